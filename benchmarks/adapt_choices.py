@@ -15,27 +15,32 @@ from _cases import cases
 from adapt_outputs import gain, made_up
 
 from deadreckon.adaptation import PrototypeRefinement
-from deadreckon.shift import diagnose
+from deadreckon.assessment import Assessor, Objective
 from deadreckon.workflows.adapt import _label_free as rules
 
 KEPT = 0.85
 GRID = list(itertools.product((0, 0.5, 1), (0, 0.01, 0.02, 0.04), (0.25, 0.3, 0.35, 0.4, 0.5, 1), (0, 0.1, 0.2, 0.3)))
-SHIPPED = rules.MILD, rules.TIDIER, rules.UNEVEN, rules.SCARCE
+SHIPPED = rules.MILD, rules.MIN_AGREEMENT_GAIN, rules.UNEVEN, rules.SCARCE
 
 
 def gains(case, truth):
     """Points gained under each setting of the grid."""
-    diagnosis = diagnose(case.reference, truth.replace(labels=None), train=case.train)
+    assessor = Assessor(case.reference, Objective.of(case.reference), train=case.train)
+    assessment = assessor.assess(truth.replace(labels=None), details=False)
+    diagnosis = assessment.diagnosis
     evidence, fewest = diagnosis._evidence, max(rules.FEWEST_ROWS, rules.ROWS_PER_CLASS * len(truth.classes))
     if diagnosis.kind not in ("covariate", "mixed") or len(truth) < fewest:
-        choice = rules.choose(diagnosis)
+        choice = rules.choose(assessment)
         return [gain(choice.adapter.apply(truth), truth) if choice.adapter else 0] * len(GRID)
-    change, rehearsed = rules.stakes(diagnosis)
+    change, rehearsed = rules.stakes(
+        diagnosis,
+        assessment.estimate.headline.value,
+    )
     adapter = PrototypeRefinement().fit(evidence.baseline.near, evidence.near)
     signs, effect = rules.signs(evidence, adapter), diagnosis.tests["remainder"].effect
     points = gain(adapter.apply(truth), truth) * (change < min(rehearsed, 0))
     return [
-        points * (effect >= mild and signs.tidier >= tidier and signs.uneven < far and signs.scarce >= few)
+        points * (effect >= mild and signs.agreement_gain >= tidier and signs.uneven < far and signs.scarce >= few)
         for mild, tidier, far, few in GRID
     ]
 

@@ -14,7 +14,7 @@ import numpy as np
 from _cases import cases
 
 import deadreckon as dr
-from deadreckon.estimation._doubt import DOUBT, LEAN, doubt_terms
+from deadreckon.estimation._method_error import ERROR_PER_TERM, LEAN, error_terms
 
 CANDIDATES = ("doc", "atc", "cot", "cott", "cbpe", "mano", "soft_transport", "familiarity", "clusters", "neighbours")
 
@@ -29,7 +29,7 @@ def main(root: Path) -> None:
             continue
         change = value - np.mean(case.reference.predictions == case.reference.labels)
         terms.append(
-            doubt_terms(estimate.diagnosis, {name: estimate.methods[name] for name in estimate.weights}, change)
+            error_terms(estimate.diagnosis, {name: estimate.methods[name] for name in estimate.weights}, change)
         )
         votes.append([estimate.methods.get(name, np.nan) for name in CANDIDATES])
         names.append(case.data_set)
@@ -43,7 +43,10 @@ def main(root: Path) -> None:
     for title, found in (("as shipped", np.abs(misses)), ("chosen on the other data sets", held_out)):
         print(f"Voters {title}: {100 * found.mean():.1f} points there, {100 * np.mean([*found, *others]):.1f} overall")
 
-    grid = [(*DOUBT, LEAN), *product((0, 0.02, 0.04, 0.06), np.arange(0, 1.6, 0.3), (0, 0.1, 0.2, 0.3), (0, 0.2, 0.4))]
+    grid = [
+        (*ERROR_PER_TERM, LEAN),
+        *product((0, 0.02, 0.04, 0.06), np.arange(0, 1.6, 0.3), (0, 0.1, 0.2, 0.3), (0, 0.2, 0.4)),
+    ]
     reach, lean = np.array(grid)[:, :3] @ np.transpose(terms), np.array(grid)[:, 3:]
     beyond = np.maximum(0, np.maximum(misses - reach * (1 - lean), -misses - reach * (1 + lean)))
     scores = 2 * reach + 20 * beyond  # Winkler's score of a 90% interval.

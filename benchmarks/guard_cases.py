@@ -11,9 +11,7 @@ import numpy as np
 from _cases import Case, cases
 
 import deadreckon as dr
-from deadreckon.estimation._default import panel_for
-from deadreckon.shift._baseline import Baseline
-from deadreckon.shift._diagnosis import diagnosis_of
+from deadreckon.assessment import Assessor, Objective
 from deadreckon.workflows import labelling
 from deadreckon.workflows.guard import _fit_classifier
 from deadreckon.workflows.guard._guard import stored_for
@@ -43,14 +41,15 @@ def main(root: Path) -> None:
     table, tuning, shipped, baselines = defaultdict(list), [], _fit_classifier.CAUTION, {}
     for case in cases(root):
         if case.model not in baselines:
-            baselines = {case.model: (made := Baseline(case.reference, case.train), panel_for(made))}
-        baseline, panel = baselines[case.model]
-        diagnosis = diagnosis_of(evidence := baseline.observe(case.target))
-        estimate = panel.estimate(diagnosis, details=False)
+            baselines = {case.model: Assessor(case.reference, Objective.of(case.reference), train=case.train)}
+        assessor = baselines[case.model]
+        assessment = assessor.assess(case.target, details=False)
+        diagnosis, estimate = assessment.diagnosis, assessment.estimate
+        evidence = diagnosis._evidence
         told = Setting(evidence, diagnosis.kind, estimate.headline, diagnosis.novel_share, None, 0.9, 0.05)
         settings = {"reference alone": Setting(evidence, None, None, None, None, 0.9, 0.05), "with the target": told}
         if len(case.target) >= 500:
-            plan = labelling.plan(estimate, case.target, case.target, None, 100, 0)
+            plan = labelling.plan(assessor, assessment, case.target, 100, 0)
             sample = plan.complete(case.truth.labels[plan.rows])
             settings["with 100 labels"] = Setting(
                 evidence, told.kind, sample.headline, told.novel_share, sample, 0.9, 0.05

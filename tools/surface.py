@@ -79,7 +79,7 @@ def python_lines() -> Iterator[str]:
             for path, thing in [(name, found), *((f"{name}.{member}", value) for member, value in inside)]:
                 yield f"{prefix}.{path}"
                 for at, p in enumerate(parameters(thing) if callable(thing) else ()):
-                    place = "keyword" if p.kind is p.KEYWORD_ONLY else f"position {at}"
+                    place = "keyword" if p.kind in (p.KEYWORD_ONLY, p.VAR_KEYWORD) else f"position {at}"
                     yield f"{prefix}.{path}({p.name}): {place}, {'required' if p.default is p.empty else 'optional'}"
 
 

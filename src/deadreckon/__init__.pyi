@@ -14,6 +14,7 @@ from . import selection as selection
 from . import shift as shift
 from ._base.errors import InputError as InputError
 from ._base.results import Interval as Interval
+from .assessment import Sample as Sample
 from .io import read as read
 from .io import write as write
 from .models import collect as collect
@@ -27,6 +28,5 @@ from .workflows.compare import compare as compare
 from .workflows.guard import Decisions as Decisions
 from .workflows.guard import Guard as Guard
 from .workflows.labelling import LabelPlan as LabelPlan
-from .workflows.labelling import Sample as Sample
 from .workflows.monitor import Timeline as Timeline
 from .workflows.monitor import monitor as monitor

@@ -6,12 +6,12 @@ import torch
 from torch import nn
 
 import deadreckon as dr
-from deadreckon.nn._tensors import seeded
 from deadreckon.nn.adaptation import Online, source_free_accuracy
 from deadreckon.nn.adaptation._learners import class_confusion, entropy, regional
 from deadreckon.nn.adaptation._online import LEARNERS
 from deadreckon.nn.adaptation._rotta import Memory
 from deadreckon.nn.adaptation._statistics import Unmixed
+from deadreckon.nn.tensors import seeded
 
 
 def images(n, seed=0, offset=0.0):

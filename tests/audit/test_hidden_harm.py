@@ -15,7 +15,7 @@ RARE = dr.Outputs(logits=ODDS, labels=LABELS)
 @pytest.mark.parametrize("labels", [None, LABELS])
 def test_a_rare_class_that_is_no_longer_found(labels):
     verdict = dr.audit(RARE, dr.Outputs(logits=np.minimum(ODDS, -0.5), labels=labels)).verdict
-    assert verdict.level == "caution" and "finds 0% of class 1" in verdict.headline
+    assert verdict.level == "alarm" and verdict.headline.startswith("Recall")
     assert dr.audit(RARE, RARE.replace(labels=labels)).verdict.level == "ok"
 
 
@@ -32,7 +32,10 @@ def test_a_reference_of_one_class():
 
 def test_a_threshold_in_one_file_only():
     reference = dr.Outputs(logits=ODDS, labels=LABELS, predictions=(ODDS > -3) * 1)
-    assert "two decision rules" in dr.audit(reference, unlabelled(RARE)).to_dict()["notes"][0]
+    stated = dr.audit(reference, reference, metric="flagged").headline
+    assert dr.audit(reference, unlabelled(RARE), metric="flagged").headline == stated
+    top_class = dr.Outputs(logits=ODDS, predictions=(ODDS > 0) * 1)
+    assert "two decision rules" in dr.audit(reference, top_class).to_dict()["notes"][0]
     assert not dr.audit(reference, unlabelled(reference)).to_dict()["notes"]
 
 

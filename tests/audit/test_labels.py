@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 from synthetic import classifier, regressor, unlabelled
 
 import deadreckon as dr
-from deadreckon.estimation._stratified import hits_interval
+from deadreckon.sampling import hits_interval
 
 NAMES = ["Café", "=1+1", 'a"b, c', "007"]
 REFERENCE, TARGET = (classifier(700, seed=s, noise=n).replace(classes=NAMES) for s, n in ((0, 1), (1, 1.5)))

@@ -3,9 +3,7 @@ import pytest
 from synthetic import classifier, regressor, unlabelled
 
 import deadreckon as dr
-from deadreckon.estimation._default import panel_for
-from deadreckon.shift._baseline import Baseline
-from deadreckon.shift._diagnosis import diagnosis_of
+from deadreckon.assessment import Assessor, Objective
 
 REFERENCE = classifier(1500, gap=3)
 SKEW = [0.6, 0.25, 0.1, 0.05]
@@ -40,8 +38,8 @@ def test_ranges_hold_nine_times_in_ten_where_the_assumption_does(priors):
             classifier(400, seed=2 * seed + at, gap=2, priors=p).replace(embeddings=None)
             for at, p in enumerate((None, priors))
         )
-        baseline = Baseline(reference)
-        found = panel_for(baseline).estimate(diagnosis_of(baseline.observe(target)), details=False).headline
+        assessor = Assessor(reference, Objective.of(reference))
+        found = assessor.assess(target, details=False).estimate.headline
         held.append(found.low <= (target.predictions == target.labels).mean() <= found.high)
     assert np.mean(held) >= 0.85
 

@@ -65,7 +65,7 @@ def test_a_well_sealed_but_wrong_body_is_refused(tmp_path, node):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"version": "2"}, "Upgrade"), ({"kind": "x"}, "saved 'x'"), ({"format": "pt"}, "another")]
+    ("change", "message"), [({"version": "99"}, "Upgrade"), ({"kind": "x"}, "saved 'x'"), ({"format": "pt"}, "another")]
 )
 def test_other_files_are_named_for_what_they_are(tmp_path, change, message):
     save_object(tmp_path / "a", SCHEMA)

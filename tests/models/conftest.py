@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from deadreckon.nn._tensors import seeded
+from deadreckon.nn.tensors import seeded
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "very", "film"]
 SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}

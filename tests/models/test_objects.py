@@ -17,7 +17,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import deadreckon as dr
 from deadreckon.models._images import Unreadable, open_image
-from deadreckon.nn._tensors import seeded
+from deadreckon.nn.tensors import seeded
 
 X = np.random.default_rng(0).normal(size=(20, 4))
 Y = np.arange(20) % 3

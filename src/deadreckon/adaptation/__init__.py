@@ -7,13 +7,21 @@ Outputs. Those whose ``needs_labels`` is true learn from the target's labelled r
 
 from deadreckon.adaptation._adanpc import AdaNPC
 from deadreckon.adaptation._adapter import Adapter, Unchanged
+from deadreckon.adaptation._adapter import named_labels as named_labels
 from deadreckon.adaptation._gsr import GSR
 from deadreckon.adaptation._layers import Concatenated, IntermediateLayer
+from deadreckon.adaptation._linear import Linear as Linear
+from deadreckon.adaptation._linear import folds as folds
+from deadreckon.adaptation._linear import held_out_logits as held_out_logits
+from deadreckon.adaptation._linear import merit as merit
+from deadreckon.adaptation._linear import probe as probe
+from deadreckon.adaptation._methods import METHODS as METHODS
 from deadreckon.adaptation._naive_bayes import NaiveBayes
 from deadreckon.adaptation._pisco import PISCO
 from deadreckon.adaptation._prior import PriorCorrection
 from deadreckon.adaptation._project import ProjectAndProbe
 from deadreckon.adaptation._prototypes import PrototypeRefinement
+from deadreckon.adaptation._prototypes import neighbour_graph as neighbour_graph
 from deadreckon.adaptation._teen import TEEN
 
 __all__ = [

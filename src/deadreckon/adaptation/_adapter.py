@@ -10,15 +10,9 @@ from deadreckon._base.errors import InputError
 from deadreckon._base.fitted import Fitted
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
-from deadreckon.io._atomic import PathLike
-from deadreckon.io._saved import load_object, save_object
-from deadreckon.outputs import UNKNOWN, Outputs, align
-from deadreckon.outputs._align import Schema
-from deadreckon.outputs._space import Space
-from deadreckon.shift._priors import known_rows
-
-NEW_CLASS = "new class"
-"""The name of a class that the model lacks, where the labels give it none."""
+from deadreckon.io import PathLike, load_object, save_object
+from deadreckon.outputs import NEW_CLASS, UNKNOWN, Outputs, Schema, Space, align
+from deadreckon.shift import known_rows
 
 
 class Adapter(Fitted, ABC):

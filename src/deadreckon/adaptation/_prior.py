@@ -5,8 +5,7 @@ from deadreckon._numerics.arrays import Array
 from deadreckon.adaptation._adapter import Adapter
 from deadreckon.calibration import BiasCorrectedTemperature
 from deadreckon.outputs import Outputs
-from deadreckon.shift._baseline import PULL
-from deadreckon.shift._priors import corrected, likeliest_priors
+from deadreckon.shift import PULL, corrected, likeliest_priors
 
 
 @saveable("adaptation.prior")

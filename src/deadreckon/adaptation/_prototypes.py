@@ -12,10 +12,9 @@ from deadreckon._numerics.softmax import softmax
 from deadreckon.adaptation._adapter import Adapter
 from deadreckon.adaptation._linear import Linear
 from deadreckon.calibration import BiasCorrectedTemperature
-from deadreckon.estimation._structure import MOST_AXES, NEIGHBOURS, SHRINKAGE
-from deadreckon.estimation._transport import balanced
+from deadreckon.estimation import MOST_AXES, NEIGHBOURS, SHRINKAGE, balanced
 from deadreckon.outputs import Outputs
-from deadreckon.shift._priors import corrected
+from deadreckon.shift import corrected
 
 FIRMNESS = 0.5
 """Half of a change in the predicted class shares is put down to the model's bias, and half is believed."""

@@ -16,7 +16,7 @@ from deadreckon.attribution._influence import influence
 from deadreckon.attribution._problem import Problem, paired
 from deadreckon.attribution._representer import contrasts, representers, sparse_head
 from deadreckon.attribution._result import Attribution
-from deadreckon.io._atomic import PathLike
+from deadreckon.io import PathLike
 from deadreckon.outputs import Outputs
 
 RETRAININGS = {"influence": 10, "representer": 10, "datamodels": 1000}

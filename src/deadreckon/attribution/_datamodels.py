@@ -13,8 +13,7 @@ from deadreckon._base.progress import track
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, Seed, as_floats
 from deadreckon.attribution._result import Attribution
-from deadreckon.io._atomic import PathLike
-from deadreckon.io._saved import load_object, save_object
+from deadreckon.io import PathLike, load_object, save_object
 
 FEWEST_MODELS = 20
 Train = Callable[[Array, int], Any]

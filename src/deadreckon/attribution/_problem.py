@@ -8,9 +8,7 @@ from deadreckon._base.errors import InputError, naming
 from deadreckon._base.progress import track
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.head import check_classes, fit_head, losses, with_constant
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._labels import resolve_labels
-from deadreckon.outputs._space import Space
+from deadreckon.outputs import Outputs, Space, align, resolve_labels
 
 PENALTIES = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
 """For rows whose mean squared length is one."""

@@ -9,8 +9,7 @@ from deadreckon._base.errors import InputError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.softmax import TINY, probability_floor
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._align import Schema
+from deadreckon.outputs import Outputs, Schema, align
 
 
 class Calibrator(Fitted, ABC):

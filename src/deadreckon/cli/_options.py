@@ -15,9 +15,5 @@ OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="The file t
 OutFolder = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Write report.html and report.json here.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of the summary.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="The seed of every random draw.")]
-Tolerance = Annotated[
-    float | None,
-    typer.Option(metavar="SHARE", help="The loss that counts as harm. Default: 0.05 of accuracy, 0.2 of the MAE."),
-]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")]
 Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Run on this many local Dask workers.")]

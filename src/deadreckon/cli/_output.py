@@ -10,13 +10,13 @@ from deadreckon.cli._run import note
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from deadreckon.workflows._result import Result
+    from deadreckon.workflows import Result
 
 
 def check_folder(out: Path | None, inputs: list[Path | None], tables: Iterable[str] = ()) -> None:
     """Refuse, before any work, a folder whose report or tables would replace or join an input."""
-    from deadreckon.io._atomic import refuse_overwrite
-    from deadreckon.workflows._result import REPORT_FILES
+    from deadreckon.io import refuse_overwrite
+    from deadreckon.workflows import REPORT_FILES
 
     if out is None:
         return
@@ -29,7 +29,7 @@ def check_folder(out: Path | None, inputs: list[Path | None], tables: Iterable[s
 def present(result: "dict[str, Any] | RenderableType") -> None:
     """Print a dict as JSON, or else a summary."""
     from deadreckon._base.results import to_json
-    from deadreckon.report._terminal import show
+    from deadreckon.report import show
 
     if isinstance(result, dict):
         print(to_json(result))

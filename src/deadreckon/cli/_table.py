@@ -14,7 +14,12 @@ OPTIONS: dict[str, Any] = {
     "group": Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Break results down by it. Repeatable.")],
     "ignore": Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave it out. Repeatable.")],
     "time": Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of dates or times.")],
-    "positive": Annotated[str | None, typer.Option(metavar="CLASS", help="The class that --score is for.")],
+    "unit": Annotated[str | None, typer.Option(metavar="COLUMN", help="Users or sessions with several rows each.")],
+    "weight": Annotated[str | None, typer.Option(metavar="COLUMN", help="How much each row counts.")],
+    "amount": Annotated[str | None, typer.Option(metavar="COLUMN", help="The money at stake in each row.")],
+    "positive": Annotated[
+        str | None, typer.Option(metavar="CLASS", help="The class that --score and --metric are for.")
+    ],
     "decimal": Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark, if unclear: . or ,")],
     "dates": Annotated[str | None, typer.Option(metavar="ORDER", help="For 01/02/2024: day-first or month-first.")],
 }

@@ -45,11 +45,9 @@ def command(
       deadreckon adapt adapted.adapter later.npz --out later-adapted.npz
     """
     from deadreckon.adaptation import Adapter
-    from deadreckon.io import read, write
-    from deadreckon.io._atomic import refuse_overwrite
-    from deadreckon.workflows.adapt import adapt
-    from deadreckon.workflows.adapt._result import reused
-    from deadreckon.workflows.labelling import Sample
+    from deadreckon.assessment import Sample
+    from deadreckon.io import read, refuse_overwrite, write
+    from deadreckon.workflows.adapt import adapt, reused
 
     saved = reference.suffix == SUFFIX
     if sheet and examples:

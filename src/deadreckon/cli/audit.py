@@ -7,16 +7,19 @@ from typing import Annotated, Any
 import typer
 
 from deadreckon._base.errors import InputError, check_fraction
-from deadreckon.cli._options import Json, OutFolder, Reference, Seed, Sheet, Tolerance, Train
+from deadreckon.cli._objective import objective_options
+from deadreckon.cli._options import Json, OutFolder, Reference, Seed, Sheet, Train
 from deadreckon.cli._output import check_folder, deliver
 from deadreckon.cli._run import note, showing_progress
 from deadreckon.cli._table import table_options
 
 
 @table_options
+@objective_options
 def command(
     reference: Reference,
     table: dict[str, Any],
+    objective: dict[str, Any],
     target: Annotated[Path | None, typer.Argument(help="The model's outputs on the new data.")] = None,
     train: Train = None,
     sheet: Sheet = None,
@@ -26,7 +29,6 @@ def command(
         float | None, typer.Option(metavar="ACCURACY", help="Exit 1 if the accuracy is lower, such as 0.9.")
     ] = None,
     fail_above: Annotated[float | None, typer.Option(metavar="MAE", help="Exit 1 if the MAE is higher.")] = None,
-    tolerance: Tolerance = None,
     seed: Seed = 0,
 ) -> None:
     """Did the data change, how, and how good is the model now?
@@ -35,10 +37,9 @@ def command(
     Example:
       deadreckon audit reference.npz target.npz --out report/
     """
-    from deadreckon.io import read
-    from deadreckon.io._sampled import read_sampled
+    from deadreckon.assessment import Sample
+    from deadreckon.io import read, read_sampled
     from deadreckon.workflows.audit import audit
-    from deadreckon.workflows.labelling import Sample
 
     if fail_below is not None:
         check_fraction("--fail-below", fail_below)
@@ -56,8 +57,8 @@ def command(
         after = read(target, **table) if sheet and target else sides.get("target")
         if (fail_below if before.task == "regression" else fail_above) is not None:
             raise InputError("Use --fail-below for a classifier's accuracy, and --fail-above for a regressor's MAE.")
-        sample = None if sheet is None or after is None else Sample.read(sheet, before, after)
-        report = audit(before, after, train=trained, sample=sample, tolerance=tolerance, rng=seed)
+        sample = None if sheet is None or after is None else Sample.read(sheet, before, after, **objective)
+        report = audit(before, after, train=trained, sample=sample, rng=seed, **objective)
         report = dataclasses.replace(report, _files=files)
         report.to_dict()
     deliver(report, out=out, as_json=as_json)

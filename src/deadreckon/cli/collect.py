@@ -56,8 +56,7 @@ def command(
     """
     from deadreckon._base.results import FORMAT_VERSION
     from deadreckon._base.text import printable
-    from deadreckon.models._collect import gather, skipped_file
-    from deadreckon.models._rows import Columns
+    from deadreckon.models import Columns, gather, skipped_file
 
     if (no_head and (head or train)) or (no_labels and label):
         raise InputError("--no-head excludes --head and --train, and --no-labels excludes --label. Keep one of them.")

@@ -34,8 +34,7 @@ def command(
     Example:
       deadreckon compare a.npz b.npz --shifted a-new.npz --shifted b-new.npz --out comparison
     """
-    from deadreckon.io import read
-    from deadreckon.io._files import shards
+    from deadreckon.io import read, shards
     from deadreckon.workflows.compare import compare
 
     check_folder(out, [*models, *(shifted or ())])

@@ -42,9 +42,7 @@ def command(
       deadreckon condense scores.csv --items 30 --out condensed
       deadreckon condense scores.csv --items 30 --new new-model.csv
     """
-    from deadreckon.io._files import shards
-    from deadreckon.io._options import Options
-    from deadreckon.io._score_table import holds_outputs, read_probabilities, read_scores
+    from deadreckon.io import Options, holds_outputs, read_probabilities, read_scores, shards
     from deadreckon.workflows.condense import TABLES, condense
 
     check_folder(out, [*scores, *(new or ())], TABLES)

@@ -25,7 +25,7 @@ def command(
       deadreckon demo --out demo/
     """
     from deadreckon.io import write
-    from deadreckon.workflows._demo import digits
+    from deadreckon.workflows import digits
     from deadreckon.workflows.audit import audit
 
     note("A small network learned handwritten digits. Now they arrive smudged, and without labels.\n")

@@ -33,8 +33,7 @@ def fit(reference: Reference, out: OutFile, table: dict[str, Any], seed: Seed = 
       deadreckon embeddings fit reference.npz --out encoder.head
     """
     from deadreckon.embeddings import UncertaintyHead
-    from deadreckon.io import read
-    from deadreckon.io._atomic import refuse_overwrite
+    from deadreckon.io import read, refuse_overwrite
 
     refuse_overwrite(out, [reference])
     with showing_progress():
@@ -109,9 +108,7 @@ def search(
       deadreckon embeddings search gallery.npz queries.npz --calibrate labelled.npz --out matches.csv
     """
     from deadreckon.embeddings import SafeSearch, UncertaintyHead
-    from deadreckon.io import read
-    from deadreckon.io._atomic import refuse_overwrite
-    from deadreckon.io._table_out import write_table
+    from deadreckon.io import read, refuse_overwrite, write_table
     from deadreckon.report.embeddings_search import summary
     from deadreckon.workflows.embeddings import match_table, search_figures
 

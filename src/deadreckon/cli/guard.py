@@ -36,10 +36,9 @@ def fit(
     Example:
       deadreckon guard fit reference.npz --target target.npz --out model.guard
     """
-    from deadreckon.io import read
-    from deadreckon.io._atomic import refuse_overwrite
+    from deadreckon.assessment import Sample
+    from deadreckon.io import read, refuse_overwrite
     from deadreckon.workflows.guard import Guard
-    from deadreckon.workflows.labelling import Sample
 
     check_fraction("--coverage", coverage)
     check_fraction("--max-risk", max_risk)
@@ -73,10 +72,9 @@ def apply(
     Example:
       deadreckon guard apply model.guard target.npz --out decisions.parquet
     """
-    from deadreckon.io._atomic import refuse_overwrite
+    from deadreckon.io import refuse_overwrite
     from deadreckon.report.guard import tally
-    from deadreckon.workflows.guard import Guard
-    from deadreckon.workflows.guard._files import apply_to_file
+    from deadreckon.workflows.guard import Guard, apply_to_file
 
     refuse_overwrite(out, [saved, target])
     with showing_progress():

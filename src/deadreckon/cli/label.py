@@ -6,17 +6,20 @@ from typing import Annotated, Any
 import typer
 
 from deadreckon._base.errors import InputError, listing
+from deadreckon.cli._objective import objective_options
 from deadreckon.cli._options import Reference, Seed, Target, Train
 from deadreckon.cli._run import note, showing_progress
 from deadreckon.cli._table import table_options
 
 
 @table_options
+@objective_options
 def command(
     reference: Reference,
     target: Target,
     out: Annotated[Path, typer.Option(metavar="SHEET", help="The .csv or .xlsx sheet to write.")],
     table: dict[str, Any],
+    objective: dict[str, Any],
     budget: Annotated[int | None, typer.Option(min=1, metavar="N", help="How many rows. Default: 50.")] = None,
     margin: Annotated[
         float | None, typer.Option(metavar="SIZE", help="Or as many as this precision needs: 0.03 for 3 points.")
@@ -34,10 +37,10 @@ def command(
       deadreckon label reference.npz target.npz --budget 50 --out sheet.csv
       deadreckon audit reference.npz target.npz --labels sheet.csv
     """
+    from deadreckon.assessment import Sample
     from deadreckon.io import read
-    from deadreckon.workflows._sheet import NEW_CLASS
+    from deadreckon.outputs import NEW_CLASS
     from deadreckon.workflows.audit import audit
-    from deadreckon.workflows.labelling import Sample
 
     if budget is not None and margin is not None:
         raise InputError("Give --budget or --margin, not both.")
@@ -45,8 +48,10 @@ def command(
         raise InputError(f"{out} exists, and may hold someone's labels. Choose another --out, or delete it.")
     with showing_progress():
         before, after = read(reference, **table), read(target, **table)
-        sample = None if earlier is None else Sample.read(earlier, before, after)
-        report = audit(before, after, train=None if train is None else read(train, **table), sample=sample, rng=seed)
+        sample = None if earlier is None else Sample.read(earlier, before, after, **objective)
+        report = audit(
+            before, after, train=None if train is None else read(train, **table), sample=sample, rng=seed, **objective
+        )
         if margin is not None:
             budget = report.labels_needed(margin=margin) - (0 if sample is None else len(sample.rows))
             if budget < 1:
@@ -56,7 +61,7 @@ def command(
         plan.save(out)
     kept = "" if sample is None else f", after the {len(sample.rows):,} that are already labelled"
     note(f"Wrote {out} with {len(plan.rows):,} rows to label{kept}.")
-    if before.task == "regression":
+    if not before.classes:
         note("Write each row's true value in the label column, from the top down.")
     else:
         note(f"Fill in the label column from the top down: {listing(before.classes, 12)}, or {NEW_CLASS!r}.")

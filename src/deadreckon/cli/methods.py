@@ -19,8 +19,8 @@ def command(
       deadreckon methods estimation
     """
     from deadreckon._base.results import FORMAT_VERSION, to_json
-    from deadreckon.report._terminal import show, table
-    from deadreckon.workflows._catalogue import catalogue
+    from deadreckon.report import show, table
+    from deadreckon.workflows import catalogue
 
     families = {name: methods for name, methods in catalogue().items() if family in (None, name)}
     if not families:

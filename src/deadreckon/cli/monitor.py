@@ -6,17 +6,20 @@ from typing import Annotated, Any
 import typer
 
 from deadreckon._base.errors import InputError, check_fraction
-from deadreckon.cli._options import Json, OutFolder, Reference, Scheduler, Seed, Tolerance, Train, Workers
+from deadreckon.cli._objective import objective_options
+from deadreckon.cli._options import Json, OutFolder, Reference, Scheduler, Seed, Train, Workers
 from deadreckon.cli._output import check_folder, deliver
 from deadreckon.cli._run import showing_progress
 from deadreckon.cli._table import table_options
 
 
 @table_options
+@objective_options
 def command(
     reference: Reference,
     stream: Annotated[Path, typer.Argument(help="The prediction log: a file, a folder or a glob.")],
     table: dict[str, Any],
+    objective: dict[str, Any],
     every: Annotated[str | None, typer.Option(metavar="UNIT", help="hour, day, week, month, quarter or year.")] = None,
     rows: Annotated[int | None, typer.Option(min=1, metavar="N", help="Or windows of this many rows.")] = None,
     timezone: Annotated[str, typer.Option(metavar="ZONE", help="Where days begin, such as Europe/Oslo.")] = "UTC",
@@ -25,7 +28,6 @@ def command(
     train: Train = None,
     out: OutFolder = None,
     as_json: Json = False,
-    tolerance: Tolerance = None,
     false_alarms: Annotated[float, typer.Option(metavar="SHARE", help="The chance of any in the whole run.")] = 0.05,
     scheduler: Scheduler = None,
     workers: Workers = None,
@@ -37,9 +39,7 @@ def command(
     Example:
       deadreckon monitor reference.parquet logs/ --time timestamp --every month --out report/
     """
-    from deadreckon.io._atomic import refuse_overwrite, write_text
-    from deadreckon.io._files import shards
-    from deadreckon.io._sampled import read_sampled
+    from deadreckon.io import read_sampled, refuse_overwrite, shards, write_text
     from deadreckon.workflows.monitor import monitor
 
     check_fraction("--false-alarms", false_alarms)
@@ -57,12 +57,11 @@ def command(
             timezone=timezone,
             train=None if train is None else read_sampled(train, seed, **table).outputs,
             state=state,
-            tolerance=tolerance,
             false_alarms=false_alarms,
             scheduler=scheduler,
             workers=workers,
             rng=seed,
-            **table,
+            **(table | objective),
         )
     if prometheus is not None:
         write_text(prometheus, timeline.to_prometheus())

@@ -31,8 +31,7 @@ def command(
     Example:
       deadreckon select pool.npz --like target.npz --budget 10% --out chosen.npz
     """
-    from deadreckon.io._atomic import refuse_overwrite
-    from deadreckon.io._pool_file import PoolFile
+    from deadreckon.io import PoolFile, refuse_overwrite
     from deadreckon.report.select import summary
     from deadreckon.workflows.select import select_file
 

@@ -8,8 +8,7 @@ from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.blocks import map_rows
 from deadreckon._numerics.covariance import class_means
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._align import Schema
+from deadreckon.outputs import Outputs, Schema, align
 
 
 class SoftmaxCentroid(Fitted):

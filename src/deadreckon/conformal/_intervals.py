@@ -10,9 +10,8 @@ from deadreckon._base.fitted import Fitted
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon.conformal._threshold import Per, Thresholds, warn_if_too_few
-from deadreckon.ensembles._members import has_members
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._align import Schema
+from deadreckon.ensembles import has_members
+from deadreckon.outputs import Outputs, Schema, align
 
 FIELDS = {"plain": None, "normalised": "std", "cqr": "quantiles"}
 SMALLEST_SCALE = 1e-12

@@ -8,11 +8,8 @@ from deadreckon._base.errors import InputError, check_fraction
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.covariance import principal_axes
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._align import Schema
-from deadreckon.outputs._order import drawn_rows, geometry_rows
-from deadreckon.outputs._space import Space
-from deadreckon.shift._priors import known_rows
+from deadreckon.outputs import Outputs, Schema, Space, align, drawn_rows, geometry_rows
+from deadreckon.shift import known_rows
 
 FOLDS = 3
 FACTORS = (0.1, 0.3, 1.0, 3.0, 10.0)

@@ -9,10 +9,8 @@ from deadreckon._base.errors import check_fraction
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.quantile import LEVEL, binomial_lower, binomial_upper
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._align import Schema
-from deadreckon.outputs._order import canonical_order
-from deadreckon.shift._priors import known_rows
+from deadreckon.outputs import Outputs, Schema, align, canonical_order
+from deadreckon.shift import known_rows
 
 
 class LabelShiftPAC(Fitted):

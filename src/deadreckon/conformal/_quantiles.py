@@ -10,7 +10,7 @@ from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import ROUNDING
 from deadreckon.conformal._intervals import Band
-from deadreckon.metrics._inputs import shares, vectors
+from deadreckon.metrics import shares, vectors
 from deadreckon.outputs import Outputs
 
 LEVELS = 100

@@ -9,9 +9,8 @@ from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.blocks import row_blocks
 from deadreckon._numerics.softmax import softmax_block
-from deadreckon.metrics._inputs import vectors
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._order import drawn_rows
+from deadreckon.metrics import vectors
+from deadreckon.outputs import Outputs, align, drawn_rows
 
 MOST_ROWS = 2_000
 

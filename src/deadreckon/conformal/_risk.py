@@ -10,7 +10,7 @@ from deadreckon._base.errors import InputError, check_fraction
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, as_floats
 from deadreckon._numerics.quantile import LEVEL, ROUNDING, binomial_upper
-from deadreckon.metrics._inputs import flags, vectors
+from deadreckon.metrics import flags, vectors
 
 STARTS = 4
 """Learn-then-Test walks from this many thresholds, so that a few early errors cannot stop it."""
@@ -56,7 +56,7 @@ def control_risk(
         raise InputError(f"method must be 'ltt' or 'sgr', not {method!r}.")
     thresholds, point = np.unique(scores, return_inverse=True)
     accepted, mistakes = np.cumsum(np.bincount(point)), np.cumsum(np.bincount(point, flags(errors, "wrong")))
-    best = (_learn_then_test if method == "ltt" else _sgr)(accepted, mistakes, max_risk, 1 - level)
+    best = (learn_then_test if method == "ltt" else _sgr)(accepted, mistakes, max_risk, 1 - level)
     if best < 0:
         return RiskThreshold(-math.inf, max_risk, level, len(scores), 0.0, math.nan)
     coverage, risk = float(accepted[best] / len(scores)), float(mistakes[best] / accepted[best])
@@ -68,7 +68,7 @@ def rows_to_certify(max_risk: float, tail: float = 1 - LEVEL) -> int:
     return math.ceil(math.log(tail) / math.log1p(-max_risk) - ROUNDING)
 
 
-def _learn_then_test(accepted: Array, mistakes: Array, max_risk: float, tail: float) -> int:
+def learn_then_test(accepted: Array, mistakes: Array, max_risk: float, tail: float) -> int:
     """Walk from strict to loose until a test fails. The starts depend on counts alone, never on the errors."""
     rows, fewest = int(accepted[-1]), rows_to_certify(max_risk, tail / STARTS)
     # With few rows only the full set has a chance, and it gets the whole of the tail.

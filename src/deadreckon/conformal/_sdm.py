@@ -15,10 +15,8 @@ from deadreckon._numerics.arrays import Array, Seed, as_floats
 from deadreckon._numerics.blocks import PRODUCT_CELLS, row_blocks
 from deadreckon._numerics.neighbours import squared_distances
 from deadreckon._numerics.softmax import softmax_block
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._align import Schema
-from deadreckon.outputs._order import drawn_rows
-from deadreckon.shift._priors import known_rows
+from deadreckon.outputs import Outputs, Schema, align, drawn_rows
+from deadreckon.shift import known_rows
 
 BATCH = 50
 MOST_ROWS = 10_000

@@ -12,10 +12,8 @@ from deadreckon._numerics.quantile import conformal_quantile
 from deadreckon._numerics.softmax import softmax_block
 from deadreckon.conformal._adaptive import Adaptive, uniforms
 from deadreckon.conformal._threshold import Per, Thresholds, warn_if_too_few
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._align import Schema
-from deadreckon.outputs._order import drawn_rows
-from deadreckon.shift._priors import known_rows
+from deadreckon.outputs import Outputs, Schema, align, drawn_rows
+from deadreckon.shift import known_rows
 
 METHODS = ("lac", "aps", "raps")
 PENALTIES = (0.001, 0.01, 0.1, 0.2, 0.5)

@@ -7,8 +7,7 @@ import numpy as np
 
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array, Seed, as_floats, row_name, same_rows, unit_rows
-from deadreckon.outputs import Outputs
-from deadreckon.outputs._labels import UNKNOWN, find_names
+from deadreckon.outputs import UNKNOWN, Outputs, find_names
 
 
 def matrix(values: Any, name: str, width: int | None = None) -> Array:

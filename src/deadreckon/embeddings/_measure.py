@@ -23,8 +23,7 @@ from deadreckon.embeddings._inputs import (
     some_rows,
 )
 from deadreckon.embeddings._search import COPY, SafeSearch
-from deadreckon.metrics._intervals import share_interval
-from deadreckon.metrics._ranking import auroc_interval
+from deadreckon.metrics import auroc_interval, share_interval
 
 DEPTHS = (1, 5, 10)
 MOST_QUERIES = 10_000

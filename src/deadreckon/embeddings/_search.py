@@ -12,7 +12,7 @@ from deadreckon._base.errors import InputError, check_fraction
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, Seed, unit_rows
 from deadreckon._numerics.quantile import LEVEL, conformal_quantile
-from deadreckon.conformal._risk import RiskThreshold, control_risk
+from deadreckon.conformal import RiskThreshold, control_risk
 from deadreckon.embeddings._head import UncertaintyHead
 from deadreckon.embeddings._index import Index
 from deadreckon.embeddings._inputs import (

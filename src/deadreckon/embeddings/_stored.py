@@ -3,8 +3,7 @@
 from typing import Self
 
 from deadreckon._base.fitted import Fitted, NotFittedError
-from deadreckon.io._atomic import PathLike
-from deadreckon.io._saved import load_object, save_object
+from deadreckon.io import PathLike, load_object, save_object
 
 
 class Stored(Fitted):

@@ -12,8 +12,7 @@ from deadreckon._numerics.blocks import map_rows
 from deadreckon._numerics.softmax import TINY, entropy, softmax, softmax_block
 from deadreckon.ensembles._average import mixed
 from deadreckon.ensembles._members import members_of
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._align import Schema
+from deadreckon.outputs import Outputs, Schema, align
 
 PENALTIES = (np.inf, 1.0, 0.1, 0.01, 1e-3, 1e-4)
 """Strengths of the pull towards equal weights. The first is the plain average, which therefore wins ties."""

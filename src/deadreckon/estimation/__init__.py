@@ -7,13 +7,24 @@
 from deadreckon.estimation._agreement import EnsembleAgreement
 from deadreckon.estimation._cbpe import CBPE, PAPE
 from deadreckon.estimation._confidence import ATC, AverageConfidence, DifferenceOfConfidence
+from deadreckon.estimation._default import TaskEstimator as TaskEstimator
 from deadreckon.estimation._default import estimate
+from deadreckon.estimation._default import estimator_for as estimator_for
+from deadreckon.estimation._estimator import chosen as chosen
+from deadreckon.estimation._expected import matched as matched
 from deadreckon.estimation._loss import DirectLoss
 from deadreckon.estimation._mano import MaNo
+from deadreckon.estimation._method_error import only_decisions as only_decisions
 from deadreckon.estimation._prior_corrected import PriorCorrected
 from deadreckon.estimation._result import Estimate
+from deadreckon.estimation._structure import MOST_AXES as MOST_AXES
+from deadreckon.estimation._structure import NEIGHBOURS as NEIGHBOURS
+from deadreckon.estimation._structure import SHRINKAGE as SHRINKAGE
 from deadreckon.estimation._structure import ClusterAgreement, NeighbourAgreement
 from deadreckon.estimation._transport import COT, COTT, SoftTransport
+from deadreckon.estimation._transport import balanced as balanced
+from deadreckon.estimation._transport import follows_scores as follows_scores
+from deadreckon.estimation._unfamiliar import Familiarity as Familiarity
 
 __all__ = [
     "ATC",

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from deadreckon.ensembles._members import members_of
+from deadreckon._base.errors import InputError
+from deadreckon.ensembles import has_members, members_of
+from deadreckon.estimation._consulted import EstimatorResults
 from deadreckon.estimation._estimator import Estimator, Scaled
 from deadreckon.outputs import Outputs
 
@@ -13,6 +15,15 @@ class EnsembleAgreement(Estimator):
     Jiang, Nagarajan, Baek, Kolter 2022 take agreement itself for a member's accuracy; this variant anchors it to
     the reference, since the ensemble is better than its members. Members that share their errors make it too high.
     """
+
+    _name, _title = "agreement", "Ensemble agreement"
+    _scores_only = True
+
+    @classmethod
+    def _consult(cls, results: EstimatorResults) -> float:
+        if not (has_members(results.fitted.baseline.reference) and has_members(results.evidence.target)):
+            raise InputError("it needs an ensemble's member_logits.")
+        return super()._consult(results)
 
     def _fit(self, reference: Scaled) -> None:
         self.agreement_ = _agreement(reference.outputs)

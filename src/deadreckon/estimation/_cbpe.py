@@ -9,8 +9,8 @@ from deadreckon._numerics.binning import bin_of, equal_mass_edges
 from deadreckon._numerics.blocks import in_threads, map_rows
 from deadreckon.estimation._estimator import Estimator, Scaled, chosen
 from deadreckon.estimation._trees import Inputs, boosted
-from deadreckon.metrics._ranking import auroc_interval
-from deadreckon.outputs._order import drawn_rows
+from deadreckon.metrics import auroc_interval
+from deadreckon.outputs import drawn_rows
 
 FOLDS = 10
 CHECK_ROWS = 10_000
@@ -23,6 +23,9 @@ class CBPE(Estimator):
     As in NannyML, a class keeps its raw score unless the map lowers the calibration error on held-out rows; here
     those are ten folds of at most 10,000 rows. It assumes that calibration survives the shift.
     """
+
+    _name, _title = "cbpe", "CBPE"
+    _slow_with_many_classes = True
 
     def _fit(self, reference: Scaled) -> None:
         probs, labels = reference.outputs.probs, reference.outputs._require("labels")
@@ -78,6 +81,8 @@ class PAPE(Estimator):
     more than two classes this variant calibrates the predicted class's score alone. It assumes that the target
     stays where the reference has rows. Białek, Kuberski, Perrakis, Bifet 2024.
     """
+
+    _name, _title = "pape", "PAPE"
 
     def __init__(self, *, rng: Seed = 0) -> None:
         self.rng = rng

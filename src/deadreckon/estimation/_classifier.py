@@ -1,20 +1,21 @@
 """A classifier's accuracy: which estimators to believe under each kind of shift, and how far."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import binomial_interval, effective_size
-from deadreckon.estimation._ballot import NAMES, Ballot, Bench
-from deadreckon.estimation._doubt import doubt
+from deadreckon.estimation._consulted import EstimatorResults, FittedEstimators
+from deadreckon.estimation._estimator import ESTIMATORS
 from deadreckon.estimation._expected import Expectation
+from deadreckon.estimation._from_beliefs import ExpectedMetric
+from deadreckon.estimation._method_error import method_error
 from deadreckon.estimation._result import Estimate
 from deadreckon.estimation._transport import balanced, follows_scores
-from deadreckon.shift import Diagnosis
-from deadreckon.shift._baseline import Baseline
-from deadreckon.shift._priors import corrected
+from deadreckon.metrics import Metric
+from deadreckon.shift import Baseline, Diagnosis, corrected
 
 UNLIKE = ("soft_transport", "familiarity", "clusters", "neighbours", "agreement")
 VOTERS = {
@@ -41,32 +42,46 @@ SCORES_ALONE = (
 )
 
 
-class ClassifierPanel:
-    def __init__(self, baseline: Baseline) -> None:
-        self.baseline, self.bench = baseline, Bench(baseline)
+class ClassifierEstimator:
+    def __init__(self, baseline: Baseline, metrics: Sequence[Metric]) -> None:
+        self.baseline = baseline
+        self.fitted = FittedEstimators(baseline)
+        self.headline = metrics[0].name
+        self.others = [
+            ExpectedMetric(metric, baseline.reference, baseline.probs)
+            for metric in metrics
+            if metric.name != "accuracy" or baseline.reference.weights is not None
+        ]
 
     def estimate(self, diagnosis: Diagnosis, *, details: bool = True) -> Estimate:
-        """Without ``details``, only the accuracy is worked out, by only the estimators that it needs."""
-        ballot = Ballot(self.bench, diagnosis)
-        votes = ballot.ask(*self._voters(diagnosis))
+        """Without ``details``, only the objective's metrics are worked out, by only the estimators that they need."""
+        results = EstimatorResults(self.fitted, diagnosis)
+        votes = results.ask(*self._voters(diagnosis))
         weights = median_weights(votes)
         value = sum(weights[name] * votes[name] for name in votes)
-        accuracy = self._range(ballot, value, *doubt(ballot, votes, value))
-        expectation = Expectation(diagnosis, self._beliefs(ballot), accuracy)
+        accuracy = self._range(results, value, *method_error(results, votes, value))
+        expectation = Expectation(diagnosis, self._beliefs(results), accuracy)
         if details:
-            ballot.ask(*NAMES)
-        blind = ballot.evidence.field == "scores"
+            results.ask(*(name for name, kind in ESTIMATORS.items() if kind._always_shown))
+        values = {"accuracy": accuracy, **(expectation.overall() if details else {})}
+        if self.others:
+            low, central, high = map(expectation.label_probabilities, range(3))
+            values |= {
+                other.metric.name: other.interval(expectation.rows, central, (low, high)) for other in self.others
+            }
+        blind = results.evidence.field == "scores"
         return Estimate(
-            values={"accuracy": accuracy, **(expectation.overall() if details else {})},
-            methods=dict(sorted(ballot.values.items())),
+            values=values,
+            methods=dict(sorted(results.values.items())),
             weights=weights,
             reason=REASONS[diagnosis.kind] + SCORES_ALONE * (diagnosis.detected and blind),
-            skipped=ballot.skipped,
-            classes=expectation.by_class() if details else {},
+            skipped=results.skipped,
+            classes=expectation.by_class() if details or diagnosis.kind not in ("none", "label") else {},
             confusion=expectation.confusion() if details else None,
             groups=expectation.by_group() if details else {},
             diagnosis=diagnosis,
             _rows=expectation.right[1],
+            _headline=self.headline,
         )
 
     def _voters(self, diagnosis: Diagnosis) -> list[str]:
@@ -81,9 +96,9 @@ class ClassifierPanel:
             stand_ins = {"cot": "doc", "neighbours": "atc" if more > 1.5 * fewer else "neighbours"}
         return [stand_ins.get(name, name) for name in VOTERS[diagnosis.kind]]
 
-    def _range(self, ballot: Ballot, value: float, below: float, above: float) -> Interval:
-        evidence, reference = ballot.evidence, self.bench.wide
-        weights = np.ones(len(evidence.weights)) if ballot.diagnosis.kind == "none" else evidence.weights
+    def _range(self, results: EstimatorResults, value: float, below: float, above: float) -> Interval:
+        evidence, reference = results.evidence, self.fitted.reference
+        weights = np.ones(len(evidence.weights)) if results.diagnosis.kind == "none" else evidence.weights
         rows = 1 / (1 / effective_size(weights) + 1 / len(evidence.target))
         # Confidence foretells part of each row's outcome, and that part adds no sampling noise.
         gain = np.clip(reference.right.var() / max((reference.right - reference.confidence).var(), 1e-12), 1, 1.5)
@@ -91,14 +106,14 @@ class ClassifierPanel:
         low, high = value - np.hypot(value - noise.low, below), value + np.hypot(noise.high - value, above)
         return Interval(float(value), max(0.0, float(low)), min(1.0, float(high)))
 
-    def _beliefs(self, ballot: Ballot) -> Array:
+    def _beliefs(self, results: EstimatorResults) -> Array:
         """Class probabilities of the ``near`` rows under the diagnosis, before they are matched to the accuracy."""
-        evidence, kind = ballot.evidence, ballot.diagnosis.kind
+        evidence, kind = results.evidence, results.diagnosis.kind
         assert evidence.probs is not None and evidence.priors is not None
         probs = evidence.probs[: len(evidence.near)]
         if kind in ("covariate", "mixed"):
-            pulled = balanced(ballot.near.probs, self.bench.wide.priors, len(self.baseline.reference))
-            return np.mean([pulled, *ballot.opinions], axis=0)
+            pulled = balanced(results.near.probs, self.fitted.reference.priors, len(self.baseline.reference))
+            return np.mean([pulled, *results.opinions], axis=0)
         return probs if kind == "none" else corrected(probs, evidence.priors.weights)
 
 

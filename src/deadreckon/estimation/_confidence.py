@@ -7,6 +7,9 @@ from deadreckon.estimation._estimator import Estimator, Scaled, Threshold
 class AverageConfidence(Estimator):
     """The mean probability of the predicted class, after temperature scaling."""
 
+    _name, _title = "confidence", "Average confidence"
+    _scores_only = True
+
     def _fit(self, reference: Scaled) -> None:
         self.confidence_ = float(reference.confidence.mean())
 
@@ -19,6 +22,8 @@ class DifferenceOfConfidence(AverageConfidence):
 
     This is the form with slope one of Guillory, Shankar, Ebrahimi, Darrell, Schmidt 2021.
     """
+
+    _name, _title = "doc", "Difference of confidence"
 
     def _estimate(self, target: Scaled) -> float:
         return self.accuracy_ - self.confidence_ + super()._estimate(target)
@@ -33,6 +38,9 @@ class ATC(Estimator):
 
     Garg, Balakrishnan, Lipton, Neyshabur, Sedghi 2022.
     """
+
+    _name, _title = "atc", "ATC"
+    _scores_only = True
 
     def _fit(self, reference: Scaled) -> None:
         self.threshold_ = Threshold.passing(self.accuracy_, -entropy(reference.probs))

@@ -1,12 +1,28 @@
 """The default estimate: diagnose, then combine the estimators that suit the shift."""
 
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
 from deadreckon._numerics.arrays import Seed
-from deadreckon.estimation._classifier import ClassifierPanel
-from deadreckon.estimation._regressor import RegressorPanel
+from deadreckon.estimation._classifier import ClassifierEstimator
+from deadreckon.estimation._regressor import RegressorEstimator
 from deadreckon.estimation._result import Estimate
+from deadreckon.metrics import METRICS, Metric, MetricOptions
 from deadreckon.outputs import Outputs
-from deadreckon.shift._baseline import Baseline
-from deadreckon.shift._diagnosis import diagnosis_of
+from deadreckon.shift import Baseline, Diagnosis, diagnosis_of
+
+
+class TaskEstimator(Protocol):
+    """Fitted on one reference, for some metrics, and then used on any number of targets."""
+
+    def estimate(self, diagnosis: Diagnosis, *, details: bool = True) -> Estimate:
+        """Without ``details``, only those metrics need be worked out."""
+
+
+TASK_ESTIMATORS: dict[str, Callable[[Baseline, Sequence[Metric]], TaskEstimator]] = {
+    "classification": ClassifierEstimator,
+    "regression": RegressorEstimator,
+}
 
 
 def estimate(reference: Outputs, target: Outputs, *, train: Outputs | None = None, rng: Seed = 0) -> Estimate:
@@ -16,9 +32,9 @@ def estimate(reference: Outputs, target: Outputs, *, train: Outputs | None = Non
     what the labels mean is invisible to it.
     """
     baseline = Baseline(reference, train, rng=rng)
-    return panel_for(baseline).estimate(diagnosis_of(baseline.observe(target)))
+    metric = METRICS[reference.task][0](baseline.whole, MetricOptions())
+    return estimator_for(baseline, [metric]).estimate(diagnosis_of(baseline.observe(target)))
 
 
-def panel_for(baseline: Baseline) -> ClassifierPanel | RegressorPanel:
-    """The estimators of one reference. Each is fitted when first needed, and then serves every target."""
-    return RegressorPanel(baseline) if baseline.reference.task == "regression" else ClassifierPanel(baseline)
+def estimator_for(baseline: Baseline, metrics: Sequence[Metric]) -> TaskEstimator:
+    return TASK_ESTIMATORS[baseline.reference.task](baseline, metrics)

@@ -3,14 +3,23 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
+from deadreckon._base.errors import InputError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array
 from deadreckon.calibration import Temperature
 from deadreckon.outputs import Outputs, align
+
+if TYPE_CHECKING:
+    from deadreckon.estimation._consulted import EstimatorResults
+
+ESTIMATORS: dict[str, type["Consulted"]] = {}
+"""Every subclass of ``Consulted`` that has a name of its own."""
+MOST_CLASSES = 300
+"""Above this, the ``near`` rows are too few a class for exact transport or a map for each class."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,29 @@ class Scaled:
         return np.bincount(labels[labels >= 0], minlength=len(self.outputs.classes)) / (labels >= 0).sum()
 
 
-class Estimator(Fitted, ABC):
+class Consulted(ABC):
+    """What the default estimate can ask for an accuracy."""
+
+    _name: ClassVar[str]
+    _title: ClassVar[str]
+    _always_shown: ClassVar[bool] = True
+    """Whether a report gives its figure even when it has no vote."""
+
+    def __init_subclass__(cls) -> None:
+        if "_name" in vars(cls):
+            ESTIMATORS[cls._name] = cls
+
+    @classmethod
+    @abstractmethod
+    def _consult(cls, results: "EstimatorResults") -> float:
+        """The accuracy of the target at hand. An ``InputError`` says why there is none."""
+
+
+class Estimator(Fitted, Consulted):
+    _scores_only: ClassVar[bool] = False
+    """Whether it is cheap enough for all the working rows. The others see the ``near`` ones."""
+    _slow_with_many_classes: ClassVar[bool] = False
+
     def fit(self, reference: Outputs) -> Self:
         """Learn from labelled rows that the model was not trained on."""
         reference = reference._labelled_rows("Estimating accuracy")
@@ -47,6 +78,15 @@ class Estimator(Fitted, ABC):
     def estimate(self, target: Outputs) -> float:
         """The accuracy of the target's predictions. Its labels are never read."""
         return self._of(Scaled(align(target, self.calibrator_.schema_), self.calibrator_))
+
+    @classmethod
+    def _consult(cls, results: "EstimatorResults") -> float:
+        if cls._slow_with_many_classes and len(results.evidence.target.classes) > MOST_CLASSES:
+            raise InputError(f"it is slow above {MOST_CLASSES} classes. Run it alone from dr.estimation.")
+        return results.fitted.get(cls, results.evidence.near)._answer(results)
+
+    def _answer(self, results: "EstimatorResults") -> float:
+        return self._of(results.target if self._scores_only else results.near)
 
     def _fitted_on(self, reference: Scaled) -> Self:
         self.calibrator_, self.accuracy_ = reference.calibrator, float(reference.right.mean())

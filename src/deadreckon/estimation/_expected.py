@@ -13,7 +13,7 @@ from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import binomial_interval
 from deadreckon._numerics.softmax import log_softmax
 from deadreckon.estimation._estimator import chosen
-from deadreckon.metrics._classification import RATIOS
+from deadreckon.metrics import RATIOS
 from deadreckon.outputs import Outputs
 from deadreckon.shift import Diagnosis
 
@@ -44,6 +44,12 @@ class Expectation:
         others = self.beliefs + self.beliefs.dtype.type(1e-20)
         others[np.arange(len(others)), self.said] = 0
         return others / others.sum(axis=1, keepdims=True)
+
+    def label_probabilities(self, scenario: int) -> Array:
+        """(n, k) at the accuracy's low end, value or high end. What a row lacks of 1 is for classes outside the k."""
+        probs = self.others * self.elsewhere[scenario, :, None].astype(self.others.dtype)
+        probs[np.arange(len(probs)), self.said] = self.right[scenario]
+        return probs
 
     def confusion(self) -> Array:
         where, shape = (self.said, np.arange(len(self.said))), (self.classes, len(self.said))

@@ -8,9 +8,7 @@ from deadreckon._base.errors import InputError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.estimation._trees import Inputs, boosted
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._align import Schema
-from deadreckon.outputs._order import drawn_rows
+from deadreckon.outputs import Outputs, Schema, align, drawn_rows
 
 MOST_ROWS = 20_000
 SPREADS = ("std", "quantiles", "member_predictions")

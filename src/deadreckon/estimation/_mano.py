@@ -6,8 +6,7 @@ from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.blocks import map_rows
 from deadreckon._numerics.softmax import logsumexp, softmax_block
 from deadreckon.estimation._estimator import Estimator, Scaled
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._order import drawn_rows
+from deadreckon.outputs import Outputs, align, drawn_rows
 
 GRADES = np.linspace(0, 0.5, 6)
 MOST_CELLS = 2**21
@@ -20,6 +19,8 @@ class MaNo(Estimator):
     row's. Logits are centred first, so that an added constant changes nothing, and the reference settles which of
     the paper's two normalisations is used.
     """
+
+    _name, _title = "mano", "MaNo"
 
     def __init__(self, *, rng: Seed = 0) -> None:
         self.rng = rng

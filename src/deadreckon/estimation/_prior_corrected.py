@@ -4,10 +4,10 @@ import numpy as np
 
 from deadreckon._numerics.arrays import Array
 from deadreckon.calibration import BiasCorrectedTemperature
+from deadreckon.estimation._consulted import EstimatorResults
 from deadreckon.estimation._estimator import Estimator, Scaled, chosen
 from deadreckon.outputs import Outputs
-from deadreckon.shift._baseline import PULL
-from deadreckon.shift._priors import likeliest_priors
+from deadreckon.shift import PULL, likeliest_priors
 
 
 class PriorCorrected(Estimator):
@@ -16,6 +16,16 @@ class PriorCorrected(Estimator):
     Confidence is that of the model's own prediction, under the new priors. It assumes label shift: under any
     other, errors that pile up in one class pass for a change of priors.
     """
+
+    _name, _title = "prior_corrected", "Prior-corrected"
+
+    @classmethod
+    def _consult(cls, results: EstimatorResults) -> float:
+        """The diagnosis has already calibrated the scores and estimated the priors."""
+        evidence, baseline = results.evidence, results.fitted.baseline
+        assert evidence.probs is not None and evidence.priors is not None
+        weights = evidence.priors.weights
+        return prior_corrected(baseline.reference, baseline.probs, evidence.target, evidence.probs, weights)
 
     def _fit(self, reference: Scaled) -> None:
         self.reference_, self.scaling_ = reference.outputs, BiasCorrectedTemperature().fit(reference.outputs)

@@ -1,6 +1,7 @@
 """A regressor's error: what is foreseeable from the reference, and what a second opinion adds."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import stdtrit
@@ -10,12 +11,13 @@ from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import LEVEL
 from deadreckon.estimation._expected import groups_of
+from deadreckon.estimation._from_beliefs import ExpectedMetric
 from deadreckon.estimation._loss import SPREADS, DirectLoss, spread_of
 from deadreckon.estimation._result import Estimate
 from deadreckon.estimation._trees import Inputs, boosted
+from deadreckon.metrics import Metric
 from deadreckon.outputs import Outputs
-from deadreckon.shift import Diagnosis
-from deadreckon.shift._baseline import Baseline, shared_fields
+from deadreckon.shift import Baseline, Diagnosis, shared_fields
 
 FEWEST_ROWS = 40
 UNSHIFTED = "No shift was detected, so the reference's error stands, moved by what the inputs foretell."
@@ -29,9 +31,10 @@ UNCHECKED = (
 )
 
 
-class RegressorPanel:
-    def __init__(self, baseline: Baseline) -> None:
+class RegressorEstimator:
+    def __init__(self, baseline: Baseline, metrics: Sequence[Metric]) -> None:
         self.baseline = baseline
+        self.metrics = metrics
         self.errors = np.abs(baseline.labels - baseline.reference.predictions).astype(np.float64)
         self._fitted: dict[tuple[object, ...], tuple[DirectLoss, SecondOpinion | None]] = {}
 
@@ -65,7 +68,22 @@ class RegressorPanel:
             then, now = (_least_error(self.baseline.labels, o.predictions) for o in (self.baseline.reference, target))
             reason, least = UNCHECKED, now - then
             values = {name: dataclasses.replace(v, high=v.high + max(0.0, least)) for name, v in values.items()}
-        return Estimate(values, methods, weights, reason, skipped, {}, None, groups, diagnosis, rows)
+        values |= self._other_metrics(values, direct, target, rows)
+        return Estimate(
+            values, methods, weights, reason, skipped, {}, None, groups, diagnosis, rows, self.metrics[0].name
+        )
+
+    def _other_metrics(
+        self, values: dict[str, Interval], direct: DirectLoss, target: Outputs, errors: Array
+    ) -> dict[str, Interval]:
+        """Relative and weighted errors, from each row's expected error, with as wide a range as the MAE's."""
+        reference, mae, figures = self.baseline.near, values["mae"], {}
+        for metric in self.metrics:
+            if metric.name not in values or reference.weights is not None:
+                own = ExpectedMetric(metric, reference, direct.predict(reference)).interval(target, errors, ())
+                low, high = (own.value * end / max(mae.value, 1e-300) for end in (mae.low, mae.high))
+                figures[metric.name] = Interval(own.value, min(own.low, low), max(own.high, high))
+        return figures
 
     def _models(self, target: Outputs) -> tuple[DirectLoss, "SecondOpinion | None"]:
         absent = {name: None for name in SPREADS if getattr(target, name) is None}

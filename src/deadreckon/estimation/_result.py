@@ -30,11 +30,12 @@ class Estimate:
     diagnosis: Diagnosis = field(repr=False)
     _rows: Array = field(repr=False)
     """For each of the evidence's ``near`` rows, the chance that it is right, or its expected absolute error."""
+    _headline: str = field(repr=False)
 
     def __getitem__(self, name: str) -> Interval:
         return self.values[name]
 
     @property
     def headline(self) -> Interval:
-        """The accuracy, or the MAE."""
-        return self.values["accuracy" if "accuracy" in self.values else "mae"]
+        """The first metric of the objective: by default the accuracy, or the MAE."""
+        return self.values[self._headline]

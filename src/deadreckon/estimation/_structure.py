@@ -14,9 +14,10 @@ from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.covariance import principal_axes
 from deadreckon._numerics.neighbours import most_similar
 from deadreckon._numerics.softmax import softmax
+from deadreckon.estimation._consulted import EstimatorResults
 from deadreckon.estimation._estimator import Estimator, Scaled, chosen
 from deadreckon.estimation._transport import balanced
-from deadreckon.outputs._space import Space
+from deadreckon.outputs import Space
 
 FEWEST_ROWS = 50
 MOST_AXES = 256
@@ -36,6 +37,10 @@ class _Structure(Estimator):
 
     def _estimate(self, target: Scaled) -> float:
         return self._scaled(self._opinion(target), target.outputs.predictions)
+
+    def _answer(self, results: EstimatorResults) -> float:
+        results.opinions.append(self._opinion(results.near))
+        return self._scaled(results.opinions[-1], results.evidence.near.predictions)
 
     def _scaled(self, opinion: Array, predictions: Array) -> float:
         return min(1.0, self.accuracy_ * self._agreement(opinion, predictions) / max(self.agreement_, 1e-6))
@@ -58,6 +63,9 @@ class _Structure(Estimator):
 class ClusterAgreement(_Structure):
     """Agreement with a mixture of Gaussians of one covariance, started from the predictions and fitted by EM."""
 
+    _name, _title = "clusters", "Cluster agreement"
+    _slow_with_many_classes = True
+
     def _refined(self, points: Array, probs: Array) -> Array:
         if points.shape[1] > MOST_AXES:
             points = points @ principal_axes(points, MOST_AXES)
@@ -79,6 +87,8 @@ class ClusterAgreement(_Structure):
 
 class NeighbourAgreement(_Structure):
     """The predicted class's probability after spreading over the graph of ten nearest rows (Zhou et al. 2003)."""
+
+    _name, _title = "neighbours", "Neighbour agreement"
 
     def _refined(self, points: Array, probs: Array) -> Array:
         rows, near = len(points), most_similar(points, points, NEIGHBOURS, skip_self=True)[0]

@@ -10,9 +10,8 @@ from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.transport import optimal_plan
 from deadreckon.estimation._estimator import Estimator, Scaled, Threshold, chosen
 from deadreckon.estimation._prior_corrected import corrected_confidence
-from deadreckon.outputs import Outputs
-from deadreckon.outputs._order import drawn_rows
-from deadreckon.shift._priors import corrected
+from deadreckon.outputs import Outputs, drawn_rows
+from deadreckon.shift import corrected
 
 BATCH_ROWS = 10_000
 FIRMNESS = 0.8
@@ -24,6 +23,9 @@ class COT(Estimator):
     The transport is exact. Above 10,000 rows it is solved on random batches. It never reads the decisions, so it
     refuses a model whose own threshold makes them differ from the top class. Lu et al. 2023.
     """
+
+    _name, _title = "cot", "COT"
+    _slow_with_many_classes = True
 
     def __init__(self, *, rng: Seed = 0) -> None:
         self.rng = rng
@@ -51,6 +53,8 @@ class COT(Estimator):
 class COTT(COT):
     """The mass that COT moves at a cost under the threshold which gives the reference its accuracy. Lu et al. 2023."""
 
+    _name, _title = "cott", "COTT"
+
     def _fit(self, reference: Scaled) -> None:
         super()._fit(reference)
         self.threshold_ = Threshold.passing(self.accuracy_, *self._matches(reference))
@@ -65,6 +69,9 @@ class SoftTransport(Estimator):
     The pull is unbalanced entropic transport (Chizat et al. 2018). A ``firmness`` of 0 leaves the probabilities
     alone, and 1 forces the shares. Its use for accuracy is ours.
     """
+
+    _name, _title = "soft_transport", "Soft transport"
+    _scores_only = True
 
     def __init__(self, *, firmness: float = FIRMNESS) -> None:
         if not 0 <= firmness <= 1:

@@ -6,8 +6,7 @@ import numpy as np
 
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.covariance import principal_axes
-from deadreckon.outputs import Outputs
-from deadreckon.outputs._space import Space
+from deadreckon.outputs import Outputs, Space
 
 
 class Inputs:

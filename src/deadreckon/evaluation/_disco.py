@@ -15,8 +15,7 @@ from deadreckon._numerics.quantile import LEVEL, conformal_quantile, rows_needed
 from deadreckon.evaluation._joint import choose_jointly
 from deadreckon.evaluation._scores import check_known, check_results, marks
 from deadreckon.evaluation._signature import Forest, disagreement
-from deadreckon.io._atomic import PathLike
-from deadreckon.io._saved import load_object, save_object
+from deadreckon.io import PathLike, load_object, save_object
 
 FOLDS = {"joint": 64, "jsd": 10, "pds": 10}
 

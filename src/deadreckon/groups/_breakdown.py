@@ -13,9 +13,8 @@ from deadreckon._base.errors import InputError, check_fraction
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array, as_array
 from deadreckon._numerics.quantile import LEVEL, binomial_interval
-from deadreckon.conformal._threshold import cells_of
-from deadreckon.metrics._intervals import positive_mean_interval
-from deadreckon.metrics._measure import confidence_odds
+from deadreckon.conformal import cells_of
+from deadreckon.metrics import confidence_odds, positive_mean_interval
 from deadreckon.outputs import Outputs, align
 
 MOST_CELLS = 100

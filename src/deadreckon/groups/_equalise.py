@@ -9,9 +9,8 @@ from deadreckon._base.errors import InputError, listing
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.softmax import TINY
-from deadreckon.conformal._threshold import cells_of
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._align import Schema
+from deadreckon.conformal import cells_of
+from deadreckon.outputs import Outputs, Schema, align
 
 GRID = np.linspace(0, 1, 1001)
 

@@ -10,9 +10,8 @@ from deadreckon._base.errors import InputError, check_fraction
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.quantile import binomial_interval
-from deadreckon.metrics._intervals import positive_mean_interval
-from deadreckon.outputs import Outputs
-from deadreckon.outputs._order import drawn_rows
+from deadreckon.metrics import positive_mean_interval
+from deadreckon.outputs import Outputs, drawn_rows
 
 MOST_ROWS, MOST_LEVELS, MOST_CONDITIONS = 20_000, 20, 500
 BEAM, FEWEST_ROWS = 20, 20

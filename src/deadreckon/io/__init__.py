@@ -1,5 +1,8 @@
-"""Files to Outputs and back, and the format of saved objects."""
+"""Files to Outputs and back, and the format of saved objects.
 
-from deadreckon.io._read import read, write
+What other packages use is listed in ``__init__.pyi``, and loads on first use.
+"""
 
-__all__ = ["read", "write"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

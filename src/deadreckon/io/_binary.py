@@ -6,7 +6,7 @@ import numpy as np
 
 from deadreckon._base.errors import InputError, listing
 from deadreckon._numerics.arrays import Array
-from deadreckon.outputs._labels import name_key
+from deadreckon.outputs import name_key
 
 _PAIRS = (("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("f", "t"), ("negative", "positive"), ("neg", "pos"))
 

@@ -9,7 +9,7 @@ from deadreckon._base.errors import listing
 from deadreckon.io import _cells
 from deadreckon.io._options import Options
 from deadreckon.io._roles import Roles, find_column
-from deadreckon.outputs._labels import name_key
+from deadreckon.outputs import name_key
 
 
 def warn_of_doubts(first: pa.Table, roles: Roles, options: Options, source: object) -> None:

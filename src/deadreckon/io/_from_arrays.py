@@ -16,13 +16,10 @@ from deadreckon.io._array_files import Stored
 from deadreckon.io._files import BLOCK_CELLS
 from deadreckon.io._options import Options
 from deadreckon.io._roles import find_column
-from deadreckon.outputs import Outputs
-from deadreckon.outputs._fields import check_width
-from deadreckon.outputs._labels import as_texts, classes_from_labels
-from deadreckon.outputs._outputs import MEMBER_FIELDS
+from deadreckon.outputs import MEMBER_FIELDS, Outputs, as_texts, check_width, classes_from_labels
 
-_FIELDS = set(inspect.signature(Outputs).parameters) - {"layers", "categories", "source"}
-_NAMES = ("classes", "feature_names", "group_names", "categories")
+_FIELDS = set(inspect.signature(Outputs).parameters) - {"layers", "categories", "source", "task"}
+_NAMES = ("classes", "feature_names", "group_names", "categories", "adapted_by")
 _SCORES = {"logits", "probs", "member_logits"}
 _LIMITS = dict.fromkeys((*_SCORES, "soft_labels", "classes"), (MAX_CLASSES, "classes")) | {
     "embeddings": (MAX_DIMENSIONS, "dimensions"),
@@ -34,6 +31,8 @@ def to_arrays(outputs: Outputs) -> dict[str, Array]:
     fields = outputs.fields()
     fields |= {f"layer:{name}": values for name, values in fields.pop("layers", {}).items()}
     fields |= {f"categories:{name}": np.array(names, str) for name, names in fields.pop("categories", {}).items()}
+    if outputs.adapted_by:
+        fields["adapted_by"] = [outputs.adapted_by]
     return {name: np.asarray(values) for name, values in fields.items()}
 
 
@@ -105,6 +104,8 @@ class ArraySource:
                 fields["layers" if prefix == "layer" else prefix][key] = values
             else:
                 fields[name] = as_texts(values.ravel(), name) if name in as_names else values
+        if "adapted_by" in fields:
+            fields["adapted_by"] = fields["adapted_by"][0]
         return Outputs(**fields, source=source)
 
 
@@ -120,21 +121,32 @@ def label_classes(labels: list[Array]) -> Array:
 
 
 def with_options(outputs: Outputs, options: Options) -> Outputs:
-    """Apply ``group`` and ``ignore`` to the features of an array file. Its other fields have fixed names."""
+    """Apply the options that name columns to the features of an array file. Its other fields have fixed names."""
     names = outputs.feature_names
     changes: dict[str, Any] = {}
     if wanted := [name for name in options.group if find_column(name, outputs.group_names) is None]:
         own = () if outputs.groups is None else outputs.groups.reshape(len(outputs), -1).T
         groups = dict(zip(outputs.group_names, own, strict=True))
         for name in wanted:
-            feature = str(find_column(name, names, "group"))
-            values = outputs._require("features")[:, names.index(feature)]
-            if feature in outputs.categories:
-                values = np.array([*outputs.categories[feature], ""])[np.nan_to_num(values, nan=-1).astype(int)]
-            groups[name] = values
+            groups[name] = _feature(outputs, name, "group")
         changes["groups"] = groups
-    if ignored := {find_column(name, names) for name in options.ignore} - {None}:
+    for flag, column in (("unit", options.unit), ("weight", options.weight), ("amount", options.amount)):
+        if column and (getattr(outputs, f"{flag}s") is None or find_column(column, names)):
+            changes[f"{flag}s"] = _feature(outputs, column, flag)
+    left_out = filter(None, (*options.ignore, options.unit, options.weight))
+    if ignored := {find_column(name, names) for name in left_out} - {None}:
         kept = [i for i, name in enumerate(names) if name not in ignored]
         changes["features"] = outputs._require("features")[:, kept] if kept else None
         changes |= {"feature_names": [names[i] for i in kept], "categories": outputs.categories}
     return outputs.replace(**changes) if changes else outputs
+
+
+def _feature(outputs: Outputs, name: str, flag: str) -> Array:
+    """The values of the feature that a flag names, or of the ids."""
+    if outputs.ids is not None and name in ("id", "ids"):
+        return outputs.ids
+    feature = str(find_column(name, outputs.feature_names, flag))
+    values = outputs._require("features")[:, outputs.feature_names.index(feature)]
+    if feature in outputs.categories:
+        return np.array([*outputs.categories[feature], ""])[np.nan_to_num(values, nan=-1).astype(int)]
+    return values

@@ -14,8 +14,7 @@ from deadreckon.io._binary import check_direction
 from deadreckon.io._layout import Layout
 from deadreckon.io._roles import Roles, find_column, roles_of
 from deadreckon.io._table import is_untyped
-from deadreckon.outputs import UNKNOWN, Outputs
-from deadreckon.outputs._labels import find_names, name_key
+from deadreckon.outputs import UNKNOWN, Outputs, find_names, name_key
 
 _MEMBERS = ("member_logits", "member_predictions")
 
@@ -27,13 +26,15 @@ def from_table(table: pa.Table, layout: Layout, source: str) -> Outputs:
         roles.features[time] = time
     given = {field: table[column] for field, column in roles.fields.items()}
     fields: dict[str, Any] = _scores(table, roles, layout) | _features(table, roles, layout)
-    for field in given.keys() & {"std", "quantiles", "embeddings", "soft_labels", *_MEMBERS}:
+    for field in given.keys() & {"std", "quantiles", "embeddings", "soft_labels", "weights", "amounts", *_MEMBERS}:
         values = _finite(table, roles.fields[field], decimal)
         fields[field] = np.moveaxis(values, 0, 1) if field in _MEMBERS and values.ndim > 1 else values
     if roles.dimensions:
         fields["embeddings"] = np.column_stack([_finite(table, column, decimal) for column in roles.dimensions])
     fields["layers"] = {name: _finite(table, column, decimal) for name, column in roles.layers.items()}
-    fields |= {field: _cells.texts(given[field]) for field in given.keys() & {"ids", "texts", "paths"}}
+    fields |= {field: _cells.texts(given[field]) for field in given.keys() & {"ids", "texts", "paths", "units"}}
+    if "adapted_by" in given:
+        fields["adapted_by"] = _cells.texts(given["adapted_by"][:1])[0]
     if roles.groups:
         fields["groups"] = {name: _cells.texts(table[column]) for name, column in roles.groups.items()}
     if "times" in given:

@@ -17,7 +17,7 @@ from deadreckon.io._doubts import warn_of_doubts
 from deadreckon.io._options import Options
 from deadreckon.io._roles import Roles, roles_of
 from deadreckon.io._table import is_untyped
-from deadreckon.outputs._labels import classes_from_labels, name_key
+from deadreckon.outputs import classes_from_labels, name_key
 
 _LIST = r"""(?s)^\[\s*([-+.\d"'\[{].*)?\]$"""
 

@@ -15,6 +15,9 @@ class Options:
     score: str | None = None
     prediction: str | None = None
     time: str | None = None
+    unit: str | None = None
+    weight: str | None = None
+    amount: str | None = None
     group: Sequence[str] = ()
     ignore: Sequence[str] = ()
     positive: str | None = None

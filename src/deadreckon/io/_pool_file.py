@@ -21,8 +21,7 @@ from deadreckon.io._stream import read_blocks
 from deadreckon.io._table import tables
 from deadreckon.io._table_out import write_table
 from deadreckon.io._to_table import to_columns
-from deadreckon.outputs import Outputs, concatenate
-from deadreckon.outputs._labels import name_key
+from deadreckon.outputs import Outputs, concatenate, name_key
 
 
 class PoolFile:

@@ -22,6 +22,9 @@ def read(
     score: str | None = None,
     prediction: str | None = None,
     time: str | None = None,
+    unit: str | None = None,
+    weight: str | None = None,
+    amount: str | None = None,
     group: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] | None = None,
     positive: str | None = None,
@@ -38,6 +41,8 @@ def read(
         label, time: the columns of true labels and of times. A file that lacks one is read without it.
         score: for two classes, the column with the probability of one of them.
         prediction: the column of predicted values, or beside scores, of the model's own decisions.
+        unit: the column of users, sessions or videos, where rows that share one are not independent.
+        weight, amount: the columns of each row's weight, and of the money at stake in it.
         group, ignore: columns to break results down by, and to leave out.
         positive: the class that ``score`` is for, unless it is 1, true or yes.
         decimal, dates: how to read 1,234 and 01/02/2024 where the file does not show it.
@@ -49,6 +54,7 @@ def read(
     ('ham', 'spam')
     """
     columns = {"label": label, "score": score, "prediction": prediction, "time": time, "group": group}
+    columns |= {"unit": unit, "weight": weight, "amount": amount}
     options = Options.of(**columns, ignore=ignore, positive=positive, decimal=decimal, dates=dates)
     _check_size(path)
     parts, size = [], 0

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from deadreckon._base.errors import InputError, listing
 from deadreckon.io._options import Options
-from deadreckon.outputs._labels import find_names, name_key
+from deadreckon.outputs import find_names, name_key
 
 _NAMES = {
     "labels": ("label", "labels"),
@@ -27,6 +27,10 @@ _NAMES = {
     "times": ("time", "times", "timestamp", "datetime", "date"),
     "texts": ("text", "texts"),
     "paths": ("path", "paths"),
+    "units": ("row:unit",),
+    "weights": ("row:weight",),
+    "amounts": ("row:amount",),
+    "adapted_by": ("adapted by",),
 }
 _FIELD_OF = {name: field for field, names in _NAMES.items() for name in names}
 _CLASS_COLUMN = re.compile(r"(?i)(logit|prob)(?:s|a|ability|abilities)?[ _.](.+)", re.DOTALL)
@@ -73,14 +77,19 @@ def roles_of(header: Sequence[str], options: Options) -> Roles:
         "times": options.time and find_column(options.time, header),
         "predictions": options.prediction and find_column(options.prediction, header, "prediction"),
         "probs": options.score and find_column(options.score, header, "score"),
+        "units": options.unit and find_column(options.unit, header, "unit"),
+        "weights": options.weight and find_column(options.weight, header, "weight"),
     }
     roles.fields = {role: column for role, column in named.items() if column}
-    if len(set(roles.fields.values())) < len(roles.fields):
+    exclusive = [column for role, column in roles.fields.items() if role != "units"]  # A day can be the unit.
+    if len(set(exclusive)) < len(exclusive):
         raise InputError("one column is named for two of --label, --score, --prediction and --time. Name one each.")
     settled = {role for role, column in named.items() if column} | ({"logits"} if options.score else set())
     by_class: dict[str, dict[str, str]] = {"logit": {}, "prob": {}}
     dimensions = {}
     for column in header:
+        if column == named["units"] and _FIELD_OF.get(name_key(column)) == "times":
+            roles.fields.setdefault("times", column)
         if column in ignored or column in named.values() or column == "index":
             continue
         if (role := _FIELD_OF.get(name_key(column))) is not None:
@@ -94,6 +103,8 @@ def roles_of(header: Sequence[str], options: Options) -> Roles:
             _assign(getattr(roles, f"{found[1]}s"), found[2], column)
         else:
             _assign(roles.features, column, column)
+    if options.amount:  # An amount is often one of the model's inputs, so it stays a feature too.
+        roles.fields["amounts"] = str(find_column(options.amount, header, "amount"))
     _pair_times(roles, [column for column in header if column not in ignored], options)
     roles.dimensions = sorted(dimensions, key=dimensions.__getitem__)
     if "groups" in roles.fields:

@@ -14,13 +14,14 @@ import safetensors
 import safetensors.numpy
 
 from deadreckon._base.errors import InputError, naming
-from deadreckon._base.saveable import CLASSES, TAGS
+from deadreckon._base.saveable import CLASSES, MIGRATIONS, TAGS
 from deadreckon._numerics.arrays import Array
 from deadreckon.io._atomic import PathLike, atomic
 
 T = TypeVar("T")
 
-VERSION = 1
+VERSION = 2
+"""Raise it, and add a ``migration``, when a released class's attributes change."""
 
 _DAMAGE = (
     safetensors.SafetensorError,
@@ -54,7 +55,7 @@ def load_object(path: PathLike, cls: type[T]) -> T:
                 arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             if header["sha256"] != _checksum(header["body"], arrays):
                 raise InputError("the checksum does not match, so the file is damaged. Restore it or make it again.")
-            value = _decode(json.loads(header["body"]), arrays)
+            value = _decode(json.loads(header["body"]), arrays, int(header["version"]))
         except InputError:
             raise
         except _DAMAGE:
@@ -108,10 +109,10 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     return {"class": TAGS[type(value)], "attributes": {k: _encode(v, arrays) for k, v in vars(value).items()}}
 
 
-def _decode(node: Any, arrays: Mapping[str, Array]) -> Any:
+def _decode(node: Any, arrays: Mapping[str, Array], version: int) -> Any:
     match node:
         case list():
-            return [_decode(item, arrays) for item in node]
+            return [_decode(item, arrays, version) for item in node]
         case {"array": name}:
             return arrays[name]
         case {"texts": texts, "dtype": dtype} if re.fullmatch(r"str|datetime64(\[\w+\])?", dtype):
@@ -119,12 +120,16 @@ def _decode(node: Any, arrays: Mapping[str, Array]) -> Any:
         case {"float": text}:
             return float(text)
         case {"tuple": items}:
-            return tuple(_decode(item, arrays) for item in items)
+            return tuple(_decode(item, arrays, version) for item in items)
         case {"dict": pairs}:
-            return {_decode(key, arrays): _decode(item, arrays) for key, item in pairs}
+            return {_decode(key, arrays, version): _decode(item, arrays, version) for key, item in pairs}
         case {"class": tag, "attributes": attributes}:
             value: Any = object.__new__(CLASSES[tag])
-            vars(value).update({name: _decode(item, arrays) for name, item in attributes.items()})
+            attributes = {name: _decode(item, arrays, version) for name, item in attributes.items()}
+            for to_version, step in MIGRATIONS.get(tag, ()):
+                if version < to_version:
+                    attributes = step(attributes)
+            vars(value).update(attributes)
             if dataclasses.is_dataclass(value) and not all(hasattr(value, f.name) for f in dataclasses.fields(value)):
                 raise ValueError(tag)
             return value

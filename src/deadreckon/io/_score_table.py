@@ -19,8 +19,7 @@ from deadreckon.io._files import ARRAY_KINDS, kind_of
 from deadreckon.io._read import read
 from deadreckon.io._roles import _CLASS_COLUMN, find_column
 from deadreckon.io._table import read_table, tables
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._labels import name_key
+from deadreckon.outputs import Outputs, align, name_key
 
 MODEL = ("model", "models", "model name", "model id", "system", "checkpoint")
 ITEM = ("item", "items", "item id", "question", "question id", "task", "task id", "example", "example id", "problem")

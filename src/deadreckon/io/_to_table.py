@@ -7,17 +7,19 @@ import pyarrow as pa
 
 from deadreckon._base.limits import MAX_COLUMNS
 from deadreckon.io._roles import is_reserved
-from deadreckon.outputs import UNKNOWN, Outputs
+from deadreckon.outputs import UNKNOWN, Outputs, task_of
 
 
 def to_columns(outputs: Outputs) -> dict[str, Any]:
     fields = outputs.fields()
     columns = {name[:-1]: fields[name] for name in ("ids", "times", "texts", "paths") if name in fields}
+    columns |= {f"row:{name[:-1]}": fields[name] for name in ("units", "weights", "amounts") if name in fields}
+    if outputs.adapted_by:
+        columns["adapted_by"] = pa.repeat(outputs.adapted_by, len(outputs))
     if outputs.labels is not None:
-        columns["label"] = outputs.labels if outputs.task == "regression" else _label_names(outputs)
+        columns["label"] = _label_names(outputs) if task_of(outputs).has_classes else outputs.labels
     if "predictions" in fields:
-        values = outputs.predictions
-        columns["prediction"] = values if outputs.task == "regression" else np.array(outputs.classes)[values]
+        columns["prediction"] = task_of(outputs).write_predictions(outputs)
     for kind in fields.keys() & {"logits", "probs"}:
         if len(outputs.classes) <= MAX_COLUMNS // 2:
             columns |= {f"{kind[:-1]}_{name}": fields[kind][:, i] for i, name in enumerate(outputs.classes)}

@@ -9,7 +9,7 @@ from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array, row_name, same_rows
 from deadreckon._numerics.quantile import LEVEL
 from deadreckon.metrics._intervals import share_interval
-from deadreckon.outputs._labels import distinct
+from deadreckon.outputs import distinct
 
 # Each ratio is hits / (a * rows that have the class + b * rows predicted as the class).
 RATIOS = {"precision": (0.0, 1.0), "recall": (1.0, 0.0), "f1": (0.5, 0.5)}

@@ -1,7 +1,7 @@
 """Every metric of some labelled outputs, with intervals."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from deadreckon.metrics._calibration import calibration_intervals
 from deadreckon.metrics._classification import RATIOS, ratio_interval
 from deadreckon.metrics._intervals import positive_mean_interval, root, share_interval
 from deadreckon.metrics._losses import brier_losses, log_losses
+from deadreckon.metrics._metric import Metric
 from deadreckon.metrics._ranking import auroc_interval, fpr_interval, macro_auroc_interval
 from deadreckon.metrics._selective import area_intervals
 from deadreckon.outputs import Outputs
@@ -56,9 +57,19 @@ def measure(outputs: Outputs, *, level: float = LEVEL) -> Measurements:
     True
     """
     check_fraction("level", level)
+    return measure_with(outputs, (), 1 if len(outputs.classes) == 2 else None, level)
+
+
+def measure_with(
+    outputs: Outputs, metrics: Sequence[Metric], positive: int | None, level: float = LEVEL
+) -> Measurements:
+    """The task's usual metrics, for that positive class, and then the given ones."""
+    outputs._require_prediction()
     outputs = outputs._labelled_rows("Measuring a model")
-    values = (_regression if outputs.task == "regression" else _classification)(outputs, level)
-    return Measurements(len(outputs), values, {k: UNDEFINED[k] for k, v in values.items() if math.isnan(v.value)})
+    values = USUAL[outputs.task](outputs, positive, level)
+    values |= {metric.name: metric.measure(outputs, level) for metric in metrics}
+    undefined = {name: UNDEFINED.get(name, "no row counts towards it") for name in values}
+    return Measurements(len(outputs), values, {k: why for k, why in undefined.items() if math.isnan(values[k].value)})
 
 
 def confidence_odds(outputs: Outputs) -> Array:
@@ -66,12 +77,12 @@ def confidence_odds(outputs: Outputs) -> Array:
     return log_odds(outputs._as_logits(TINY), outputs.predictions)
 
 
-def _regression(outputs: Outputs, level: float) -> dict[str, Interval]:
+def _regression(outputs: Outputs, positive: int | None, level: float) -> dict[str, Interval]:
     errors = np.abs(outputs._require("labels") - outputs.predictions)
     return {"mae": positive_mean_interval(errors, level), "rmse": root(positive_mean_interval(errors**2, level))}
 
 
-def _classification(outputs: Outputs, level: float) -> dict[str, Interval]:
+def _classification(outputs: Outputs, positive: int | None, level: float) -> dict[str, Interval]:
     labels, predictions, classes, rows = (
         outputs._require("labels"),
         outputs.predictions,
@@ -79,11 +90,10 @@ def _classification(outputs: Outputs, level: float) -> dict[str, Interval]:
         len(outputs),
     )
     odds, right, logits = confidence_odds(outputs), labels == predictions, outputs._as_logits(TINY)
-    positive = 1 if classes == 2 else None
     halves, losses = brier_losses(outputs) / 2, log_losses(outputs)
     half_brier = share_interval(halves.mean(), halves.var() / rows, rows, level)
-    if positive:
-        area = auroc_interval(labels == 1, logits[:, 1] - logits[:, 0], level)
+    if positive is not None:
+        area = auroc_interval(labels == positive, log_odds(logits, np.full(rows, positive)), level)
     else:
         area = macro_auroc_interval(labels, log_softmax(logits), level)
     return {
@@ -98,3 +108,9 @@ def _classification(outputs: Outputs, level: float) -> dict[str, Interval]:
         "error_auroc": auroc_interval(right, odds, level),
         "fpr_at_95_tpr": fpr_interval(right, odds, level=level),
     }
+
+
+USUAL: dict[str, Callable[[Outputs, int | None, float], dict[str, Interval]]] = {
+    "classification": _classification,
+    "regression": _regression,
+}

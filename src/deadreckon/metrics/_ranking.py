@@ -49,7 +49,7 @@ def _share_below(ordered: Array, values: Array) -> Array:
     return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / (2 * len(ordered))
 
 
-def _against_rest(positive: Array, scores: Array, both_sides: bool = True) -> tuple[float, Array]:
+def auroc_influence(positive: Array, scores: Array, both_sides: bool = True) -> tuple[float, Array]:
     """The AUROC and each row's influence on it (DeLong's placements)."""
     above, below = scores[positive], scores[~positive]
     placements = _share_below(np.sort(below), above)
@@ -64,7 +64,7 @@ def _against_rest(positive: Array, scores: Array, both_sides: bool = True) -> tu
 def auroc_interval(positive: Array, scores: Array, level: float = LEVEL) -> Interval:
     if not (fewer := min(positive.sum(), (~positive).sum())):
         return Interval(math.nan, 0.0, 1.0)
-    value, influence = _against_rest(positive, scores)
+    value, influence = auroc_influence(positive, scores)
     return share_interval(value, float(influence @ influence) * (fewer > 1), fewer, level)
 
 
@@ -79,7 +79,7 @@ def macro_auroc_interval(labels: Array, scores: Array, level: float = LEVEL) -> 
         columns = np.ascontiguousarray(scores[:, block].T)
         # With many classes the negatives are so numerous that their sampling error does not count.
         parts = [
-            _against_rest(labels == block.start + i, columns[i], both_sides=classes <= 50)
+            auroc_influence(labels == block.start + i, columns[i], both_sides=classes <= 50)
             for i in np.flatnonzero(counted[block])
         ]
         return sum(value for value, _ in parts), sum((influence for _, influence in parts), np.zeros(rows))

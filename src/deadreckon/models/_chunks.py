@@ -19,7 +19,7 @@ from deadreckon._base.cluster import mapper
 from deadreckon._base.errors import InputError, import_extra
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.blocks import thread_count
-from deadreckon.io._array_files import write_arrays
+from deadreckon.io import write_arrays
 from deadreckon.models._images import Unreadable, fixed_picture, open_image
 from deadreckon.models._rows import Kind
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from deadreckon._numerics.arrays import Array
-from deadreckon.outputs._labels import name_key
+from deadreckon.outputs import name_key
 
 
 def class_names(described: Sequence[str]) -> tuple[str, ...]:

@@ -10,9 +10,7 @@ from typing import Any, Literal
 from deadreckon._base.errors import InputError
 from deadreckon._base.text import printable
 from deadreckon._numerics.arrays import Seed
-from deadreckon.io import write
-from deadreckon.io._atomic import PathLike, refuse_overwrite, write_text
-from deadreckon.io._files import kind_of
+from deadreckon.io import PathLike, kind_of, refuse_overwrite, write, write_text
 from deadreckon.models._chunks import Job, loaded
 from deadreckon.models._named import Collected, collect_named
 from deadreckon.models._rows import Columns, read_rows

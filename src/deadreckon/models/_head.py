@@ -8,8 +8,8 @@ import numpy as np
 from deadreckon._base.errors import InputError, listing
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, Seed
-from deadreckon.adaptation._linear import Linear, held_out_logits, merit, probe
-from deadreckon.outputs._labels import classes_from_labels, find_names
+from deadreckon.adaptation import Linear, held_out_logits, merit, probe
+from deadreckon.outputs import classes_from_labels, find_names
 
 STRENGTHS = (0.1, 1.0, 10.0, 100.0)
 TUNING_ROWS = 2000

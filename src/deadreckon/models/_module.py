@@ -18,7 +18,7 @@ from deadreckon._numerics.device import resolve
 from deadreckon.models._chunks import joined
 from deadreckon.models._taps import Taps, as_arrays, pooled
 from deadreckon.nn import Ensemble
-from deadreckon.nn._tensors import evaluating, run, tensors
+from deadreckon.nn.tensors import evaluating, run, tensors
 from deadreckon.outputs import Outputs
 
 OUTPUTS = ("logits", "probs", "predictions", "embeddings")

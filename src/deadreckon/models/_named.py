@@ -13,7 +13,7 @@ import numpy as np
 from deadreckon._base import progress
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon._numerics.arrays import Array, Seed
-from deadreckon.io._saved import load_object, save_object
+from deadreckon.io import load_object, save_object
 from deadreckon.models._chunks import Chunk, Job, run_all
 from deadreckon.models._classes import as_classes, class_names
 from deadreckon.models._head import Head, training_half

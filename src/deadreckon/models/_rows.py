@@ -10,8 +10,7 @@ import numpy as np
 
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon._numerics.arrays import Array
-from deadreckon.outputs._fields import check_times
-from deadreckon.outputs._labels import as_texts, find_names
+from deadreckon.outputs import as_texts, check_times, find_names
 
 Kind = Literal["image", "text"]
 
@@ -85,7 +84,7 @@ def _from_folder(folder: Path) -> Rows:
 
 
 def _from_table(path: Path, label: str | None, columns: Columns) -> Rows:
-    from deadreckon.io._table import read_table
+    from deadreckon.io import read_table
 
     table = read_table(path, text=True)
 

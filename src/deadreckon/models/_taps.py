@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from deadreckon._base.errors import InputError, listing
 from deadreckon._numerics.arrays import Array
-from deadreckon.nn._tensors import CONVOLUTIONS
+from deadreckon.nn.tensors import CONVOLUTIONS
 
 
 class Taps:

@@ -12,7 +12,7 @@ from torch import Tensor, fx, nn
 from torch.nn import functional as F
 
 from deadreckon._base.errors import InputError
-from deadreckon.nn._tensors import CONVOLUTIONS, BatchNorm, describe, evaluating, tensors
+from deadreckon.nn.tensors import CONVOLUTIONS, BatchNorm, describe, evaluating, tensors
 
 UNARY = {
     *(nn.Identity, nn.Dropout, nn.ReLU, nn.ReLU6, nn.LeakyReLU, nn.GELU, nn.SiLU, nn.Mish, nn.ELU, nn.SELU),

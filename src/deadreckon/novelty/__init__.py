@@ -5,6 +5,7 @@ features. ``Detector`` combines several and turns the result into p-values.
 """
 
 from deadreckon.novelty._detector import Detector
+from deadreckon.novelty._detector import excess_share as excess_share
 from deadreckon.novelty._gaussian import Mahalanobis, NegatedPCA, RelativeMahalanobis, WhitenedLikelihood
 from deadreckon.novelty._logits import Energy, Entropy, MaxSoftmax
 from deadreckon.novelty._neighbours import NearestNeighbours

@@ -16,10 +16,7 @@ from deadreckon.novelty._gaussian import Mahalanobis
 from deadreckon.novelty._logits import MaxSoftmax
 from deadreckon.novelty._neighbours import NearestNeighbours
 from deadreckon.novelty._score import Score
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._align import Schema
-from deadreckon.outputs._order import drawn_rows
-from deadreckon.outputs._space import Space
+from deadreckon.outputs import Outputs, Schema, Space, align, drawn_rows
 
 MOST_BANK_ROWS = 5_000
 FEWEST_ROWS = 20

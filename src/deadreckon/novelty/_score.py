@@ -8,9 +8,7 @@ import numpy as np
 from deadreckon._base.errors import InputError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._align import Schema
-from deadreckon.outputs._space import Space
+from deadreckon.outputs import Outputs, Schema, Space, align
 
 
 class Score(Fitted, ABC):

@@ -11,6 +11,7 @@ from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon.outputs._labels import UNKNOWN, find_names, name_key, text_of
 from deadreckon.outputs._outputs import MEMBER_FIELDS, ROW_FIELDS, Outputs
+from deadreckon.outputs.tasks import task_of
 
 
 @saveable("schema")
@@ -40,8 +41,9 @@ def align(outputs: Outputs, like: Outputs | Schema) -> Outputs:
     ``like`` lacks are dropped, and those that ``outputs`` lacks stay absent: compare ``feature_names`` afterwards.
     """
     schema = Schema.of(like) if isinstance(like, Outputs) else like
+    task = task_of(outputs)
     with naming(outputs.source or "The new outputs"):
-        if outputs.task != schema.task and "embedding" not in (outputs.task, schema.task):
+        if outputs.task != schema.task and task.predicts and task_of(schema).predicts:
             raise InputError(
                 f"these are {outputs.task} outputs, but the reference is {schema.task}. Use one model for both."
             )
@@ -51,9 +53,9 @@ def align(outputs: Outputs, like: Outputs | Schema) -> Outputs:
                 f"{schema.dimensions}. Take both from the same layer of the same model."
             )
         changes = _features(outputs, schema)
-        if outputs.task == schema.task == "classification":
+        if outputs.task == schema.task and task.predicts and outputs.classes:
             changes |= _score_columns(outputs, schema)
-        elif outputs.task == "embedding" and schema.classes and outputs.classes != schema.classes:
+        elif not task.predicts and schema.classes and outputs.classes != schema.classes:
             changes |= _relabelled(outputs, find_names(outputs.classes, schema.classes), schema.classes)
     return outputs._evolve(**changes) if changes else outputs
 
@@ -162,7 +164,7 @@ def concatenate(parts: Sequence[Outputs]) -> Outputs:
     first = parts[0]
     if len(parts) == 1:
         return first
-    if first.task == "embedding":
+    if not task_of(first).predicts:
         classes = tuple(dict.fromkeys(name for part in parts for name in part.classes))
         first = align(first, first._evolve(classes=classes))
     aligned = [first]
@@ -172,7 +174,7 @@ def concatenate(parts: Sequence[Outputs]) -> Outputs:
             raise InputError(part._about(f"the columns differ from those of {first.source or 'the first part'}."))
     states = [part.__getstate__() for part in aligned]
     for name, fill in (
-        ("labels", np.nan if first.task == "regression" else -2),
+        ("labels", task_of(first).no_label),
         ("_outside", ""),
         ("_predictions", None),
     ):

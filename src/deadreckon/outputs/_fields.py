@@ -158,3 +158,10 @@ def check_groups(groups: Any, names: Any) -> dict[str, Any]:
         "groups": texts[0] if len(texts) == 1 else np.column_stack(texts),
         "group_names": unique_names(default if names is None else names, "group_names", len(columns)),
     }
+
+
+def check_weights(values: Any) -> Array:
+    weights = as_floats(values, "weights", ndim=(1,)).astype(np.float64, copy=False)
+    if (bad := weights < 0).any():
+        raise InputError(f"weights is {weights[bad][0]:g} in {row_name(bad.argmax())}. A weight cannot be negative.")
+    return weights

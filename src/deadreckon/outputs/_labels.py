@@ -15,6 +15,8 @@ UNKNOWN = -1
 """The label of a row whose class the model lacks. It counts as an error."""
 UNLABELLED = -2
 """The label of a row that nobody has labelled."""
+NEW_CLASS = "new class"
+"""The name of a class that the model lacks, where the labels give it none."""
 
 
 def text_of(value: Any) -> str:

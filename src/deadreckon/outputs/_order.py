@@ -3,25 +3,18 @@
 import numpy as np
 
 from deadreckon._numerics.arrays import Array
-from deadreckon._numerics.softmax import TINY, log_odds
 from deadreckon.outputs._outputs import Outputs
+from deadreckon.outputs.tasks import task_of
 
 
 def canonical_order(outputs: Outputs, *, by_labels: bool = False) -> Array:
     """Positions sorted by confidence or predicted value, with ties settled by the rows' other numbers."""
-    keys: list[Array] = []
-    if outputs.task == "classification":
-        # Rounding keeps rows tied whose scores differ only by the order in which classes were summed.
-        odds = log_odds(outputs._as_logits(TINY), outputs.predictions)
-        keys.append(odds.round(9))
-    elif outputs.task == "regression":
-        keys.append(outputs.predictions)
+    keys, last = task_of(outputs).sort_keys(outputs)
     for points in (outputs.embeddings, outputs.features):
         if points is not None:
             filled = np.nan_to_num(points, nan=np.pi) if points is outputs.features else points
             keys.append(np.einsum("ij,j->i", filled, np.sqrt(np.arange(2, 2 + points.shape[1], dtype=points.dtype))))
-    if outputs.task == "classification":
-        keys.append(outputs.predictions)
+    keys += last
     if by_labels and outputs.labels is not None:
         keys.append(outputs.labels)
     return np.lexsort(keys[::-1])

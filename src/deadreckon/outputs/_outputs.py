@@ -1,30 +1,27 @@
 """The Outputs class."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
 from deadreckon._base.errors import InputError
-from deadreckon._numerics.arrays import Array, same_rows
+from deadreckon._numerics.arrays import Array, as_floats, same_rows
 from deadreckon._numerics.blocks import map_rows
 from deadreckon._numerics.softmax import probability_floor, softmax
-from deadreckon.outputs import _fields, _tasks
-from deadreckon.outputs._labels import (
-    UNLABELLED,
-    as_texts,
-)
-
-Task = Literal["classification", "regression", "embedding"]
+from deadreckon.outputs import _fields
+from deadreckon.outputs._labels import as_texts
+from deadreckon.outputs.tasks import task_for, task_of
 
 ROW_FIELDS = (
     *("logits", "_probs", "_predictions", "std", "quantiles", "labels", "_outside", "soft_labels", "embeddings"),
-    *("features", "groups", "ids", "times", "texts", "paths"),
+    *("features", "groups", "ids", "times", "texts", "paths", "units", "weights", "amounts"),
 )
 MEMBER_FIELDS = ("member_logits", "member_predictions")
-SHARED_FIELDS = ("task", "classes", "feature_names", "categories", "group_names", "source", "_named")
+SHARED_FIELDS = ("task", "classes", "feature_names", "categories", "group_names", "source", "adapted_by", "_named")
 
 
 class Outputs:
@@ -36,7 +33,9 @@ class Outputs:
 
     Args:
         logits, probs: (n, k), or (n,) for the second of two classes. The name declares which it is.
-        predictions: (n,) values for regression. Beside scores, the model's own decisions, if not the top class.
+        predictions: (n,) values for regression. For a classifier, its own decisions: beside scores if they are not
+            the top class, or alone if it gives no scores.
+        confidence: (n,) the score of the decided class, for a classifier that gives no other.
         std, quantiles: for regression, (n,) spreads and (n, 2) lower and upper quantiles.
         labels: (n,) outcomes, or class names or positions. Position -1, or a name outside ``classes``, is a class
             that the model lacks. None, NaN and empty text mean "not labelled". Numbers are positions, unless
@@ -50,6 +49,11 @@ class Outputs:
         soft_labels: (n, k) shares of votes.
         groups, group_names: (n,) or (n, g) attributes to break results down by.
         ids, times, texts, paths: (n,) identifiers, times, input texts and input images' paths.
+        units: (n,) the user, session or video of each row, where rows that share one are not independent.
+        weights: (n,) how much each row counts in every metric.
+        amounts: (n,) the money at stake in each row, for costs that depend on it.
+        task: the kind of model, where the fields do not show it.
+        adapted_by: the mark of the adapter that made these scores. It is empty for a model's own.
         source: where the rows came from, for messages and reports.
 
     >>> outputs = Outputs(probs=[0.9, 0.2], labels=["spam", "spam"], classes=["ham", "spam"])
@@ -57,7 +61,7 @@ class Outputs:
     (array([1, 0]), array([1, 1]))
     """
 
-    task: Task
+    task: str
     logits: Array | None
     std: Array | None
     quantiles: Array | None
@@ -79,6 +83,10 @@ class Outputs:
     times: Array | None
     texts: Array | None
     paths: Array | None
+    units: Array | None
+    weights: Array | None
+    amounts: Array | None
+    adapted_by: str
     source: str
     _probs: Array | None
     _predictions: Array | None
@@ -91,6 +99,7 @@ class Outputs:
         logits: Any = None,
         probs: Any = None,
         predictions: Any = None,
+        confidence: Any = None,
         std: Any = None,
         quantiles: Any = None,
         labels: Any = None,
@@ -109,24 +118,32 @@ class Outputs:
         times: Any = None,
         texts: Any = None,
         paths: Any = None,
+        units: Any = None,
+        weights: Any = None,
+        amounts: Any = None,
+        task: str | None = None,
+        adapted_by: str = "",
         source: str = "",
     ) -> None:
         state: dict[str, Any] = dict.fromkeys((*ROW_FIELDS, *MEMBER_FIELDS))
         state |= {"classes": (), "feature_names": (), "categories": {}, "group_names": (), "_named": False}
-        if any(field is not None for field in (logits, probs, member_logits)):
-            if any(field is not None for field in (std, quantiles, member_predictions)):
-                raise InputError(
-                    "std, quantiles and member_predictions are for regression: leave them or the scores out."
-                )
-            state |= _tasks.classifier(logits, probs, member_logits, predictions, classes, labels, soft_labels)
-        elif predictions is not None or member_predictions is not None:
-            if classes is not None:
-                raise InputError("A classifier needs its scores: give logits or probs beside the predicted classes.")
-            state |= _tasks.regressor(predictions, member_predictions, std, quantiles, labels)
-        elif embeddings is not None:
-            state |= _tasks.encoder(classes, labels)
-        else:
-            raise InputError("No model output found. Give logits or probs, or predictions for regression.")
+        given = {
+            "logits": logits,
+            "probs": probs,
+            "predictions": predictions,
+            "confidence": confidence,
+            "std": std,
+            "quantiles": quantiles,
+            "labels": labels,
+            "classes": classes,
+            "embeddings": embeddings,
+            "features": features,
+            "member_logits": member_logits,
+            "member_predictions": member_predictions,
+            "soft_labels": soft_labels,
+        }
+        found = task_for(task, given)
+        state |= {"task": found.name, **found.check(given)}
         if embeddings is not None:
             state["embeddings"] = _fields.check_embeddings(embeddings)
         state["layers"] = {str(k): _fields.check_embeddings(x, f"layer {k!r}") for k, x in (layers or {}).items()}
@@ -137,14 +154,18 @@ class Outputs:
             state |= _fields.check_groups(groups, group_names)
         if times is not None:
             state["times"] = _fields.check_times(times)
-        for name, values in (("ids", ids), ("texts", texts), ("paths", paths)):
+        for name, values in (("ids", ids), ("texts", texts), ("paths", paths), ("units", units)):
             state[name] = None if values is None else as_texts(values, name)
+        if weights is not None:
+            state["weights"] = _fields.check_weights(weights)
+        if amounts is not None:
+            state["amounts"] = as_floats(amounts, "amounts", ndim=(1,)).astype(np.float64, copy=False)
         same_rows(
             **{name.lstrip("_"): state[name] for name in ROW_FIELDS if state[name] is not None},
             **{name: state[name][0] for name in MEMBER_FIELDS if state[name] is not None},
             **{f"layer {name!r}": x for name, x in state["layers"].items()},
         )
-        self.__setstate__(state | {"source": str(source)})
+        self.__setstate__(state | {"source": str(source), "adapted_by": str(adapted_by)})
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: getattr(self, name) for name in (*ROW_FIELDS, *MEMBER_FIELDS, *SHARED_FIELDS)}
@@ -173,14 +194,14 @@ class Outputs:
         """Predicted values, or predicted class positions."""
         if self._predictions is not None:
             return self._predictions
-        return _read_only((self.probs if self.logits is None else self.logits).argmax(axis=1))
+        return _read_only(task_of(self).predictions(self))
 
     @property
     def labelled(self) -> Array:
         """Which rows have a label."""
         if self.labels is None:
             return np.zeros(len(self), bool)
-        return ~np.isnan(self.labels) if self.task == "regression" else self.labels != UNLABELLED
+        return task_of(self).labelled(self.labels)
 
     @property
     def label_names(self) -> Array:
@@ -206,6 +227,10 @@ class Outputs:
         if (values := getattr(self, field)) is None:
             raise InputError(self._about(f"{purpose} needs {field}, and there are none. Add them to the outputs."))
         return values
+
+    def _require_prediction(self) -> None:
+        if not task_of(self).predicts:
+            raise InputError(self._about("embeddings alone are not a prediction. Add the model's output."))
 
     def _labelled_rows(self, purpose: str = "This") -> "Outputs":
         """The rows that have a label, of which there must be some."""
@@ -242,6 +267,8 @@ class Outputs:
             fields |= dict.fromkeys(("feature_names", "categories"))
         if "groups" in changes:
             fields["group_names"] = None
+        if not task_of(self).recognises(defaultdict(lambda: None, self.fields())):
+            fields["task"] = self.task
         return Outputs(**{**fields, "source": self.source, **changes})
 
     def _evolve(self, **changes: Any) -> "Outputs":
@@ -252,6 +279,13 @@ class Outputs:
 
     def _about(self, message: str) -> str:
         return f"{self.source}: {message}" if self.source else message
+
+
+def check_outputs(**arguments: object) -> None:
+    """Refuse an argument that is not ``Outputs``. All but the first may be None."""
+    for position, (name, value) in enumerate(arguments.items()):
+        if not isinstance(value, Outputs) and (value is not None or position == 0):
+            raise InputError(f"{name} must be Outputs, not {type(value).__name__}. Use dr.read or dr.Outputs.")
 
 
 def _read_only(value: Any) -> Any:

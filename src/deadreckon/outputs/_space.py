@@ -7,8 +7,9 @@ import numpy as np
 from deadreckon._base.errors import InputError, listing
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
-from deadreckon._numerics.softmax import TINY, log_softmax, probability_floor
+from deadreckon._numerics.softmax import TINY, probability_floor
 from deadreckon.outputs._outputs import Outputs
+from deadreckon.outputs.tasks import task_of
 
 MOST_LEVELS = 20
 FARTHEST = 1e3
@@ -32,8 +33,7 @@ class Space:
             self._fit_features(reference, others)
         else:
             self.field = "scores"
-            given_probs = reference.task == "classification" and reference.logits is None
-            self.floor = probability_floor(reference.probs) if given_probs else TINY
+            self.floor = TINY if reference._probs is None else probability_floor(reference.probs)
         return self
 
     def points(self, outputs: Outputs) -> Array:
@@ -41,9 +41,7 @@ class Space:
             return outputs._require("embeddings", "A method fitted on embeddings")
         if self.field == "features":
             return self._feature_points(outputs)
-        if outputs.task == "regression":
-            return outputs.predictions[:, None]
-        return log_softmax(outputs._as_logits(self.floor))
+        return task_of(outputs).score_points(outputs, self.floor)
 
     def _fit_features(self, reference: Outputs, others: tuple[Outputs, ...]) -> None:
         values = self._columns(reference)

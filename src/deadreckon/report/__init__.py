@@ -1,1 +1,8 @@
-"""Results, as their JSON, to terminal text, HTML and figures. Nothing is computed here."""
+"""Results to terminal text, HTML and figures. Nothing is computed here.
+
+What other packages use is listed in ``__init__.pyi``, and loads on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,7 +5,7 @@ import numpy as np
 from deadreckon._base.errors import InputError, listing
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.head import check_classes, fit_head, with_constant
-from deadreckon.outputs._labels import find_names
+from deadreckon.outputs import find_names
 from deadreckon.selection._pool import Rows
 
 PENALTY = 0.1

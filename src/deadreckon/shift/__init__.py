@@ -4,13 +4,23 @@ Every function takes the reference and the target as ``Outputs``, and none reads
 in what the labels mean, with the inputs unchanged, cannot be seen here.
 """
 
+from deadreckon.shift._baseline import PULL as PULL
+from deadreckon.shift._baseline import Baseline as Baseline
+from deadreckon.shift._baseline import Evidence as Evidence
+from deadreckon.shift._baseline import shared_fields as shared_fields
+from deadreckon.shift._detect import FALSE_ALARMS as FALSE_ALARMS
 from deadreckon.shift._detect import Detection, detect
 from deadreckon.shift._diagnosis import Diagnosis, diagnose
+from deadreckon.shift._diagnosis import diagnosis_of as diagnosis_of
+from deadreckon.shift._domain import AXES as AXES
 from deadreckon.shift._domain import DomainTest, domain_test
 from deadreckon.shift._features import FeatureShift, feature_shifts
 from deadreckon.shift._marginal import ShiftTest, chi_squared_test, ks_test
 from deadreckon.shift._mmd import mmd_test
 from deadreckon.shift._priors import Priors, bbse, elsa, mlls
+from deadreckon.shift._priors import corrected as corrected
+from deadreckon.shift._priors import known_rows as known_rows
+from deadreckon.shift._priors import likeliest_priors as likeliest_priors
 from deadreckon.shift._transport import Explanation, Move, cluster_transport, sparse_transport
 
 __all__ = [

@@ -13,9 +13,7 @@ from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.device import Device
 from deadreckon.calibration import BiasCorrectedTemperature
 from deadreckon.novelty import Detector
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._order import drawn_rows, geometry_rows, working_rows
-from deadreckon.outputs._space import Space
+from deadreckon.outputs import Outputs, Space, align, drawn_rows, geometry_rows, task_of, working_rows
 from deadreckon.shift._priors import Priors, likeliest_priors
 
 PULL = 0.5
@@ -31,8 +29,7 @@ class Baseline:
     def __init__(
         self, reference: Outputs, train: Outputs | None = None, *, device: Device = None, rng: Seed = 0
     ) -> None:
-        if reference.task == "embedding":
-            raise InputError(reference._about("embeddings alone are not a prediction. Add logits or probs."))
+        reference._require_prediction()
         progress.step("Studying the reference")
         self.device, self.seed = device, int(np.random.default_rng(rng).integers(2**63))
         self.whole = reference._labelled_rows("The reference")
@@ -44,7 +41,7 @@ class Baseline:
         self.train = None if train is None else align(train, reference)
         self.labels = self.reference._require("labels")
         self._detectors: dict[tuple[str, ...], Detector | None] = {}
-        if reference.task == "classification":
+        if task_of(reference).has_classes:
             self.calibrator = BiasCorrectedTemperature().fit(self.reference)
             self.probs = self.calibrator.predict(self.reference)
 
@@ -55,8 +52,7 @@ class Baseline:
     def observe(self, target: Outputs) -> "Evidence":
         """The target's labels are dropped here, so nothing downstream can read them."""
         target = align(target, self.reference)
-        if target.task == "embedding":
-            raise InputError(target._about("embeddings alone are not a prediction. Add the model's output."))
+        target._require_prediction()
         rows = drawn_rows(target, working_rows(target), self.generator(1))
         size, target = len(target), target._evolve(labels=None, _outside=None, soft_labels=None)
         near = target.take(rows[: geometry_rows(self.reference)])
@@ -68,7 +64,7 @@ class Baseline:
             else _with_features(target._evolve(embeddings=None, layers={}), ()).take(rows)
         )
         probs = priors = None
-        if target.task == "classification":
+        if task_of(target).has_classes:
             probs = self.calibrator.predict(sample)
             priors = likeliest_priors(self.probs, probs, pull=PULL * probs.shape[1])
         return Evidence(self, size, rows, sample, near, probs, priors, years)

@@ -9,7 +9,7 @@ from deadreckon._base import progress
 from deadreckon._base.errors import check_fraction
 from deadreckon._numerics.arrays import Seed
 from deadreckon._numerics.device import Device
-from deadreckon.outputs import Outputs, align
+from deadreckon.outputs import Outputs, align, task_of
 from deadreckon.shift._domain import domain_test
 from deadreckon.shift._features import FeatureShift, feature_shifts
 from deadreckon.shift._marginal import ShiftTest, chi_squared_test, ks_test
@@ -40,9 +40,10 @@ def detect(
     tests: dict[str, ShiftTest] = {}
     features: tuple[FeatureShift, ...] = ()
     progress.step("Testing for a shift")
-    if reference.task != "embedding":
+    task = task_of(reference)
+    if task.predicts:
         tests["ks"] = ks_test(reference, target)
-    if reference.task == "classification":
+    if task.predicts and task.has_classes:
         tests["chi_squared"] = chi_squared_test(reference, target, rng=rng)
     if min(len(reference), len(target)) >= 4:
         tests["mmd"] = mmd_test(reference, target, permutations=499, device=device, rng=rng)

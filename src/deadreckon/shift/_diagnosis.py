@@ -9,15 +9,15 @@ from deadreckon._base.errors import check_fraction
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Seed
 from deadreckon._numerics.device import Device
-from deadreckon.novelty._detector import excess_share
+from deadreckon.novelty import excess_share
 from deadreckon.outputs import Outputs
 from deadreckon.shift._baseline import Baseline, Evidence
 from deadreckon.shift._detect import FALSE_ALARMS, detect, joint_p_value
 from deadreckon.shift._features import FeatureShift
 from deadreckon.shift._marginal import ShiftTest, tail_test
+from deadreckon.shift._novel_share import learned_share
 from deadreckon.shift._priors import Priors
 from deadreckon.shift._remainder import Remainder
-from deadreckon.shift._strangers import learned_share
 
 Kind = Literal["none", "label", "covariate", "novel", "mixed"]
 
@@ -27,15 +27,6 @@ SLIGHT = 0.35
 """A remainder of fewer standard deviations may be passed over, if the classes moved far more."""
 MOVED = 0.15
 """The share of rows that must have changed class before a shift is called mixed."""
-
-MEANINGS = {
-    "none": "No change was detected in the data.",
-    "label": "The mix of classes changed, while each class looks as it did.",
-    "covariate": "The inputs look different from the reference's, beyond any change in the mix of classes.",
-    "novel": "Most rows look familiar, but some are unlike any reference row, as rows of a new class would be.",
-    "mixed": "The inputs look different from the reference's, and the mix of classes seems to have changed too.",
-}
-BLIND_SPOT = "A change in what the labels mean, with the inputs unchanged, cannot be seen without labels."
 
 
 @dataclass(frozen=True)
@@ -94,11 +85,6 @@ def diagnosis_of(evidence: Evidence, false_alarms: float = FALSE_ALARMS) -> Diag
     return Diagnosis(detected, p_value, kind, tests, detection.features, evidence.priors, share, evidence)
 
 
-def meaning_of(diagnosis: Diagnosis) -> str:
-    """The kind in a sentence. A regressor has no classes to speak of."""
-    return MEANINGS[diagnosis.kind] if diagnosis.priors or not diagnosis.detected else "The inputs look different."
-
-
 def _kind(
     evidence: Evidence, tests: Mapping[str, ShiftTest], remainder: Remainder | None, share: Interval | None
 ) -> Kind:
@@ -106,18 +92,18 @@ def _kind(
         return "covariate"
     left, moved = tests["remainder"], evidence.priors.distance
     classes_moved = min(tests["chi_squared"].p_value, tests["ks"].p_value) <= FALSE_ALARMS
-    strangers = False
+    crowded_tail = False
     if (detector := evidence.detector) is not None and evidence.novelty is not None:
         tail = tail_test(detector.scores_, evidence.novelty, evidence.weights[detector.rows_])
-        strangers = tail.p_value <= UNEXPLAINED / 2
+        crowded_tail = tail.p_value <= UNEXPLAINED / 2
     # A small reference leaves the test powerless, so passing it is not enough when much is left over.
-    explained = left.p_value > UNEXPLAINED and left.effect < 1 and not strangers
+    explained = left.p_value > UNEXPLAINED and left.effect < 1 and not crowded_tail
     if classes_moved and (explained or (moved >= 2 * MOVED and left.effect < min(SLIGHT, 0.6 * moved))):
         return "label"
     # In one score, an unfamiliar row is only a doubtful one, which is no sign of a new class.
     one_score = evidence.field == "scores" and len(evidence.target.classes) == 2
     # With no crowd in the far tail, a slight drift of all rows looks like a few novel ones.
-    if share and not one_score and (strangers or (share.low > 0 and left.effect >= SLIGHT)) and share.value < 0.5:
+    if share and not one_score and (crowded_tail or (share.low > 0 and left.effect >= SLIGHT)) and share.value < 0.5:
         familiar = remainder.of_familiar()
         if familiar is not None and familiar.p_value > UNEXPLAINED:
             return "novel"

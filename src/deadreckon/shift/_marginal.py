@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.blocks import in_threads, row_blocks
 from deadreckon._numerics.quantile import effective_size
-from deadreckon.outputs import Outputs, align
+from deadreckon.outputs import Outputs, align, task_of
 
 SHUFFLES = 1999
 
@@ -29,14 +29,7 @@ def ks_test(reference: Outputs, target: Outputs) -> ShiftTest:
     0.5
     """
     target = align(target, reference)
-    if reference.task == "regression":
-        before, after = reference.predictions[:, None], target.predictions[:, None]
-    else:
-        first = int(len(reference.classes) == 2)
-        before, after = reference.probs[:, first:], target.probs[:, first:]
-    # Single precision makes the same scores tie whichever width each file stored them in.
-    if reference.task != "regression":
-        before, after = before.astype(np.float32, copy=False), after.astype(np.float32, copy=False)
+    before, after = (task_of(reference).score_columns(side) for side in (reference, target))
     gaps = ks_gaps(before, after)
     worst = gaps.argmax()
     return ShiftTest(min(1.0, len(gaps) * ks_p_value(before[:, worst], after[:, worst])), float(gaps[worst]))

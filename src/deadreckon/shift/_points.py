@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deadreckon._numerics.arrays import Array
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._order import drawn_rows
-from deadreckon.outputs._space import Space
+from deadreckon.outputs import Outputs, Space, align, drawn_rows
 
 
 @dataclass(frozen=True)

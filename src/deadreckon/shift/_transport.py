@@ -9,8 +9,7 @@ from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.neighbours import squared_distances
 from deadreckon._numerics.transport import optimal_plan
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._order import drawn_rows
+from deadreckon.outputs import Outputs, align, drawn_rows
 
 MOST_ROWS = 500
 

@@ -1,1 +1,8 @@
-"""The jobs users ask for: each chooses and combines methods."""
+"""One folder a job: each chooses and combines methods, and returns a result.
+
+What other packages use is listed in ``__init__.pyi``, and loads on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deadreckon._base.results import plain, to_json
-from deadreckon.io._atomic import PathLike, atomic
+from deadreckon.io import PathLike, atomic
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -40,7 +40,7 @@ class Result(ABC):
         return Path(folder, REPORT_FILES[0])
 
     def __str__(self) -> str:
-        from deadreckon.report._terminal import as_text
+        from deadreckon.report import as_text
 
         return as_text(self._summary())
 
@@ -68,7 +68,7 @@ class Document(Result):
         return self.summary(self.to_dict())
 
     def save(self, folder: PathLike) -> Path:
-        from deadreckon.io._table_out import write_table
+        from deadreckon.io import write_table
 
         for name, columns in self.tables.items():
             write_table(columns, Path(folder, name))

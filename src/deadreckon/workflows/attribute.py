@@ -10,11 +10,19 @@ from deadreckon._base.errors import InputError, listing
 from deadreckon._base.results import FORMAT_VERSION
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.head import predicted
-from deadreckon.attribution._attribute import RETRAININGS, check_options, explain
-from deadreckon.attribution._label_errors import IN_DOUBT, doubts
-from deadreckon.attribution._patterns import shared_failures, sparse_regions
-from deadreckon.attribution._problem import Problem, has_label, paired
-from deadreckon.io._atomic import PathLike
+from deadreckon.attribution import (
+    IN_DOUBT,
+    RETRAININGS,
+    Problem,
+    check_options,
+    doubts,
+    explain,
+    has_label,
+    paired,
+    shared_failures,
+    sparse_regions,
+)
+from deadreckon.io import PathLike
 from deadreckon.outputs import Outputs
 from deadreckon.report.attribute import page, summary
 from deadreckon.workflows._catalogue import cited

@@ -7,9 +7,8 @@ import numpy as np
 from deadreckon._base.results import FORMAT_VERSION
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.quantile import LEVEL, conformal_quantile
-from deadreckon.evaluation import Disco, review_items
-from deadreckon.evaluation._scores import marks
-from deadreckon.io._score_table import Scores
+from deadreckon.evaluation import Disco, marks, review_items
+from deadreckon.io import Scores
 from deadreckon.report.condense import page, summary
 from deadreckon.workflows._catalogue import cited
 from deadreckon.workflows._result import Document, columns_of

@@ -8,9 +8,16 @@ from deadreckon._base.progress import step
 from deadreckon._base.results import FORMAT_VERSION, plain
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.quantile import binomial_interval
-from deadreckon.embeddings import Matches, Retrieval, SafeSearch, UncertaintyHead, measure
-from deadreckon.embeddings._inputs import label_names, some_rows
-from deadreckon.embeddings._methods import METHODS
+from deadreckon.embeddings import (
+    METHODS,
+    Matches,
+    Retrieval,
+    SafeSearch,
+    UncertaintyHead,
+    label_names,
+    measure,
+    some_rows,
+)
 from deadreckon.metrics import risk_coverage
 from deadreckon.outputs import Outputs
 from deadreckon.report.embeddings import page, summary

@@ -9,10 +9,8 @@ from deadreckon._base.errors import InputError
 from deadreckon._base.results import FORMAT_VERSION, plain
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.evaluation import fidelity
-from deadreckon.io._atomic import PathLike
-from deadreckon.io._pool_file import PoolFile
-from deadreckon.selection._pool import Pool, Rows
-from deadreckon.selection._select import TARGET_ROWS, select_from
+from deadreckon.io import PathLike, PoolFile
+from deadreckon.selection import TARGET_ROWS, Pool, Rows, select_from
 from deadreckon.workflows._catalogue import catalogue
 
 FEWEST_DISTINCT = 10

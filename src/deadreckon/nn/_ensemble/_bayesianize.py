@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from deadreckon._base.errors import InputError, check_fraction
 from deadreckon._numerics.arrays import Seed
 from deadreckon.nn._ensemble._module import Ensemble
-from deadreckon.nn._tensors import as_batches, assign, evaluating, run, seeded
+from deadreckon.nn.tensors import as_batches, assign, evaluating, run, seeded
 
 SIGMAS = (1e-5, 10.0)
 BISECTIONS = 9

@@ -12,11 +12,11 @@ from torch import nn
 
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon._numerics.arrays import Seed
-from deadreckon.io._atomic import PathLike
+from deadreckon.io import PathLike
 from deadreckon.nn._ensemble._constructions import CONSTRUCTIONS
 from deadreckon.nn._ensemble._draft import Draft
 from deadreckon.nn._ensemble._module import FORMAT_VERSION, HEADER, Ensemble, stored
-from deadreckon.nn._tensors import assign, check_alike, seeded, tensors
+from deadreckon.nn.tensors import assign, check_alike, seeded, tensors
 
 
 def ensemble(

@@ -9,7 +9,7 @@ from deadreckon._base.errors import InputError, check_fraction
 from deadreckon.nn._channels import hidden_units
 from deadreckon.nn._ensemble._draft import Draft
 from deadreckon.nn._ensemble._layers import LowRank, MemberDropout, RankOne, Singular
-from deadreckon.nn._tensors import CONVOLUTIONS, BatchNorm, assign, swap, tensors
+from deadreckon.nn.tensors import CONVOLUTIONS, BatchNorm, assign, swap, tensors
 
 Names = Sequence[str] | None
 CHANNEL_DROPOUTS = (nn.Dropout1d, nn.Dropout2d, nn.Dropout3d)

@@ -10,7 +10,7 @@ from torch.nn.utils import parametrize
 
 from deadreckon._base.errors import InputError, listing
 from deadreckon.nn._ensemble._layers import Adapted, WeightOf, is_adaptable
-from deadreckon.nn._tensors import assign, describe, head_name, swap, tensors
+from deadreckon.nn.tensors import assign, describe, head_name, swap, tensors
 
 PROJECTIONS = ("in_proj_weight", "q_proj_weight", "k_proj_weight", "v_proj_weight")
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from deadreckon.nn._tensors import CONVOLUTIONS
+from deadreckon.nn.tensors import CONVOLUTIONS
 
 MASK_PERIOD = 8191
 """A prime, so that a mask which repeats does not line up with any layer's shape."""

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
 from deadreckon._base.errors import InputError
-from deadreckon.io._atomic import PathLike, atomic
+from deadreckon.io import PathLike, atomic
 from deadreckon.nn._channels import output_axis
 from deadreckon.nn._ensemble._grouped import group, ungroup
-from deadreckon.nn._tensors import assign, describe, output_of, tensors
+from deadreckon.nn.tensors import assign, describe, output_of, tensors
 
 HEADER = "deadreckon.ensemble"
 FORMAT_VERSION = 1

@@ -9,11 +9,11 @@ from torch.nn.functional import cross_entropy, normalize
 from deadreckon._base import progress
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Seed
-from deadreckon.nn._tensors import head_name, run, torch_seed
 from deadreckon.nn.adaptation._augment import augmented
 from deadreckon.nn.adaptation._learners import descend, entropy
 from deadreckon.nn.adaptation._online import check_logits, frozen_copy
 from deadreckon.nn.adaptation._statistics import batch_norms
+from deadreckon.nn.tensors import head_name, run, torch_seed
 
 BATCH = 64
 

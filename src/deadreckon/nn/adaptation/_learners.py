@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from deadreckon._base.errors import InputError
-from deadreckon.nn._tensors import BatchNorm, head_name, run
 from deadreckon.nn.adaptation._statistics import Mixed, Unmixed, batch_norms, install
+from deadreckon.nn.tensors import BatchNorm, head_name, run
 
 NORMS = (BatchNorm, nn.LayerNorm, nn.GroupNorm)
 Learner = Callable[[Any], Tensor]

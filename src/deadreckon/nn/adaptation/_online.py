@@ -10,13 +10,13 @@ from torch import Tensor, nn
 
 from deadreckon._base.errors import InputError, listing
 from deadreckon._numerics.arrays import Seed
-from deadreckon.nn._tensors import evaluating, run, torch_seed
 from deadreckon.nn.adaptation import _learners
 from deadreckon.nn.adaptation._augment import augmented
 from deadreckon.nn.adaptation._learners import Learner, Settings
 from deadreckon.nn.adaptation._rotta import RoTTA
 from deadreckon.nn.adaptation._statistics import batch_norms
 from deadreckon.nn.adaptation._watch import Watch
+from deadreckon.nn.tensors import evaluating, run, torch_seed
 
 LEARNERS: dict[str, Callable[[nn.Module, Settings], Learner]] = {
     "alpha_bn": _learners.alpha_bn,

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from deadreckon._base.errors import InputError
-from deadreckon.nn._tensors import BatchNorm, run
 from deadreckon.nn.adaptation._learners import Settings, descend, entropy, need_batch_norm, scales_and_shifts
 from deadreckon.nn.adaptation._statistics import Robust, install
+from deadreckon.nn.tensors import BatchNorm, run
 
 CAPACITY = 64
 

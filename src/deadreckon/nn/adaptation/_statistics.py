@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from deadreckon.nn._tensors import BatchNorm
+from deadreckon.nn.tensors import BatchNorm
 
 S = TypeVar("S", bound="Statistics")
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from deadreckon._base.errors import check_fraction
-from deadreckon.nn._tensors import head_name
+from deadreckon.nn.tensors import head_name
 
 
 def large_dropout(model: nn.Module, *, rate: float = 0.9, head: str | None = None) -> nn.Module:

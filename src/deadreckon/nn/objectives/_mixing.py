@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from deadreckon._base.errors import InputError, import_extra
 from deadreckon._numerics.arrays import Seed
-from deadreckon.nn._tensors import seeded
+from deadreckon.nn.tensors import seeded
 
 
 class RegMixup:

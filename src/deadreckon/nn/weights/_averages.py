@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
 
 from deadreckon._base.errors import InputError, check_fraction
-from deadreckon.nn._ensemble._module import stored
-from deadreckon.nn._tensors import as_batches, check_alike, evaluating, tensors
+from deadreckon.nn._ensemble import stored
+from deadreckon.nn.tensors import as_batches, check_alike, evaluating, tensors
 from deadreckon.nn.weights._statistics import refresh_batch_norm, renormalise
 
 

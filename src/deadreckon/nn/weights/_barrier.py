@@ -9,7 +9,7 @@ from torch import nn
 
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array
-from deadreckon.nn._tensors import as_batches
+from deadreckon.nn.tensors import as_batches
 from deadreckon.nn.weights._averages import interpolate, judged
 
 

@@ -10,7 +10,7 @@ from torch.func import functional_call
 
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Seed
-from deadreckon.nn._tensors import as_batches, check_alike, output_of
+from deadreckon.nn.tensors import as_batches, check_alike, output_of
 from deadreckon.nn.weights._averages import blend
 from deadreckon.nn.weights._rebasin import rebasin
 from deadreckon.nn.weights._statistics import refresh_batch_norm

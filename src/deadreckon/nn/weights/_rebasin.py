@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Seed
 from deadreckon.nn._channels import Units, hidden_units
-from deadreckon.nn._tensors import check_alike, tensors
+from deadreckon.nn.tensors import check_alike, tensors
 
 MAX_SWEEPS = 100
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from deadreckon.nn._tensors import CONVOLUTIONS, BatchNorm, evaluating, run
+from deadreckon.nn.tensors import CONVOLUTIONS, BatchNorm, evaluating, run
 
 
 def refresh_batch_norm(model: nn.Module, batches: list[Any]) -> bool:

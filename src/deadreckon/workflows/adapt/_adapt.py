@@ -8,16 +8,14 @@ from deadreckon import adaptation
 from deadreckon._base import progress
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon._numerics.arrays import Array, Seed
-from deadreckon.adaptation import PISCO, Adapter, Unchanged
-from deadreckon.adaptation._methods import METHODS
-from deadreckon.outputs import UNKNOWN, Outputs, align, concatenate
-from deadreckon.outputs._order import canonical_order
-from deadreckon.shift._baseline import Baseline, Evidence
-from deadreckon.shift._diagnosis import MEANINGS, diagnosis_of
+from deadreckon.adaptation import METHODS, PISCO, Adapter, Unchanged
+from deadreckon.assessment import Assessor, Objective, Sample
+from deadreckon.outputs import UNKNOWN, Outputs, align, canonical_order, check_outputs, concatenate
+from deadreckon.report.verdict import MEANINGS
+from deadreckon.shift import Evidence
 from deadreckon.workflows.adapt._label_free import Choice, choose
-from deadreckon.workflows.adapt._labelled import Lesson, cross_validated, winner
+from deadreckon.workflows.adapt._labelled import LabelledPool, cross_validated, winner
 from deadreckon.workflows.adapt._result import Adaptation
-from deadreckon.workflows.labelling import Sample
 
 ADAPTERS: dict[str, type[Adapter]] = {method.name: getattr(adaptation, method.entry) for method in METHODS}
 
@@ -51,33 +49,35 @@ def adapt(
     'none'
     """
     _check(reference, target, train, sample, method, styled)
-    target = align(target, reference)
-    baseline = Baseline(reference, train, rng=rng)
-    diagnosis = diagnosis_of(evidence := baseline.observe(target))
-    lesson = None if sample is None else _lesson(evidence, target, sample)
+    assessor = Assessor(reference, Objective.of(reference, target), train=train, rng=rng)
+    assessment = assessor.assess(target._evolve(labels=None, _outside=None), details=False)
+    target, baseline, diagnosis = align(target, reference), assessor.baseline, assessment.diagnosis
+    assert diagnosis is not None
+    evidence = diagnosis._evidence
+    labelled = None if sample is None else _labelled_pool(evidence, target, sample)
     fitted: dict[str, Adapter] = {"none": Unchanged().fit(baseline.near, evidence.near)}
     if styled:
         fitted["pisco"] = PISCO().fit(reference, evidence.near, styled=styled)
     if method == "auto":
-        choice = choose(diagnosis)
+        choice = choose(assessment)
     else:
         choice = Choice(method, fitted.get(method), (f"{method} was asked for, so no check could veto it.",))
     chosen, reasons, hits = choice.method, [MEANINGS[diagnosis.kind], *choice.reasons], {}
     if choice.adapter is not None:
         fitted[chosen] = choice.adapter
-    if lesson is not None:
+    if labelled is not None:
         fitted.pop("prototypes", None)  # It is fitted again, with its labelled rows held to their labels.
-        names = _candidates(lesson) if method == "auto" else [method]
-        hits = {name: lesson.hits(adapter) for name, adapter in fitted.items()}
-        hits |= cross_validated(lesson, {name: ADAPTERS[name]() for name in names if name not in fitted})
+        names = _candidates(labelled) if method == "auto" else [method]
+        hits = {name: labelled.hits(adapter) for name, adapter in fitted.items()}
+        hits |= cross_validated(labelled, {name: ADAPTERS[name]() for name in names if name not in fitted})
         if method == "auto":
-            chosen, reason = winner(lesson, hits, chosen)
+            chosen, reason = winner(labelled, hits, chosen)
             reasons = [*(reasons if chosen == choice.method else reasons[:1]), reason]
     progress.step("Adapting")
     adapter = fitted.get(chosen) or ADAPTERS[chosen]().fit(
-        baseline.near, evidence.near if lesson is None else lesson.pool
+        baseline.near, evidence.near if labelled is None else labelled.pool
     )
-    trials = {} if lesson is None else {name: float(lesson.weights @ right) for name, right in hits.items()}
+    trials = {} if labelled is None else {name: float(labelled.weights @ right) for name, right in hits.items()}
     taught = sample.rows if isinstance(sample, Sample) else np.empty(0, int)
     return Adaptation._of(adapter, target, chosen, tuple(reasons), diagnosis.kind, trials, taught)
 
@@ -85,13 +85,8 @@ def adapt(
 def _check(
     reference: Outputs, target: Outputs, train: Outputs | None, sample: object, method: str, styled: Sequence[Outputs]
 ) -> None:
-    for name, outputs in (
-        ("reference", reference),
-        ("target", target),
-        ("train", reference if train is None else train),
-    ):
-        if not isinstance(outputs, Outputs):
-            raise InputError(f"{name} must be Outputs, not {type(outputs).__name__}. Use dr.read or dr.Outputs.")
+    check_outputs(reference=reference, train=train)
+    check_outputs(target=target)
     if reference.task != "classification":
         raise InputError(reference._about("adapt needs a classifier's outputs, with logits or probs."))
     if sample is not None and not isinstance(sample, Sample | Outputs):
@@ -106,7 +101,7 @@ def _check(
         raise InputError("Only labels can show whether --styled helps. Add --labels, or insist with --method pisco.")
 
 
-def _lesson(evidence: Evidence, target: Outputs, sample: Sample | Outputs) -> Lesson:
+def _labelled_pool(evidence: Evidence, target: Outputs, sample: Sample | Outputs) -> LabelledPool:
     reference, others = evidence.baseline.near, evidence.rows[: len(evidence.near)]
     if isinstance(sample, Sample):
         sample._check(target)
@@ -120,7 +115,7 @@ def _lesson(evidence: Evidence, target: Outputs, sample: Sample | Outputs) -> Le
     parts = [rows.take(order), target.take(others)._evolve(labels=None, _outside=None)]
     with naming("The labelled rows and the target"):
         pool = concatenate([_bare(part, rows) for part in parts if len(part)])
-    return Lesson(reference, pool, weights[order])
+    return LabelledPool(reference, pool, weights[order])
 
 
 def _bare(part: Outputs, labelled: Outputs) -> Outputs:
@@ -132,8 +127,8 @@ def _bare(part: Outputs, labelled: Outputs) -> Outputs:
     return part._evolve(**unread, groups=groups)
 
 
-def _candidates(lesson: Lesson) -> list[str]:
+def _candidates(labelled: LabelledPool) -> list[str]:
     """GSR is left out: it gives up the average accuracy by which these are judged."""
-    pool = lesson.pool
+    pool = labelled.pool
     names = ["prior", "prototypes", "project_probe", "naive_bayes", "concatenated"]
     return names + ["layer"] * bool(pool.layers) + ["teen"] * (UNKNOWN in pool._require("labels"))

@@ -6,14 +6,10 @@ import numpy as np
 
 from deadreckon._base import progress
 from deadreckon._numerics.arrays import unit_rows
-from deadreckon.adaptation import Adapter, PriorCorrection, PrototypeRefinement
-from deadreckon.adaptation._linear import folds
-from deadreckon.adaptation._prototypes import neighbour_graph
+from deadreckon.adaptation import Adapter, PriorCorrection, PrototypeRefinement, folds, neighbour_graph
+from deadreckon.assessment import Assessment
 from deadreckon.calibration import BiasCorrectedTemperature
-from deadreckon.estimation._default import panel_for
-from deadreckon.shift import Diagnosis
-from deadreckon.shift._baseline import Evidence
-from deadreckon.shift._priors import corrected
+from deadreckon.shift import Diagnosis, Evidence, corrected
 
 MILD = 0.5
 """A shift of fewer standard deviations looks the same as a target of harder rows, which nothing here can mend."""
@@ -22,11 +18,11 @@ UNEXPLAINED = 1.0
 FEWEST_ROWS = 50
 ROWS_PER_CLASS = 5
 WORTHWHILE = 0.002
-TIDIER = 0.01
+MIN_AGREEMENT_GAIN = 0.01
 UNEVEN = 0.35
 """How far the refined class shares may lie from the reference's. Further off, a large class is often being split."""
 SCARCE = 0.2
-"""A class left with less of its reference share may be absent, and then what refinement gives it is stolen."""
+"""A class left with less of its reference share may be absent, and then the rows assigned to it are errors."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,9 @@ class Choice:
     reasons: tuple[str, ...]
 
 
-def choose(diagnosis: Diagnosis) -> Choice:
+def choose(assessment: Assessment) -> Choice:
+    diagnosis = assessment.diagnosis
+    assert diagnosis is not None and assessment.estimate is not None
     if diagnosis.kind == "none":
         return _alone("There is nothing to correct.")
     if diagnosis.kind == "novel":
@@ -45,7 +43,7 @@ def choose(diagnosis: Diagnosis) -> Choice:
     if (evidence := diagnosis._evidence).size < FEWEST_ROWS or (evidence.baseline.labels >= 0).sum() < FEWEST_ROWS:
         return _alone(f"Adapting without labels needs {FEWEST_ROWS} rows in both the reference and the target.")
     if diagnosis.kind != "label":
-        return _for_inputs(diagnosis)
+        return _for_inputs(diagnosis, assessment.estimate["accuracy"].value)
     if diagnosis.tests["remainder"].effect > UNEXPLAINED:
         return _alone("But the reference is too small to rule out that the model is collapsing onto those classes.")
     return _for_priors(evidence)
@@ -70,7 +68,7 @@ def _for_priors(evidence: Evidence) -> Choice:
     return Choice("prior", PriorCorrection().fit(reference, evidence.target), (f"{rehearsal}.",))
 
 
-def _for_inputs(diagnosis: Diagnosis) -> Choice:
+def _for_inputs(diagnosis: Diagnosis, accuracy: float) -> Choice:
     evidence = diagnosis._evidence
     reference, target = evidence.baseline.near, evidence.near
     if reference.embeddings is None or target.embeddings is None:
@@ -79,7 +77,7 @@ def _for_inputs(diagnosis: Diagnosis) -> Choice:
         return _alone(f"Finding {len(reference.classes):,} classes in the target needs {needed:,} rows.")
     if (remainder := diagnosis.tests.get("remainder")) is None or remainder.effect < MILD:
         return _alone("The shift is mild, and moving the classes would risk more than it could win.")
-    change, gain = stakes(diagnosis)
+    change, gain = stakes(diagnosis, accuracy)
     why = f"By the label-free estimate the model {_moves(change)} here. On the reference, refinement {_moves(gain)}"
     if change >= min(gain, 0):
         return _alone(f"{why}, so there is too little to win.")
@@ -87,7 +85,7 @@ def _for_inputs(diagnosis: Diagnosis) -> Choice:
     adapter = PrototypeRefinement().fit(reference, target)
     found = signs(evidence, adapter)
     order = f"Refinement takes the agreement of neighbouring rows from {found.before:.0%} to {found.after:.0%}"
-    if found.tidier < TIDIER:
+    if found.agreement_gain < MIN_AGREEMENT_GAIN:
         return _alone(f"{order}, which is no sign that it found the classes.")
     if found.uneven >= UNEVEN or found.scarce < SCARCE:
         return _alone(
@@ -97,7 +95,7 @@ def _for_inputs(diagnosis: Diagnosis) -> Choice:
     return Choice("prototypes", adapter, (f"{why}.", f"{order}."))
 
 
-def stakes(diagnosis: Diagnosis) -> tuple[float, float]:
+def stakes(diagnosis: Diagnosis, accuracy: float) -> tuple[float, float]:
     """The estimated change in the model's accuracy, and what refinement gains on the unshifted reference."""
     progress.step("Rehearsing prototype refinement on the reference")
     evidence = diagnosis._evidence
@@ -105,8 +103,7 @@ def stakes(diagnosis: Diagnosis) -> tuple[float, float]:
     trial = reference.take(slice(len(evidence.near)))
     rehearsed = PrototypeRefinement().fit(reference, trial._evolve(labels=None, _outside=None)).apply(trial)
     gain = float(np.mean(rehearsed.predictions == trial.labels) - np.mean(trial.predictions == trial.labels))
-    now = panel_for(evidence.baseline).estimate(diagnosis, details=False).headline.value
-    return now - float(np.mean(reference.predictions == reference.labels)), gain
+    return accuracy - float(np.mean(reference.predictions == reference.labels)), gain
 
 
 @dataclass(frozen=True)
@@ -116,7 +113,7 @@ class Signs:
     before: float
     after: float
     """How often neighbouring rows get the same class."""
-    tidier: float
+    agreement_gain: float
     """The lesser of the gains in that agreement and in its Cohen's kappa. Merging classes raises the one, and
     splitting a large class raises the other."""
     uneven: float
@@ -134,9 +131,9 @@ def signs(evidence: Evidence, adapter: Adapter) -> Signs:
     shares = np.array([np.bincount(side, minlength=classes) / len(side) for side in (*sides, labels[labels >= 0])])
     chance = np.square(shares[:2]).sum(axis=1)
     kappa = (same - chance) / np.maximum(1 - chance, 1e-9)
-    tidier = min(same[1] - same[0], kappa[1] - kappa[0])
+    agreement_gain = min(same[1] - same[0], kappa[1] - kappa[0])
     scarce = np.quantile(shares[1, shares[2] > 0] / shares[2, shares[2] > 0], 0.1, method="lower")
-    return Signs(*map(float, (*same, tidier, np.abs(shares[1] - shares[2]).sum() / 2, scarce)))
+    return Signs(*map(float, (*same, agreement_gain, np.abs(shares[1] - shares[2]).sum() / 2, scarce)))
 
 
 def _moves(change: float) -> str:

@@ -9,9 +9,7 @@ import numpy as np
 from deadreckon._base import progress
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array
-from deadreckon.adaptation import Adapter
-from deadreckon.adaptation._adapter import named_labels
-from deadreckon.adaptation._linear import folds
+from deadreckon.adaptation import Adapter, folds, named_labels
 from deadreckon.outputs import UNLABELLED, Outputs
 
 CLEAR = 1.5
@@ -21,7 +19,7 @@ VETO = 1.0
 
 
 @dataclass(frozen=True)
-class Lesson:
+class LabelledPool:
     """Target rows of which the first ``len(weights)`` have labels. Weights undo the way that they were drawn."""
 
     reference: Outputs
@@ -56,19 +54,19 @@ class Lesson:
         return float(differences.sum() / max(np.linalg.norm(differences), 1e-12))
 
 
-def cross_validated(lesson: Lesson, candidates: Mapping[str, Adapter]) -> dict[str, Array]:
-    hits = {name: lesson.held_out_hits(candidates[name]) for name in progress.track(candidates, "Cross-validating")}
+def cross_validated(labelled: LabelledPool, candidates: Mapping[str, Adapter]) -> dict[str, Array]:
+    hits = {name: labelled.held_out_hits(candidates[name]) for name in progress.track(candidates, "Cross-validating")}
     return {name: found for name, found in hits.items() if found is not None}
 
 
-def winner(lesson: Lesson, hits: Mapping[str, Array], favourite: str) -> tuple[str, str]:
+def winner(labelled: LabelledPool, hits: Mapping[str, Array], favourite: str) -> tuple[str, str]:
     """The method to use, and why. ``favourite`` is the choice made without labels."""
-    labels = f"the {len(lesson.weights):,} labels"
-    vetoed = lesson.lead(hits["none"], hits[favourite]) >= VETO
+    labels = f"the {len(labelled.weights):,} labels"
+    vetoed = labelled.lead(hits["none"], hits[favourite]) >= VETO
     holder = "none" if vetoed else favourite
-    ahead = [name for name in hits if lesson.lead(hits[name], hits[holder]) >= CLEAR]
+    ahead = [name for name in hits if labelled.lead(hits[name], hits[holder]) >= CLEAR]
     if ahead:
-        best = max(ahead, key=lambda name: lesson.weights @ hits[name])
+        best = max(ahead, key=lambda name: labelled.weights @ hits[name])
         return best, f"On {labels}, held out in turn, {best} is clearly better than {_called(holder)}."
     if vetoed:
         return "none", f"On {labels}, {favourite} does worse than the unchanged model, and no method is clearly better."

@@ -72,7 +72,7 @@ class Adaptation:
         return f"<Adaptation: {self.method}, {self.changed:.1%} of predictions changed>"
 
     def __str__(self) -> str:
-        from deadreckon.report._terminal import as_text
+        from deadreckon.report import as_text
 
         return as_text(self._summary())
 
@@ -84,7 +84,7 @@ class Adaptation:
 
 
 def reused(adapter: Adapter, target: Outputs) -> Adaptation:
-    from deadreckon.adaptation._methods import METHODS
+    from deadreckon.adaptation import METHODS
 
     method = next(m.name for m in METHODS if m.entry == type(adapter).__name__)
     reason = "The adapter was fitted earlier, and suits these rows only if they are like those."

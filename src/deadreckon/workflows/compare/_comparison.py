@@ -9,8 +9,7 @@ import numpy as np
 from deadreckon._base.errors import InputError
 from deadreckon._base.progress import track
 from deadreckon._base.results import FORMAT_VERSION, plain
-from deadreckon.ensembles import join
-from deadreckon.ensembles._members import has_members
+from deadreckon.ensembles import has_members, join
 from deadreckon.outputs import Outputs
 from deadreckon.workflows._result import Result
 from deadreckon.workflows.compare._inputs import Models, named, shifted_like

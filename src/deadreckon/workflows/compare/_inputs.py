@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from deadreckon._base.errors import InputError, listing
-from deadreckon.ensembles._members import on_same_rows
+from deadreckon.ensembles import on_same_rows
 from deadreckon.outputs import Outputs, align
 
 Models = Mapping[str, Outputs] | Sequence[Outputs]

@@ -10,10 +10,14 @@ from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.binning import bin_of, equal_width_edges
 from deadreckon._numerics.quantile import LEVEL, binomial_interval
-from deadreckon.metrics import reliability
-from deadreckon.metrics._calibration import calibration_intervals
-from deadreckon.metrics._intervals import positive_mean_interval, share_interval
-from deadreckon.metrics._ranking import _against_rest, auroc_interval
+from deadreckon.metrics import (
+    auroc_influence,
+    auroc_interval,
+    calibration_intervals,
+    positive_mean_interval,
+    reliability,
+    share_interval,
+)
 
 BINS = 15
 
@@ -68,7 +72,7 @@ def deferral(doubt: Array, losses: Array) -> Figure:
 def detection(doubt: Array, strange: Array) -> Figure:
     """The AUROC for finding the strange rows."""
     rarer = int(min(strange.sum(), (~strange).sum()))
-    return Figure(auroc_interval(strange, doubt), _against_rest(strange, doubt)[1], rarer)
+    return Figure(auroc_interval(strange, doubt), auroc_influence(strange, doubt)[1], rarer)
 
 
 def rank_correlation(x: Array, y: Array) -> Figure | None:

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from deadreckon._base.results import Interval
-from deadreckon.ensembles import Average, decompose
-from deadreckon.ensembles._members import members_of
-from deadreckon.ensembles._uncertainty import Split
+from deadreckon.ensembles import Average, Split, decompose, members_of
 from deadreckon.outputs import Outputs
 from deadreckon.workflows.compare._paired import Figure, difference, rank_correlation
 from deadreckon.workflows.compare._tasks import TASKS, Measured, quality

@@ -7,12 +7,9 @@ from scipy.special import expit
 
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.softmax import entropy, logsumexp
-from deadreckon.ensembles import decompose, diversity
-from deadreckon.ensembles._members import has_members
-from deadreckon.metrics._losses import brier_losses, log_losses
-from deadreckon.metrics._measure import confidence_odds
-from deadreckon.outputs import Outputs
-from deadreckon.outputs._labels import UNKNOWN
+from deadreckon.ensembles import decompose, diversity, has_members
+from deadreckon.metrics import brier_losses, confidence_odds, log_losses
+from deadreckon.outputs import UNKNOWN, Outputs
 from deadreckon.workflows.compare import _paired
 from deadreckon.workflows.compare._paired import Figure
 

@@ -1,6 +1,8 @@
-"""Which predictions may I act on?"""
+"""Which predictions may be acted on.
 
-from deadreckon.workflows.guard._decisions import Decisions
-from deadreckon.workflows.guard._guard import Guard
+What other packages use is listed in ``__init__.pyi``, and loads on first use.
+"""
 
-__all__ = ["Decisions", "Guard"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,9 +11,7 @@ from deadreckon._base import progress
 from deadreckon._base.cluster import mapper
 from deadreckon._base.results import FORMAT_VERSION, plain
 from deadreckon._numerics.quantile import binomial_interval, binomial_lower, binomial_upper
-from deadreckon.io._atomic import PathLike
-from deadreckon.io._stream import Piece, pieces, read_blocks
-from deadreckon.io._table_out import table_writer
+from deadreckon.io import PathLike, Piece, pieces, read_blocks, table_writer
 from deadreckon.outputs import Outputs, align
 from deadreckon.workflows.guard._guard import REASONS, Guard
 

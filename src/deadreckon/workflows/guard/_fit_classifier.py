@@ -1,7 +1,7 @@
 """A classifier's remedy: the reference's own thresholds, a prior correction, softer probabilities, or the sample."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -9,14 +9,12 @@ from scipy.special import expit, logit
 
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import LEVEL, binomial_upper, conformal_quantile, effective_size, weighted_quantile
-from deadreckon.calibration._scaling import PENALTY
-from deadreckon.calibration._temperature import best_factor
-from deadreckon.conformal._risk import _learn_then_test, control_risk
-from deadreckon.ensembles._members import has_members
-from deadreckon.estimation._estimator import chosen
-from deadreckon.estimation._expected import matched
+from deadreckon.calibration import PENALTY, best_factor
+from deadreckon.conformal import control_risk, learn_then_test
+from deadreckon.ensembles import has_members
+from deadreckon.estimation import chosen, matched
 from deadreckon.outputs import Outputs
-from deadreckon.workflows.guard._rules import ClassifierRule, Remedy
+from deadreckon.workflows.guard._rules import ClassifierRule, Fit
 from deadreckon.workflows.guard._setting import Setting, falls_short
 
 RISK_MARGIN = 0.98
@@ -33,15 +31,7 @@ FAMILIAR_SLOPE = -2.0
 GRID = 2_000
 
 
-@dataclass(frozen=True)
-class Fit:
-    rule: ClassifierRule
-    remedy: Remedy
-    rows: int
-    """The effective number of labelled rows behind the threshold of the sets."""
-
-
-def fit_classifier(setting: Setting) -> Fit:
+def fit_classifier(setting: Setting) -> Fit[ClassifierRule]:
     fit = _from_priors(setting) if setting.kind == "label" else _from_reference(setting)
     if setting.kind == "novel":
         fit = _with_novel_rows(fit, setting)
@@ -52,7 +42,7 @@ def fit_classifier(setting: Setting) -> Fit:
     return fit
 
 
-def _from_reference(setting: Setting) -> Fit:
+def _from_reference(setting: Setting) -> Fit[ClassifierRule]:
     """No row both fits a score and sets its threshold, so both promises hold in finite samples."""
     baseline = setting.evidence.baseline
     reference, labels, floor = baseline.reference, baseline.labels, baseline.calibrator.floor_
@@ -68,7 +58,7 @@ def _from_reference(setting: Setting) -> Fit:
     return Fit(replace(rule, least=least, most_doubt=risk.threshold), "reference", len(calibrating))
 
 
-def _from_priors(setting: Setting) -> Fit:
+def _from_priors(setting: Setting) -> Fit[ClassifierRule]:
     """Weighted conformal sets with the candidate class's weight at infinity (Podkopaev, Ramdas 2021)."""
     evidence = setting.evidence
     assert evidence.priors is not None
@@ -101,11 +91,11 @@ def _weighted_risk(doubt: Array, wrong: Array, weights: Array, max_risk: float) 
     thresholds, point = np.unique(doubt, return_inverse=True)
     weights = weights * effective_size(weights) / weights.sum()
     accepted, mistakes = (np.bincount(point, w).cumsum() for w in (weights, weights * wrong))
-    best = _learn_then_test(accepted, mistakes, max_risk, 1 - LEVEL)
+    best = learn_then_test(accepted, mistakes, max_risk, 1 - LEVEL)
     return float(thresholds[best]) if best >= 0 else -math.inf
 
 
-def _with_novel_rows(fit: Fit, setting: Setting) -> Fit:
+def _with_novel_rows(fit: Fit[ClassifierRule], setting: Setting) -> Fit[ClassifierRule]:
     """Familiar rows keep the reference's sets, and the chance of a new class counts against accepting a row."""
     assert setting.novel_share is not None
     share = float(np.clip(setting.novel_share.high, 1e-3, 0.9))
@@ -116,7 +106,7 @@ def _with_novel_rows(fit: Fit, setting: Setting) -> Fit:
     return Fit(_deferring(rule, setting), "novelty", fit.rows)
 
 
-def _softened(fit: Fit, setting: Setting) -> Fit:
+def _softened(fit: Fit[ClassifierRule], setting: Setting) -> Fit[ClassifierRule]:
     """Lower the confidence to the estimated accuracy, then take the sets that these probabilities expect to cover."""
     assert setting.performance is not None
     near, accuracy = setting.evidence.near, setting.performance
@@ -211,7 +201,7 @@ def _refuted(rule: ClassifierRule, setting: Setting) -> bool:
     )
 
 
-def _from_sample(fit: Fit, setting: Setting) -> Fit:
+def _from_sample(fit: Fit[ClassifierRule], setting: Setting) -> Fit[ClassifierRule]:
     """Coverage is read from the weighted labels, and pooled with what the softened probabilities expect."""
     assert setting.sample is not None and setting.performance is not None
     sample, near = setting.sample, setting.evidence.near

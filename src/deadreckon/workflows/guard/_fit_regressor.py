@@ -1,23 +1,14 @@
 """A regressor's remedy: the reference's own intervals, widened to the estimated error or set by the sample."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from deadreckon._numerics.quantile import conformal_quantile, effective_size, weighted_quantile
-from deadreckon.conformal._intervals import Band
-from deadreckon.workflows.guard._rules import RegressorRule, Remedy
+from deadreckon.conformal import Band
+from deadreckon.workflows.guard._rules import Fit, RegressorRule
 from deadreckon.workflows.guard._setting import Setting, falls_short
 
 
-@dataclass(frozen=True)
-class Fit:
-    rule: RegressorRule
-    remedy: Remedy
-    rows: int
-
-
-def fit_regressor(setting: Setting) -> Fit:
+def fit_regressor(setting: Setting) -> Fit[RegressorRule]:
     reference, near = setting.evidence.baseline.reference, setting.evidence.near
     band = Band.best_for(reference, near)
     threshold = conformal_quantile(band.scores(reference), setting.coverage)

@@ -8,21 +8,15 @@ import numpy as np
 from deadreckon._base import progress
 from deadreckon._base.errors import InputError, check_fraction
 from deadreckon._numerics.arrays import Array, Seed
-from deadreckon.estimation._default import panel_for
-from deadreckon.io._atomic import PathLike
-from deadreckon.io._saved import load_object, save_object
-from deadreckon.outputs import Outputs, align
-from deadreckon.outputs._align import Schema
-from deadreckon.shift._baseline import Baseline
-from deadreckon.shift._diagnosis import diagnosis_of
+from deadreckon.assessment import Assessor, Objective, Sample
+from deadreckon.io import PathLike, load_object, save_object
+from deadreckon.outputs import Outputs, Schema, align, check_outputs
 from deadreckon.workflows.guard._decisions import Decisions
 from deadreckon.workflows.guard._estimator import Guarded, outputs_of
-from deadreckon.workflows.guard._fit_classifier import fit_classifier
-from deadreckon.workflows.guard._fit_regressor import fit_regressor
+from deadreckon.workflows.guard._fitters import FITTERS
 from deadreckon.workflows.guard._promises import describe
 from deadreckon.workflows.guard._rules import Record, Stored
 from deadreckon.workflows.guard._setting import NOVEL, Setting
-from deadreckon.workflows.labelling import Sample
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -68,22 +62,21 @@ class Guard:
             coverage: the share of rows whose set or interval should hold the truth.
             max_risk: the largest error rate among a classifier's accepted rows.
         """
-        for name, outputs in (("reference", reference), ("target", target), ("train", train)):
-            if outputs is not None or name == "reference":
-                _check_type(name, outputs)
+        check_outputs(reference=reference, target=target, train=train)
         levels = check_fraction("coverage", coverage), check_fraction("max_risk", max_risk)
-        if sample is not None:
-            if target is None:
-                raise InputError("A labelled sample needs the target that it was drawn from.")
-            sample._check(align(target, reference))
-        baseline = Baseline(reference, train, rng=rng)
+        if sample is not None and target is None:
+            raise InputError("A labelled sample needs the target that it was drawn from.")
+        assessor = Assessor(reference, Objective.of(reference, target), train=train, rng=rng)
         if target is None:
-            return cls(stored_for(Setting(baseline.observe(baseline.near), None, None, None, None, *levels)))
-        diagnosis = diagnosis_of(evidence := baseline.observe(target))
-        performance = panel_for(baseline).estimate(diagnosis, details=False).headline
-        if sample is not None:
-            performance = (sample := sample._informed(performance)).headline
-        return cls(stored_for(Setting(evidence, diagnosis.kind, performance, diagnosis.novel_share, sample, *levels)))
+            evidence = assessor.baseline.observe(assessor.baseline.near)
+            return cls(stored_for(Setting(evidence, None, None, None, None, *levels)))
+        assessment = assessor.assess(target._evolve(labels=None, _outside=None), sample, details=False)
+        diagnosis, performance = assessment.diagnosis, assessment.headline.current
+        assert diagnosis is not None
+        setting = Setting(
+            diagnosis._evidence, diagnosis.kind, performance, diagnosis.novel_share, assessment.sample, *levels
+        )
+        return cls(stored_for(setting))
 
     @classmethod
     def wrap(cls, estimator: Any, inputs: Any, labels: Any, *, target: Any = None, **options: Any) -> Guarded:
@@ -97,10 +90,9 @@ class Guard:
 
     def apply(self, outputs: Outputs) -> Decisions:
         """Decide each row by itself: the other rows of a batch never matter."""
-        _check_type("outputs", outputs)
+        check_outputs(outputs=outputs)
         stored = self._stored
-        if outputs.task == "embedding":
-            raise InputError(outputs._about("embeddings alone are not a prediction. Add the model's output."))
+        outputs._require_prediction()
         outputs = align(outputs, stored.schema)
         for name in stored.novelty.needs:
             outputs._require(name, "This guard's novelty score")
@@ -129,7 +121,7 @@ class Guard:
         return f"<Guard: {self._stored.schema.task}, coverage {record.coverage:g}, remedy {record.remedy}>"
 
     def __str__(self) -> str:
-        from deadreckon.report._terminal import as_text
+        from deadreckon.report import as_text
 
         return as_text(self._summary())
 
@@ -143,7 +135,7 @@ def stored_for(setting: Setting) -> Stored:
     progress.step("Setting the thresholds")
     evidence, sample = setting.evidence, setting.sample
     reference = evidence.baseline.whole
-    fit = fit_regressor(setting) if reference.task == "regression" else fit_classifier(setting)
+    fit = FITTERS[reference.task](setting)
     fields, sure = fit.rule.decide(evidence.near, setting.scores)
     # Under a guarantee, novelty may thin the accepted rows only as far as the margin on the risk allows.
     most_novelty = setting.novelty_cut(NOVEL * float(sure.mean() if fit.remedy == "reference" and sure.any() else 1))
@@ -163,8 +155,3 @@ def stored_for(setting: Setting) -> Stored:
 
 def _size(fields: dict[str, Array]) -> float:
     return float(fields["sets"].sum(axis=1).mean() if "sets" in fields else np.median(fields["high"] - fields["low"]))
-
-
-def _check_type(name: str, outputs: object) -> None:
-    if not isinstance(outputs, Outputs):
-        raise InputError(f"{name} must be Outputs, not {type(outputs).__name__}. Use dr.read or dr.Outputs.")

@@ -11,10 +11,8 @@ from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.covariance import principal_axes
 from deadreckon._numerics.logistic import fit_logistic
 from deadreckon.novelty import Detector
-from deadreckon.outputs import Outputs
-from deadreckon.outputs._space import Space
-from deadreckon.shift._baseline import Evidence
-from deadreckon.shift._domain import AXES
+from deadreckon.outputs import Outputs, Space
+from deadreckon.shift import AXES, Evidence
 
 DECIMALS = 6
 """A matrix product's last bits depend on its size. Double precision, rounded to this, does not."""
@@ -31,7 +29,7 @@ class DoubleSpace(Space):
 
 
 @saveable("guard.strangers")
-class Strangers:
+class NoveltyClassifier:
     """A logistic classifier of target against reference rows. Rows of a new class resemble each other."""
 
     def __init__(self, evidence: Evidence, detector: Detector, novelty: Array) -> None:
@@ -71,7 +69,7 @@ class Strangers:
 @dataclass(frozen=True)
 class Novelty:
     detector: Detector | None
-    strangers: Strangers | None
+    strangers: NoveltyClassifier | None
     usual: Array
     """The scores of reference rows that the distances were not fitted on."""
 
@@ -83,7 +81,7 @@ class Novelty:
         detector = _in_double_precision(evidence.detector)
         if not learn or evidence.points is None or evidence.novelty is None:
             return cls(detector, None, detector.scores_.round(DECIMALS))
-        strangers = Strangers(evidence, detector, evidence.novelty)
+        strangers = NoveltyClassifier(evidence, detector, evidence.novelty)
         known = evidence.baseline.near.take(detector.rows_)
         return cls(detector, strangers, _joined(strangers, known, detector.scores_).round(DECIMALS))
 
@@ -104,7 +102,7 @@ class Novelty:
         return {"features": space.names} if space.field == "features" else {"embeddings": vars(part)["bank_"].shape[1]}
 
 
-def _joined(strangers: Strangers, outputs: Outputs, scores: Array) -> Array:
+def _joined(strangers: NoveltyClassifier, outputs: Outputs, scores: Array) -> Array:
     """The plain score keeps its half, so that rows unlike both the reference and the target still stand out."""
     return (scores + strangers.score(outputs, scores)) / 2
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from deadreckon._base.results import FORMAT_VERSION, plain
 from deadreckon._numerics.quantile import LEVEL, rows_needed
-from deadreckon.conformal._risk import rows_to_certify
+from deadreckon.conformal import rows_to_certify
 from deadreckon.workflows.guard._rules import ClassifierRule, Stored
 
 FEW_ROWS = 50

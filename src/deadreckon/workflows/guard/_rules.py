@@ -1,8 +1,8 @@
-"""What a fitted guard does to each row. These classes are the saved format: their attributes may only be added to."""
+"""What a fitted guard does to each row. These classes are the saved format: a change needs a migration."""
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 from scipy.special import log_expit
@@ -13,13 +13,23 @@ from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.blocks import map_rows
 from deadreckon._numerics.softmax import log_odds, softmax_block
-from deadreckon.conformal._intervals import Band
-from deadreckon.ensembles._members import members_of
-from deadreckon.outputs import Outputs
-from deadreckon.outputs._align import Schema
+from deadreckon.conformal import Band
+from deadreckon.ensembles import members_of
+from deadreckon.outputs import Outputs, Schema
 from deadreckon.workflows.guard._novelty import Novelty
 
 Remedy = Literal["reference", "priors", "novelty", "softened", "widened", "sample"]
+
+
+Rule = TypeVar("Rule")
+
+
+@dataclass(frozen=True)
+class Fit(Generic[Rule]):
+    rule: Rule
+    remedy: Remedy
+    rows: int
+    """The effective number of labelled rows behind the threshold of the sets."""
 
 
 @saveable("guard.classifier")

@@ -8,9 +8,9 @@ import numpy as np
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import binomial_upper, conformal_quantile, effective_size
-from deadreckon.shift._baseline import Evidence
+from deadreckon.assessment import Sample
+from deadreckon.shift import Evidence
 from deadreckon.workflows.guard._novelty import Novelty
-from deadreckon.workflows.labelling import Sample
 
 NOVEL = 0.01
 """The share of usual rows that is deferred as novel."""

@@ -12,10 +12,9 @@ import numpy as np
 from deadreckon._base import progress
 from deadreckon._base.cluster import Mapper
 from deadreckon._numerics.arrays import Array
-from deadreckon.io._atomic import PathLike
-from deadreckon.io._stream import Piece, count_rows, pieces
-from deadreckon.outputs import Outputs
-from deadreckon.outputs._align import Schema
+from deadreckon.assessment import Assessor
+from deadreckon.io import PathLike, Piece, count_rows, pieces
+from deadreckon.outputs import Outputs, Schema
 from deadreckon.workflows.monitor._ledger import Ledger
 from deadreckon.workflows.monitor._source import Source
 from deadreckon.workflows.monitor._tally import HEAD_ROWS, Reader, Summary, contents
@@ -50,11 +49,11 @@ class Intake:
         self.copies: list[str] = []
         """Files that were passed over since another holds their rows."""
 
-    def timed(self) -> bool:
+    def first_block(self) -> Outputs | None:
         parts = (part for parts in self.files.values() for part in parts)
-        return next((block.times is not None for part in parts for block in part.blocks()), False)
+        return next((block for part in parts for block in part.blocks()), None)
 
-    def update(self, ledger: Ledger, schema: Schema, seed: int, run: Mapper) -> None:
+    def update(self, ledger: Ledger, assessor: Assessor, run: Mapper) -> None:
         digests = self._digests(ledger, run)
         firsts = {digest: name for name, digest in reversed(digests.items())}
         fresh = [name for name in ledger.unread(digests) if firsts[digests[name]] == name]
@@ -63,7 +62,9 @@ class Intake:
         offsets = self._offsets(ledger, fresh)
         numbers = dict(zip(fresh, itertools.count(max(ledger.sources, default=-1) + 1)))
         tasks = [(part, numbers[name], offsets[name]) for name in fresh for part in self.files[name]]
-        summaries = progress.track(run(_summary, Reader(schema, ledger.calendar, seed), tasks), "Reading", len(tasks))
+        schema, seed = Schema.of(assessor.reference), assessor.baseline.seed
+        reader = Reader(schema, ledger.calendar, seed, assessor.objective, assessor.counter)
+        summaries = progress.track(run(_summary, reader, tasks), "Reading", len(tasks))
         for name in fresh:
             whole = Summary()
             for summary in itertools.islice(summaries, len(self.files[name])):
@@ -97,7 +98,7 @@ class Intake:
         latest = max((source.last for source in ledger.sources.values()), default=-(2**63))
         later = list(run(_times_after, latest, [part for name in fresh for part in self.files[name]]))
         last = ledger.total.windows.get(len(ledger.calendar.starts) - 1)
-        filled = 0 if last is None else int(last.distinct()[1][0])
+        filled = 0 if last is None else last.distinct_rows
         ledger.calendar = ledger.calendar.extended(np.concatenate([np.empty(0, np.int64), *later]), filled)
 
     def _offsets(self, ledger: Ledger, fresh: Sequence[str]) -> dict[str, int]:

@@ -1,15 +1,17 @@
 """Which files have been counted, what they held, and the saved form of both."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from deadreckon._base.errors import InputError
-from deadreckon._base.saveable import saveable
-from deadreckon.io._atomic import PathLike
-from deadreckon.io._saved import load_object, save_object
+from deadreckon._base.saveable import Attributes, migration, saveable
+from deadreckon._numerics.arrays import Array
+from deadreckon.assessment import Counts, Objective
+from deadreckon.io import PathLike, load_object, save_object
+from deadreckon.metrics import Totals
 from deadreckon.outputs import Outputs
 from deadreckon.workflows.monitor._calendar import Calendar
 from deadreckon.workflows.monitor._source import Source
@@ -21,6 +23,7 @@ class Ledger:
     setting: str
     """A hash of the reference and the seed."""
     calendar: Calendar
+    objective: Objective
     sources: dict[int, Source] = field(default_factory=dict)
     stamps: dict[str, tuple[int, int, str]] = field(default_factory=dict)
     """Each file's size, time of change and digest when it was last seen."""
@@ -64,20 +67,41 @@ class Ledger:
         windows = {
             n: vars(t) | {"outputs": t.outputs.fields() if len(t.keys) else None} for n, t in self.total.windows.items()
         }
-        state = _State(self.setting, self.calendar, self.sources, self.stamps, sorted(self.seen), windows, self.results)
+        state = _State(
+            self.setting,
+            self.calendar,
+            self.sources,
+            self.stamps,
+            sorted(self.seen),
+            windows,
+            self.results,
+            self.objective,
+        )
         save_object(path, state)
 
     @classmethod
-    def load(cls, path: PathLike, setting: str, calendar: Calendar, no_rows: Outputs) -> "Ledger":
+    def load(cls, path: PathLike, setting: str, calendar: Calendar, objective: Objective, no_rows: Outputs) -> "Ledger":
         state = load_object(path, _State)
         if state.setting != setting or state.calendar != calendar:
             what = "reference or seed" if state.setting != setting else "--every, --rows, --time or --timezone"
             raise InputError(f"{path}: this state was made with another {what}. Use those again, or a new --state.")
+        if not _counts_serve(state.objective, objective):
+            raise InputError(
+                f"{path}: this state was made with another --metric, --threshold, --positive or --cost. Use those "
+                "again, or a new --state."
+            )
         for saved in state.windows.values():
             saved["outputs"] = Outputs(**saved["outputs"]) if saved["outputs"] else no_rows
         windows = {number: Tally(**saved) for number, saved in state.windows.items()}
         return cls(
-            setting, state.calendar, state.sources, state.stamps, set(state.seen), Summary(windows), state.results
+            setting,
+            state.calendar,
+            objective,
+            state.sources,
+            state.stamps,
+            set(state.seen),
+            Summary(windows),
+            state.results,
         )
 
 
@@ -91,3 +115,42 @@ class _State:
     seen: list[str]
     windows: dict[int, dict[str, Any]]
     results: dict[str, Any]
+    objective: Objective | None
+    """None if the state was counted by the task's default metric, with the decisions as logged."""
+
+
+def _counts_serve(saved: Objective | None, objective: Objective) -> bool:
+    if saved is None:
+        return not (objective.chosen or objective.threshold_given)
+    return replace(saved, tolerances={}) == replace(objective, tolerances={})
+
+
+@migration("monitor state", to_version=2)
+def _with_counts(state: Attributes) -> Attributes:
+    """Version 1 kept each row's error in place of its label, and the sums of the errors and of their squares."""
+    for window in state["windows"].values():
+        window["counts"] = {source: _counts_of(sums) for source, sums in window["counts"].items()}
+        errors, fields = window.pop("losses"), window["outputs"]
+        if fields:
+            rows = Outputs(**fields)
+            if rows.classes:
+                other = 1 - rows.predictions if len(rows.classes) == 2 else -1
+                fields["labels"] = np.where(np.isnan(errors), -2, np.where(errors == 0, rows.predictions, other))
+            else:
+                fields["labels"] = rows.predictions + errors
+    return state | {"objective": None, "results": {}}
+
+
+def _counts_of(sums: Array) -> Counts:
+    rows, labelled, errors, squares = sums.tolist()
+
+    def mean_of(count: float, total: float, total_of_squares: float) -> Totals:
+        products = np.array([total_of_squares, total, total, count])
+        return Totals(np.array([total, count]), np.arange(4), products, count, count, int(count), int(count))
+
+    right, unlabelled, empty = labelled - errors, rows - labelled, mean_of(0, 0, 0)
+    totals = {
+        "accuracy": (mean_of(labelled, right, right), empty, mean_of(unlabelled, unlabelled, unlabelled)),
+        "mae": (mean_of(labelled, errors, squares), empty, mean_of(unlabelled, 0, 0)),
+    }
+    return Counts(np.array([int(rows), 0]), np.array([int(labelled), 0]), totals, None)

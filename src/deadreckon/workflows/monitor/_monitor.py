@@ -1,7 +1,7 @@
 """A log audited window by window."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,18 +13,16 @@ from deadreckon._base.cluster import mapper
 from deadreckon._base.errors import InputError, check_fraction, listing
 from deadreckon._base.results import FORMAT_VERSION, plain
 from deadreckon._numerics.arrays import Seed
-from deadreckon.io._atomic import PathLike
-from deadreckon.outputs import Outputs
-from deadreckon.outputs._align import Schema
-from deadreckon.shift._baseline import Baseline
-from deadreckon.shift._detect import FALSE_ALARMS
-from deadreckon.workflows._verdict import checked_tolerance
+from deadreckon.assessment import Assessor, Objective
+from deadreckon.io import PathLike
+from deadreckon.outputs import Outputs, check_outputs
+from deadreckon.shift import FALSE_ALARMS
 from deadreckon.workflows.monitor._calendar import Calendar
 from deadreckon.workflows.monitor._intake import Intake, content_hash
 from deadreckon.workflows.monitor._ledger import Ledger
 from deadreckon.workflows.monitor._tally import MOST_WINDOWS
 from deadreckon.workflows.monitor._timeline import Timeline
-from deadreckon.workflows.monitor._windows import Auditor, allowance
+from deadreckon.workflows.monitor._windows import allowance, assess_window
 
 
 def monitor(
@@ -36,7 +34,11 @@ def monitor(
     timezone: str = "UTC",
     train: Outputs | None = None,
     state: PathLike | None = None,
-    tolerance: float | None = None,
+    metric: str | Sequence[str] | None = None,
+    threshold: float | None = None,
+    positive: object = None,
+    costs: Mapping[str, float | str] | None = None,
+    tolerance: float | Mapping[str, float] | None = None,
     false_alarms: float = FALSE_ALARMS,
     scheduler: str | None = None,
     workers: int | None = None,
@@ -49,42 +51,46 @@ def monitor(
         stream: outputs, or a file, folder or glob of any size, which is read in blocks.
         every, rows: a window is an hour, day, week, month, quarter or year in ``timezone``, or that many rows.
         state: a file that keeps what has been counted, so that the next call reads only new or changed files.
-        tolerance: the loss that counts as harm, as in ``audit``.
+        metric, threshold, positive, costs, tolerance: the objective, as in ``audit``.
         false_alarms: the chance of any false alarm in a run of any length.
         scheduler, workers: read on the Dask cluster at that address, or on that many local processes.
         columns: the options of ``read``, such as ``time`` and ``label``.
     """
-    if not isinstance(reference, Outputs):
-        raise InputError(f"reference must be Outputs, not {type(reference).__name__}. Use dr.read or dr.Outputs.")
+    check_outputs(reference=reference, train=train)
     if columns and isinstance(stream, Outputs):
         raise InputError(f"{listing(columns)} can only be used with a file. Outputs carry their own times and labels.")
     check_fraction("false_alarms", false_alarms)
-    tolerance, intake = checked_tolerance(tolerance, reference.task), Intake(stream, columns)
-    if not (timed := intake.timed()) and columns.get("time"):
+    intake = Intake(stream, columns if positive is None else columns | {"positive": positive})
+    first = intake.first_block()
+    timed = first is not None and first.times is not None
+    if not timed and columns.get("time"):
         raise InputError(f"{stream}: there is no column {columns['time']!r}. Check --time.")
     calendar = Calendar.checked(every, rows, timezone, timed)
-    baseline = Baseline(reference, train, rng=rng)
-    ledger = Ledger(f"{content_hash(reference)} {baseline.seed}", calendar)
+    objective = Objective.of(
+        reference, first, metric=metric, threshold=threshold, positive=positive, costs=costs, tolerance=tolerance
+    )
+    assessor = Assessor(reference, objective, train=train, rng=rng)
+    ledger = Ledger(f"{content_hash(reference)} {assessor.baseline.seed}", calendar, objective)
     if state is not None and Path(state).exists():
-        ledger = Ledger.load(state, ledger.setting, calendar, reference.take(slice(0)))
+        ledger = Ledger.load(state, ledger.setting, calendar, objective, reference.take(slice(0)))
     with mapper(scheduler, workers) as run:
-        intake.update(ledger, Schema.of(reference), baseline.seed, run)
+        intake.update(ledger, assessor, run)
     if not ledger.total.windows:
         raise InputError("No row of the stream has a time. Check --time.")
-    auditor = Auditor(baseline, tolerance)
-    windows = list(_audited(ledger, auditor, false_alarms, "" if train is None else content_hash(train)))
+    windows = list(_audited(ledger, assessor, false_alarms, "" if train is None else content_hash(train)))
     if state is not None:
         ledger.save(state)
+    before = {metric.name: metric.value(assessor.totals[metric.name].sums) for metric in assessor.metrics}
     document = {
         "format_version": FORMAT_VERSION,
         "task": reference.task,
-        "reference": {"source": reference.source, "rows": len(baseline.whole), auditor.metric: auditor.before.value},
+        "reference": {"source": reference.source, "rows": len(assessor.reference), **before},
         "stream": {
             "source": stream.source if isinstance(stream, Outputs) else str(stream),
             "rows": sum(w["rows"] for w in windows),
         },
         "every": every,
-        "tolerance": tolerance,
+        "tolerance": assessor.tolerance(assessor.metrics[0]),
         "false_alarms": false_alarms,
         "windows": windows,
         "notes": list(_notes(ledger, intake)),
@@ -92,7 +98,7 @@ def monitor(
     return Timeline(plain(document))
 
 
-def _audited(ledger: Ledger, auditor: Auditor, false_alarms: float, train: str) -> Iterator[dict[str, Any]]:
+def _audited(ledger: Ledger, assessor: Assessor, false_alarms: float, train: str) -> Iterator[dict[str, Any]]:
     tallies, earlier = ledger.total.windows, ledger.results
     numbers = range(min(tallies), max(tallies) + 1) if _span(ledger) <= MOST_WINDOWS else sorted(tallies)
     ledger.results, turn, release = {}, 0, version("deadreckon")
@@ -100,12 +106,14 @@ def _audited(ledger: Ledger, auditor: Auditor, false_alarms: float, train: str) 
         window: dict[str, Any] = {"start": ledger.calendar.start(number), "rows": 0}
         window |= dict.fromkeys(("verdict", "shift", "estimate", "measured"))
         if number in tallies:
-            (sample, counts), turn = tallies[number].distinct(), turn + 1
-            window["rows"] = int(counts[0])
+            (sample, counts), turn = tallies[number].distinct(assessor.counter), turn + 1
+            window["rows"] = tallies[number].distinct_rows
             if len(sample):
-                inputs = [content_hash(sample), counts.tolist(), turn, false_alarms, auditor.tolerance, train]
+                inputs = [content_hash(sample), plain(counts), turn, false_alarms, assessor.objective, train]
                 key = hashlib.sha256(repr([*inputs, release]).encode()).hexdigest()
-                ledger.results[key] = earlier.get(key) or auditor.audit(sample, counts, false_alarms * allowance(turn))
+                ledger.results[key] = earlier.get(key) or assess_window(
+                    assessor, sample, counts, false_alarms * allowance(turn)
+                )
                 window |= ledger.results[key]
         yield window
 
@@ -126,9 +134,7 @@ def _notes(ledger: Ledger, intake: Intake) -> Iterator[str]:
             f"{which} share many rows of the same time and score, which were counted twice. If they are the same "
             "rows, the ranges are too narrow: add an id column, and start a new --state."
         )
-    totals = np.array(
-        [(sum(count[0] for count in t.counts.values()), t.distinct()[1][0], len(t.keys)) for t in tallies]
-    )
+    totals = np.array([(t.rows, t.distinct_rows, len(t.keys)) for t in tallies])
     if repeats := int((totals[:, 0] - totals[:, 1]).sum()):
         yield f"About {repeats:,} rows repeat another's id, time and score, and were counted once."
     if (sampled := totals[:, 2] < totals[:, 0]).any():

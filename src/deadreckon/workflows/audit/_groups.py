@@ -6,15 +6,11 @@ import numpy as np
 
 from deadreckon._base import progress
 from deadreckon.groups import breakdown, worst_slices
-from deadreckon.outputs import Outputs
-from deadreckon.outputs._order import drawn_rows, working_rows
-from deadreckon.workflows.guard._decisions import Decisions
-from deadreckon.workflows.guard._fit_classifier import fit_classifier
-from deadreckon.workflows.guard._fit_regressor import fit_regressor
-from deadreckon.workflows.guard._setting import Setting
+from deadreckon.outputs import Outputs, drawn_rows, working_rows
+from deadreckon.workflows.guard import FITTERS, Decisions, Setting
 
 if TYPE_CHECKING:
-    from deadreckon.workflows.audit import Report
+    from deadreckon.workflows.audit._audit import Report
 
 COVERAGE, MAX_RISK = 0.9, 0.05
 MOST_GROUPS = 200
@@ -22,9 +18,9 @@ MOST_GROUPS = 200
 
 def by_group(report: "Report") -> dict[str, Any]:
     """Measured on the target if the verdict rests on its labels, else on the reference."""
-    baseline, target = report._baseline, report._target
+    baseline, target = report._assessor.baseline, report._assessment.target
     side, rows = "reference", baseline.reference
-    if target is not None and report._basis == "measured":
+    if target is not None and report._assessment.headline.basis == "measured":
         side, rows = "target", target._labelled_rows()
         rows = rows.take(drawn_rows(rows, working_rows(rows), baseline.generator(), by_labels=True))
     if rows.groups is None and rows.features is None:
@@ -43,10 +39,10 @@ def by_group(report: "Report") -> dict[str, Any]:
 
 def _decisions(report: "Report", rows: Outputs) -> Decisions:
     """Those of a guard with the reference's own thresholds, which defers for doubt alone."""
-    baseline = report._baseline
+    baseline = report._assessor.baseline
     evidence = report.shift._evidence if report.shift else baseline.observe(baseline.near)
     setting = Setting(evidence, None, None, None, None, COVERAGE, MAX_RISK)
-    fit = fit_regressor(setting) if rows.task == "regression" else fit_classifier(setting)
+    fit = FITTERS[rows.task](setting)
     novelty = np.full(len(rows), np.nan)
     fields, sure = fit.rule.decide(rows, novelty)
     return Decisions(

@@ -7,22 +7,21 @@ from scipy.special import expit
 
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.covariance import principal_axes
-from deadreckon.metrics import reliability, risk_coverage
-from deadreckon.metrics._measure import confidence_odds
+from deadreckon.metrics import confidence_odds, reliability, risk_coverage
 from deadreckon.outputs import Outputs
-from deadreckon.shift._baseline import Evidence
+from deadreckon.shift import Evidence
 
 if TYPE_CHECKING:
-    from deadreckon.workflows.audit import Report
+    from deadreckon.workflows.audit._audit import Report
 
 MAP_ROWS = 1_000
 CURVE_POINTS = 100
 
 
 def pictures(report: "Report") -> dict[str, Any]:
-    sides = {"reference": report._baseline.reference}
-    if report.measured is not None and report._target is not None:
-        sides["new data"] = report._target._labelled_rows()
+    sides = {"reference": report._assessor.baseline.reference}
+    if report.measured is not None and report._assessment.target is not None:
+        sides["new data"] = report._assessment.target._labelled_rows()
     found: dict[str, Any] = dict.fromkeys(("reliability", "risk_coverage", "fit", "outputs", "novelty", "map"))
     if sides["reference"].task == "classification":
         scored = {name: (confidence_odds(o), o.predictions == o.labels) for name, o in sides.items()}

@@ -9,21 +9,18 @@ from deadreckon._base import progress
 from deadreckon._base.errors import InputError, listing
 from deadreckon._base.results import FORMAT_VERSION, plain
 from deadreckon.calibration import CrossValidated
-from deadreckon.estimation import Estimate
-from deadreckon.estimation._doubt import only_decisions
-from deadreckon.estimation._transport import follows_scores
+from deadreckon.estimation import Estimate, follows_scores, only_decisions
 from deadreckon.metrics import Measurements
 from deadreckon.outputs import Outputs
-from deadreckon.report._format import number, percent
-from deadreckon.shift import Diagnosis, cluster_transport, sparse_transport
-from deadreckon.shift._baseline import Evidence
-from deadreckon.shift._diagnosis import BLIND_SPOT, meaning_of
-from deadreckon.workflows._audit_groups import by_group
-from deadreckon.workflows._audit_rows import rows_to_look_at
+from deadreckon.report import number, percent
+from deadreckon.report.verdict import BLIND_SPOT, meaning_of
+from deadreckon.shift import Diagnosis, Evidence, cluster_transport, sparse_transport
 from deadreckon.workflows._catalogue import cited
+from deadreckon.workflows.audit._groups import by_group
+from deadreckon.workflows.audit._rows import rows_to_look_at
 
 if TYPE_CHECKING:
-    from deadreckon.workflows.audit import Report
+    from deadreckon.workflows.audit._audit import Report
 
 MOST_CELLS = 400
 MOST_FEATURES = 100
@@ -31,12 +28,16 @@ MOST_FEATURES = 100
 
 def as_json(report: "Report") -> dict[str, Any]:
     progress.step("Writing the report")
-    baseline, target = report._baseline, report._target
+    baseline, target = report._assessor.baseline, report._assessment.target
     skipped = dict(_skipped(baseline.whole, target))
     document: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "task": baseline.whole.task,
-        "verdict": {**plain(report.verdict), "basis": report._basis, "tolerance": report._tolerance},
+        "verdict": {
+            **plain(report.verdict),
+            "basis": report._assessment.headline.basis,
+            "tolerance": report._assessment.headline.tolerance,
+        },
         "reference": {
             "source": baseline.whole.source,
             **_measured(report.reference),
@@ -69,9 +70,9 @@ def _measured(measured: Measurements) -> dict[str, Any]:
 
 
 def _calibration(report: "Report") -> dict[str, Any] | None:
-    if report._baseline.whole.task == "regression":
+    if report._assessor.baseline.whole.task == "regression":
         return None
-    choice = CrossValidated(rng=report._baseline.seed).fit(report._baseline.near)
+    choice = CrossValidated(rng=report._assessor.baseline.seed).fit(report._assessor.baseline.near)
     return {"method": choice.name_, "keeps_ranking": choice.best_.keeps_ranking, "held_out_nll": choice.losses_}
 
 
@@ -117,12 +118,14 @@ def _estimate(estimate: Estimate, target: Outputs) -> dict[str, Any]:
 def _sample(report: "Report") -> dict[str, Any] | None:
     if (sample := report.sample) is None:
         return None
-    regression = sample.accuracy is None
-    margins = [share * sample.headline.value for share in (0.1, 0.05)] if regression else [0.05, 0.03, 0.01]
+    headline = report._assessment.headline
+    margins = [0.05, 0.03, 0.01]
+    if not headline.metric.is_share:
+        margins = [share * abs(headline.current.value) for share in (0.1, 0.05)]
     return {
         "rows": len(sample.rows),
         "asked": len(sample._asked),
-        "mae" if regression else "accuracy": sample.headline,
+        **sample.values,
         "labels_alone": sample.labels_alone,
         "contradicts": sample.contradicts,
         "labels_needed": [{"margin": m, "labels": report.labels_needed(margin=m)} for m in margins if m > 0],
@@ -131,7 +134,7 @@ def _sample(report: "Report") -> dict[str, Any] | None:
 
 def _notes(report: "Report") -> Iterator[str]:
     """What a reader must know about the inputs."""
-    baseline, target = report._baseline, report._target
+    baseline, target = report._assessor.baseline, report._assessment.target
     reference = baseline.whole
     for name, file in report._files.items():
         if name != "train" and len(file.outputs) < file.total:
@@ -160,7 +163,7 @@ def _notes(report: "Report") -> Iterator[str]:
             f"The tests and the figures by class and group used {len(evidence.near):,} random target rows, and the "
             f"estimators on scores {scores}. The ranges allow for that."
         )
-    if report.measured is not None and report._basis != "measured":
+    if report.measured is not None and report._assessment.headline.basis != "measured":
         yield f"The target's {report.measured.rows:,} labelled rows may not be typical, so the estimate ignores them."
     if report.sample is not None and not report.sample.contradicts:
         alone = (number if report.sample.accuracy is None else percent)(report.sample.labels_alone)

@@ -1,14 +1,11 @@
 """How each row of a labelled sample was drawn, and the strata that follow. It is all that inference needs."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from deadreckon._numerics.arrays import Array
-from deadreckon.outputs import Outputs
-from deadreckon.outputs._labels import name_key
 
 
 @dataclass(frozen=True)
@@ -50,11 +47,3 @@ def strata(draws: Sequence[Draw], total: int) -> list[Stratum]:
             if size and share > 1e-6
         ]
     return found
-
-
-def fingerprint(target: Outputs) -> str:
-    """Tells one target from another by its predictions, whichever file type or class order it is stored in."""
-    if target.task == "regression":
-        return hashlib.sha256(target.predictions.astype("<f4").tobytes()).hexdigest()
-    names = np.array([hashlib.sha256(name_key(name).encode()).digest()[:2] for name in target.classes], "S2")
-    return hashlib.sha256(names[target.predictions].tobytes()).hexdigest()

@@ -4,7 +4,7 @@ import numpy as np
 
 from deadreckon._base.results import Interval
 from deadreckon._numerics.logistic import fit_logistic
-from deadreckon.novelty._detector import excess_share
+from deadreckon.novelty import excess_share
 from deadreckon.shift._baseline import Evidence
 from deadreckon.shift._domain import domain_design
 

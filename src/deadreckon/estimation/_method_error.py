@@ -5,40 +5,40 @@ from collections.abc import Mapping
 import numpy as np
 
 from deadreckon._numerics.arrays import Array
-from deadreckon.estimation._ballot import Ballot
+from deadreckon.estimation._consulted import EstimatorResults
 from deadreckon.estimation._prior_corrected import prior_corrected
 from deadreckon.outputs import Outputs
 from deadreckon.shift import Diagnosis
 
-DOUBT = (0.03, 0.9, 0.15)
+ERROR_PER_TERM = (0.03, 0.9, 0.15)
 """Under covariate shift the range reaches this far for the shift itself, for each point of the voters' standard
 deviation, and for each point of estimated change. ``benchmarks/estimation_choices.py`` validates these."""
 LEAN = 0.2
 """The range reaches further down than up, since confident errors fool every estimator the same way."""
 
 
-def doubt(ballot: Ballot, votes: Mapping[str, float], value: float) -> tuple[float, float]:
+def method_error(results: EstimatorResults, votes: Mapping[str, float], value: float) -> tuple[float, float]:
     """Downwards and upwards."""
-    right, kind = ballot.bench.wide.right, ballot.diagnosis.kind
-    change, reweighted = value - float(right.mean()), float(np.average(right, weights=ballot.evidence.weights))
+    right, kind = results.fitted.reference.right, results.diagnosis.kind
+    change, reweighted = value - float(right.mean()), float(np.average(right, weights=results.evidence.weights))
     if kind == "none":
         return abs(change), abs(change)
     if kind == "label":
         # Priors are uncertain in proportion to how far the model must be trusted to find them.
-        return _label(ballot, value, abs(value - reweighted) + 0.15 * abs(change))
+        return _label(results, value, abs(value - reweighted) + 0.15 * abs(change))
     if kind == "novel":
-        return _novel(ballot, value, reweighted)
-    terms = doubt_terms(ballot.diagnosis, votes, change)
-    below, above = float(np.dot(DOUBT, terms)) * (1 + LEAN), float(np.dot(DOUBT, terms)) * (1 - LEAN)
-    if ballot.evidence.field == "scores":
+        return _novel(results, value, reweighted)
+    terms = error_terms(results.diagnosis, votes, change)
+    below, above = float(np.dot(ERROR_PER_TERM, terms)) * (1 + LEAN), float(np.dot(ERROR_PER_TERM, terms)) * (1 - LEAN)
+    if results.evidence.field == "scores":
         # Every voter then reads the same scores, so their agreeing says little. Half of the rows that changed class
         # may be errors that all of them miss.
-        assert ballot.evidence.priors is not None
-        below = float(np.hypot(below, ballot.evidence.priors.distance / 2 * min(1.0, 4 * terms[0])))
+        assert results.evidence.priors is not None
+        below = float(np.hypot(below, results.evidence.priors.distance / 2 * min(1.0, 4 * terms[0])))
     return below, above
 
 
-def doubt_terms(diagnosis: Diagnosis, votes: Mapping[str, float], change: float) -> Array:
+def error_terms(diagnosis: Diagnosis, votes: Mapping[str, float], change: float) -> Array:
     remainder = diagnosis.tests.get("remainder")
     severity = 1.0 if remainder is None else min(1.0, remainder.effect)
     figures = np.array(list(votes.values()))
@@ -52,12 +52,12 @@ def only_decisions(outputs: Outputs) -> bool:
     return bool(outputs.probs.max(axis=1).min() == 1)
 
 
-def _label(ballot: Ballot, value: float, reach: float) -> tuple[float, float]:
+def _label(results: EstimatorResults, value: float, reach: float) -> tuple[float, float]:
     """In the scores alone, inputs that move along the decision look just like a new mix of classes.
 
     Calibration would then hold as it is, so the range reaches the estimate that leaves the priors alone.
     """
-    evidence, baseline = ballot.evidence, ballot.bench.baseline
+    evidence, baseline = results.evidence, results.fitted.baseline
     if evidence.field != "scores":
         return reach, reach
     assert evidence.probs is not None and evidence.priors is not None
@@ -67,9 +67,9 @@ def _label(ballot: Ballot, value: float, reach: float) -> tuple[float, float]:
     return max(reach, value - rival, unseen), max(reach, rival - value)
 
 
-def _novel(ballot: Ballot, value: float, reweighted: float) -> tuple[float, float]:
+def _novel(results: EstimatorResults, value: float, reweighted: float) -> tuple[float, float]:
     """From every unfamiliar row being an error, to their being as often right as the model expects."""
-    share, readings = ballot.diagnosis.novel_share, ballot.ask("novel_as_errors", "prior_corrected")
+    share, readings = results.diagnosis.novel_share, results.ask("novel_as_errors", "prior_corrected")
     assert share is not None
     noise, lowest = reweighted * (share.high - share.value), min(readings.values())
     # Novel rows that look familiar go uncounted.

@@ -1,0 +1,29 @@
+"""From a model's outputs and its owner's objective to a verdict: ``Assessor(reference, objective).assess(target)``."""
+
+from deadreckon.assessment._assessor import Assessment, Assessor
+from deadreckon.assessment._counts import Counter, Counts
+from deadreckon.assessment._design import design_for
+from deadreckon.assessment._findings import Finding
+from deadreckon.assessment._judgement import LEVELS, Basis, Judgement, Level, worst
+from deadreckon.assessment._objective import Objective, ObjectiveOptions
+from deadreckon.assessment._sample import Sample, fingerprint
+from deadreckon.assessment._sheet import write_sheet
+
+__all__ = [
+    "LEVELS",
+    "Assessment",
+    "Assessor",
+    "Basis",
+    "Counter",
+    "Counts",
+    "Finding",
+    "Judgement",
+    "Level",
+    "Objective",
+    "ObjectiveOptions",
+    "Sample",
+    "design_for",
+    "fingerprint",
+    "worst",
+    "write_sheet",
+]

@@ -1,0 +1,256 @@
+"""The only path from outputs to a verdict."""
+
+import dataclasses
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from deadreckon._base import progress
+from deadreckon._base.errors import InputError
+from deadreckon._base.results import Interval
+from deadreckon._numerics.arrays import Seed
+from deadreckon._numerics.device import Device
+from deadreckon._numerics.quantile import LEVEL
+from deadreckon.assessment import _findings
+from deadreckon.assessment._counts import Counter, Counts
+from deadreckon.assessment._findings import Finding
+from deadreckon.assessment._judgement import Basis, Judgement, Level, differs, level_of, loss_of, worst
+from deadreckon.assessment._objective import Objective
+from deadreckon.assessment._sample import Sample
+from deadreckon.estimation import Estimate, TaskEstimator, estimator_for
+from deadreckon.metrics import Measurements, Metric, Totals, measure_with
+from deadreckon.outputs import Outputs, align, task_of
+from deadreckon.shift import Baseline, Diagnosis, diagnosis_of
+
+FALSE_ALARMS = 0.1
+"""For one assessment. Half goes to the shift tests, and half to the labels."""
+FAINT_SHIFT = 0.01
+"""A shift too faint to announce in a long run still decides, at this p-value, which estimator is the best guess."""
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """How a model stands on one target, or on its reference alone. It holds figures, and ``report`` words them."""
+
+    objective: Objective
+    judgements: tuple[Judgement, ...]
+    """One for each metric of the objective, the headline first."""
+    findings: tuple[Finding, ...]
+    diagnosis: Diagnosis | None = None
+    estimate: Estimate | None = None
+    sample: Sample | None = None
+    rows: int = 0
+    labelled: int = 0
+    target: Outputs | None = field(default=None, repr=False)
+    """Aligned to the reference, with the owner's decisions."""
+
+    @property
+    def level(self) -> Level:
+        levels: list[Level] = [judgement.level for judgement in self.judgements]
+        if self.findings:
+            levels.append("caution")
+        return worst(*levels)
+
+    @property
+    def headline(self) -> Judgement:
+        return self.judgements[0]
+
+    @property
+    def deciding(self) -> Judgement:
+        """Of the metrics at the worst level, the owner's first, or else the one furthest past its tolerance."""
+        level = worst(*(judgement.level for judgement in self.judgements))
+        candidates = [judgement for judgement in self.judgements if judgement.level == level]
+        if self.objective.chosen or level == "ok":
+            return candidates[0]
+        return max(candidates, key=lambda judgement: judgement.loss.value / judgement.tolerance)
+
+
+class Assessor:
+    """Prepares a reference once, and then assesses any number of targets against it."""
+
+    def __init__(
+        self,
+        reference: Outputs,
+        objective: Objective,
+        *,
+        train: Outputs | None = None,
+        device: Device = None,
+        rng: Seed = 0,
+    ) -> None:
+        self.objective = objective
+        self.baseline = Baseline(objective.decide(reference, reference), train, device=device, rng=rng)
+        self.reference = self.baseline.whole
+        self.metrics = tuple(objective.metric(name, self.reference) for name in objective.metrics)
+        self.counter = Counter(self.metrics, objective.position(self.reference))
+        self.totals = {metric.name: metric.totals(self.reference) for metric in self.metrics}
+        self.one_class = task_of(reference).has_classes and np.ptp(self.reference._require("labels")) == 0
+        headline = self.metrics[0]
+        if math.isnan(headline.value(self.totals[headline.name].sums)):
+            raise InputError(
+                reference._about(
+                    f"{headline.name} is undefined here, since no row is flagged or none is of the class "
+                    f"{objective.positive!r}. Check --threshold and --positive, or give a larger reference."
+                )
+            )
+
+    @cached_property
+    def estimator(self) -> TaskEstimator:
+        return estimator_for(self.baseline, self.metrics)
+
+    @cached_property
+    def measurements(self) -> Measurements:
+        """Every metric of the reference."""
+        progress.step("Measuring the reference")
+        return self.measure(self.reference)
+
+    def measure(self, rows: Outputs) -> Measurements:
+        """Every metric on the labelled ones of these decided rows, the objective's among them."""
+        return measure_with(rows, self.metrics, self.counter.positive)
+
+    def decide(self, outputs: Outputs) -> Outputs:
+        """The outputs, aligned to the reference, with the owner's decisions."""
+        return self.objective.decide(outputs, self.reference)
+
+    def tolerance(self, metric: Metric) -> float:
+        given = self.objective.tolerances.get(metric.name)
+        return max(metric.tolerance(metric.interval(self.totals[metric.name])), 1e-6) if given is None else given
+
+    def assess_reference(self) -> Assessment:
+        judgements = []
+        for metric in self.metrics:
+            figure = metric.interval(self.totals[metric.name])
+            loss = Interval(0.0, 0.0, 0.0)
+            judgements.append(Judgement(metric, "ok", "measured", figure, figure, loss, self.tolerance(metric)))
+        findings = _findings.about_reference(self.reference, self.measurements, self.metrics[0], judgements[0].current)
+        return Assessment(self.objective, tuple(judgements), tuple(findings))
+
+    def assess(
+        self,
+        target: Outputs,
+        sample: Sample | None = None,
+        *,
+        counts: Counts | None = None,
+        false_alarms: float = FALSE_ALARMS,
+        details: bool = True,
+    ) -> Assessment:
+        """Diagnose the shift, estimate without labels, measure with those that there are, and judge the harm.
+
+        Args:
+            sample: labels on rows that were drawn from the target.
+            counts: of all the rows, where ``target`` is only a random part of them.
+            false_alarms: the chance of a false shift or a false alarm, if nothing has changed.
+            details: whether to estimate more than the objective's metrics.
+        """
+        if sample is not None:
+            sample._check(align(target, self.reference))
+        target = self.decide(target)
+        counts = counts or self.counter(target)
+        diagnosis = diagnosis_of(self.baseline.observe(target), max(FAINT_SHIFT, false_alarms / 2))
+        estimate = self.estimator.estimate(diagnosis, details=details)
+        if diagnosis.p_value > false_alarms / 2:
+            diagnosis = dataclasses.replace(diagnosis, detected=False, kind="none")
+        if sample is not None:
+            sample = sample._for(self.metrics, target, self.reference)._informed(estimate.values)
+        evidence = _Evidence(target, counts, diagnosis.detected, estimate, sample, false_alarms / 2 / len(self.metrics))
+        return Assessment(
+            objective=self.objective,
+            judgements=tuple(self._judge(metric, evidence) for metric in self.metrics),
+            findings=self._findings(evidence, diagnosis, false_alarms),
+            diagnosis=diagnosis,
+            estimate=estimate,
+            sample=sample,
+            rows=int(counts.rows.sum()),
+            labelled=int(counts.labelled.sum()),
+            target=target,
+        )
+
+    def _judge(self, metric: Metric, evidence: "_Evidence") -> Judgement:
+        before, tolerance = metric.interval(self.totals[metric.name]), self.tolerance(metric)
+        estimated = evidence.estimate.values[metric.name]
+        sampled = None if evidence.sample is None else evidence.sample.values.get(metric.name)
+        totals = evidence.counts.measured(metric)
+        measured = None if totals is None else metric.interval(totals)
+        basis: Basis
+        if totals is not None and measured is not None and evidence.counts.complete(metric):
+            basis, now = "measured", measured
+            beyond_chance = self._surely_worse(metric, totals, evidence)
+        elif sampled is not None:
+            basis, now = "sampled", sampled
+            beyond_chance = differs(metric, before, now)
+        else:
+            basis, now = "estimated", estimated
+            beyond_chance = evidence.changed and loss_of(metric, before.value, now).low > 0
+        loss = loss_of(metric, before.value, now)
+        level = level_of(loss, tolerance, basis=basis, changed=evidence.changed, beyond_chance=beyond_chance)
+        if basis == "sampled" and level == "caution" and estimated.low <= now.value <= estimated.high:
+            # A few labels that agree with a narrow estimate must not turn its "ok" into a doubt.
+            both = Interval(now.value, max(now.low, estimated.low), min(now.high, estimated.high))
+            narrowed = loss_of(metric, before.value, both)
+            level = level_of(narrowed, tolerance, basis=basis, changed=evidence.changed, beyond_chance=beyond_chance)
+        if basis == "estimated" and level == "alarm" and self.one_class:
+            level = "caution"  # The estimate for the other classes is a guess.
+        early_labels = self._early_labels(metric, evidence) if basis == "estimated" else "ok"
+        return Judgement(
+            metric=metric,
+            level=worst(level, early_labels),
+            basis=basis,
+            reference=before,
+            current=now,
+            loss=loss,
+            tolerance=tolerance,
+            estimated=estimated,
+            sampled=sampled,
+            measured=measured,
+            beyond_chance=beyond_chance,
+            early_labels="ok" if level == "alarm" else early_labels,
+        )
+
+    def _surely_worse(self, metric: Metric, totals: Totals, evidence: "_Evidence") -> bool:
+        level = max(LEVEL, 1 - 2 * evidence.false_alarms)
+        return differs(metric, metric.interval(self.totals[metric.name], level), metric.interval(totals, level))
+
+    def _early_labels(self, metric: Metric, evidence: "_Evidence") -> Level:
+        """Early labels may not be typical. They raise an alarm only if it would stand with every other row right."""
+        if not evidence.counts.labelled.any():
+            return "ok"
+        before = metric.value(self.totals[metric.name].sums)
+        readings: dict[Level, Totals | None] = {
+            "alarm": evidence.counts.at_best(metric),
+            "caution": evidence.counts.measured(metric),
+        }
+        for level, totals in readings.items():
+            if totals is not None and self._surely_worse(metric, totals, evidence):
+                loss = loss_of(metric, before, metric.interval(totals))
+                if loss.value >= self.tolerance(metric):
+                    return level
+        return "ok"
+
+    def _findings(self, evidence: "_Evidence", diagnosis: Diagnosis, false_alarms: float) -> tuple[Finding, ...]:
+        if not task_of(self.reference).has_classes:
+            return ()
+        counts, now = evidence.counts, {}
+        measured = counts.classes is not None and counts.fully_labelled
+        if counts.classes is not None and measured:
+            now = _findings.recalls(counts.classes, self.reference.classes, false_alarms)
+        elif diagnosis.kind not in ("none", "label"):  # Under those, each class looks as it did, and keeps its recall.
+            now = {name: figures["recall"] for name, figures in evidence.estimate.classes.items()}
+        least = 2 * self.objective.tolerances.get("accuracy", _findings.LOST_RECALL / 2)
+        found = _findings.about_classes(
+            self.reference, now, measured=measured, least=least, false_alarms=false_alarms, size=1.0
+        )
+        return tuple(found)
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """All that is known of one target."""
+
+    target: Outputs
+    counts: Counts
+    changed: bool
+    estimate: Estimate
+    sample: Sample | None
+    false_alarms: float
+    """The chance of a false alarm that each metric's labels may spend."""

@@ -1,0 +1,175 @@
+"""What "good" means for a model: the metrics to watch, and how its scores become decisions."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypedDict, Unpack
+
+import numpy as np
+
+from deadreckon._base.errors import InputError, check_fraction, listing
+from deadreckon._base.saveable import saveable
+from deadreckon.assessment._threshold import follows_top_class, threshold_behind
+from deadreckon.metrics import DECISIONS, METRICS, Costs, Metric, MetricOptions, metric_named
+from deadreckon.outputs import Outputs, Schema, align, find_names, task_of, text_of
+
+RARE = 0.2
+"""With two classes, one with a smaller share of the reference is rare: accuracy then says little about it."""
+COST_TERM = re.compile(r"([-+]?)(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)?(\*?amount)?")
+
+
+class ObjectiveOptions(TypedDict, total=False):
+    """The arguments by which every workflow is told the objective."""
+
+    metric: str | Sequence[str] | None
+    threshold: float | None
+    positive: object
+    costs: Mapping[str, float | str] | None
+    tolerance: float | Mapping[str, float] | None
+
+
+@saveable("objective")
+@dataclass(frozen=True)
+class Objective:
+    metrics: tuple[str, ...]
+    """The first is the headline."""
+    chosen: bool = False
+    """Whether the owner named the metrics."""
+    threshold: float | None = None
+    """A row is flagged when the probability of the positive class is at least this."""
+    threshold_given: bool = False
+    """A threshold that the owner gave overrules any stated predictions. One that was read off them does not."""
+    own_decisions: bool = False
+    """Whether the decisions are other than the top class, by a threshold or by a rule that is not known."""
+    positive: str | None = None
+    costs: Costs = field(default_factory=dict)
+    tolerances: Mapping[str, float] = field(default_factory=dict)
+    """Those that the owner gave."""
+
+    @classmethod
+    def of(cls, reference: Outputs, target: Outputs | None = None, **options: Unpack[ObjectiveOptions]) -> "Objective":
+        """The owner's options, checked, with defaults that suit the reference.
+
+        A threshold is read off the reference's stated predictions, or else off the target's.
+        """
+        if unknown := options.keys() - ObjectiveOptions.__annotations__.keys():
+            raise TypeError(f"Unexpected argument {listing(sorted(unknown))}.")
+        reference._require_prediction()
+        costs = {_decision(name): _cost(name, cost) for name, cost in (options.get("costs") or {}).items()}
+        names = _metric_names(options.get("metric"), reference.task, bool(costs))
+        threshold = options.get("threshold")
+        positive = _positive(reference, options.get("positive"))
+        own_decisions = threshold is not None
+        if threshold is not None:
+            threshold = check_fraction("threshold", threshold)
+        elif task_of(reference).has_classes:
+            stated = reference
+            if reference._predictions is None and target is not None and target._predictions is not None:
+                stated = align(target, reference)
+            own_decisions = not follows_top_class(stated)
+        rare = _rare_class(reference)
+        if positive is None and len(reference.classes) == 2 and task_of(reference).has_classes:
+            # A metric or a threshold that the owner gives is always of the second class, so that it has one meaning.
+            positive = 1 if names or threshold is not None or rare is None else rare
+        if threshold is None and own_decisions and positive is not None:
+            threshold = threshold_behind(stated, positive)
+        default = [METRICS[reference.task][0].name]
+        named_class = options.get("positive") is not None and len(reference.classes) > 2
+        if positive is not None and (rare is not None or own_decisions or named_class):
+            default += ["precision", "recall"]
+        metrics = tuple(names or default)
+        return cls(
+            metrics=metrics,
+            chosen=bool(names),
+            threshold=threshold,
+            threshold_given=options.get("threshold") is not None,
+            own_decisions=own_decisions,
+            positive=None if positive is None else reference.classes[positive],
+            costs=costs,
+            tolerances=_tolerances(options.get("tolerance"), metrics, reference.task),
+        )
+
+    @property
+    def keeps_decisions(self) -> bool:
+        """Whether moving a decision to the likeliest class could undo what the owner wants."""
+        return self.own_decisions or self.metrics != ("accuracy",)
+
+    def position(self, like: Outputs | Schema) -> int | None:
+        """Of the positive class."""
+        return None if self.positive is None else like.classes.index(self.positive)
+
+    def decide(self, outputs: Outputs, like: Outputs | Schema) -> Outputs:
+        """The outputs, aligned, with the owner's decisions."""
+        outputs._require_prediction()
+        stated = outputs._predictions is not None
+        outputs = align(outputs, like)
+        if self.threshold is None or (stated and not self.threshold_given):
+            return outputs
+        positive = self.position(like)
+        if positive is None and task_of(like).has_classes:
+            raise InputError("With more than two classes, a threshold needs its class. Give --positive.")
+        return task_of(outputs).with_threshold(outputs, self.threshold, positive or 0)
+
+    def metric(self, name: str, reference: Outputs) -> Metric:
+        """Any metric of the task, with this objective's positive class and costs."""
+        return metric_named(name, reference.task)(reference, MetricOptions(self.position(reference), self.costs))
+
+
+def _metric_names(given: str | Sequence[str] | None, task: str, has_costs: bool) -> list[str]:
+    names = [given] if isinstance(given, str) else list(given or ())
+    if has_costs:
+        names.append("cost")
+    return list(dict.fromkeys(metric_named(name, task).name for name in names))
+
+
+def _positive(reference: Outputs, given: object) -> int | None:
+    if given is None:
+        return None
+    if not reference.classes:
+        raise InputError(f"positive names a class, and {reference.task} has none. Leave it out.")
+    position = int(find_names([text_of(given)], reference.classes)[0])
+    if position < 0:
+        raise InputError(f"The positive class {text_of(given)!r} is not among {listing(reference.classes, 12)}.")
+    return position
+
+
+def _rare_class(reference: Outputs) -> int | None:
+    if len(reference.classes) != 2 or reference.labels is None or not task_of(reference).has_classes:
+        return None
+    counts = np.bincount(reference.labels[reference.labels >= 0], minlength=2)
+    return int(counts.argmin()) if 0 < counts.min() < RARE * counts.sum() else None
+
+
+def _decision(name: str) -> str:
+    spelled = {"true_positive": "tp", "false_positive": "fp", "false_negative": "fn", "true_negative": "tn"}
+    key = re.sub(r"[ -]", "_", name.strip().lower())
+    if spelled.get(key, key) not in DECISIONS:
+        raise InputError(f"A cost is for one of {listing(DECISIONS)}, not for {name!r}.")
+    return spelled.get(key, key)
+
+
+def _cost(name: str, given: float | str) -> tuple[float, float]:
+    """A number, or a sum such as ``5 + 0.02 * amount``, as its fixed part and its share of the amount."""
+    parts = [0.0, 0.0]
+    for term in re.split(r"(?<=[^e])(?=[-+])", str(given).lower().replace(" ", "")):
+        found = COST_TERM.fullmatch(term)
+        if not found or not (found[2] or found[3]):
+            raise InputError(f"The cost of {name} is {given!r}. Write a number, or a sum such as 5+0.02*amount.")
+        parts[bool(found[3])] += float(found[1] + (found[2] or "1"))
+    return parts[0], parts[1]
+
+
+def _tolerances(given: float | Mapping[str, float] | None, metrics: Sequence[str], task: str) -> dict[str, float]:
+    """A lone number is the headline's."""
+    if given is None:
+        return {}
+    tolerances = {}
+    for name, tolerance in (given if isinstance(given, Mapping) else {metrics[0]: given}).items():
+        metric = metric_named(name, task)
+        if metric.name not in metrics:
+            raise InputError(f"There is a tolerance for {metric.name}, which is not watched. Add it as a metric.")
+        if not 0 < tolerance < (1 if metric.is_share else math.inf):
+            raise InputError(f"tolerance must be a share above 0: 0.05 for 5 points of accuracy, not {tolerance:g}.")
+        tolerances[metric.name] = float(tolerance)
+    return tolerances

@@ -1,0 +1,200 @@
+"""Any metric from a stratified sample of labels, with an interval that rests on the draw alone."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+from scipy.special import ndtri
+
+from deadreckon._base.results import Interval
+from deadreckon._numerics.arrays import Array
+from deadreckon._numerics.quantile import LEVEL, effective_size
+from deadreckon.metrics import Metric
+from deadreckon.outputs import Outputs, drawn_rows, task_of
+from deadreckon.sampling import Stratum, hits_interval, mean_interval
+
+REHEARSALS = 500
+MOST_REHEARSED_ROWS = 20_000
+
+
+def sample_interval(
+    metric: Metric, rows: Outputs, cells: Sequence[Stratum], target: Outputs, reference: Outputs
+) -> Interval | None:
+    """``rows`` are the labelled ones, which ``cells`` index. None if they say nothing of the metric."""
+    if metric.labels_from == "no rows":
+        return None
+    return INTERVALS.get(target.task, _linearised)(metric, rows, cells, target, reference)
+
+
+def _row_weights(rows: Outputs, cells: Sequence[Stratum]) -> Array:
+    """The share of the target that each row stands for, times the owner's weight."""
+    weights = np.zeros(len(rows))
+    for cell in cells:
+        weights[cell.members] += cell.weight / max(len(cell.members), 1)
+    return weights if rows.weights is None else weights * rows.weights
+
+
+def _linearised(
+    metric: Metric, rows: Outputs, cells: Sequence[Stratum], target: Outputs, reference: Outputs
+) -> Interval:
+    """Student's interval for the metric's linear part, widened to the tail that the reference shows."""
+    statistics, weights = metric.statistics(rows), _row_weights(rows, cells)
+    sums = weights @ statistics
+    value = metric.value(sums)
+    if math.isnan(value):
+        return metric.unknown()
+    own = np.ones(len(rows)) if rows.weights is None else rows.weights
+    shares, unseen = np.array([(cell.weight, cell.unseen) for cell in cells]).T
+    covered = sum(cell.weight for cell in cells if len(cell.members))
+    pseudo_values = value + covered * own * (statistics @ metric.gradient(sums))
+    figure = mean_interval([pseudo_values[cell.members] for cell in cells], shares / shares.sum(), unseen, LEVEL)
+    if figure.low == figure.high:
+        return Interval(value, value, value)
+    low, high = _rehearsed(metric, reference, effective_size(weights))
+    share_left = math.sqrt(float(np.average(unseen, weights=shares)))
+    high = max(figure.high, value * high**share_left)
+    return Interval(value, min(figure.low, value * low**share_left), min(high, metric.unknown().high))
+
+
+def _rehearsed(metric: Metric, reference: Outputs, size: float) -> tuple[float, float]:
+    """The factors by which the reference's own figure lies below and above those of samples of it of this size.
+
+    A small sample usually misses the rare large errors, and then its own spread gives no warning of them.
+    """
+    rng = np.random.default_rng(0)
+    rows = reference.take(drawn_rows(reference, MOST_REHEARSED_ROWS, rng, by_labels=True))
+    statistics = metric.statistics(rows)
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    draws = rng.integers(len(rows), size=(REHEARSALS, min(round(size), 2_000)))
+    picks = csr_array(
+        (weights[draws.ravel()], draws.ravel(), np.arange(REHEARSALS + 1) * draws.shape[1]), (REHEARSALS, len(rows))
+    )
+    sums = picks @ statistics
+    figures = np.array([metric.value(row) for row in (sums.toarray() if issparse(sums) else sums)])
+    whole = metric.value(weights @ statistics)
+    if not whole > 0 or not (figures > 0).any():
+        return 1.0, 1.0
+    low, high = np.quantile(whole / figures[figures > 0], [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    return float(low), float(high)
+
+
+def _by_decision(
+    metric: Metric, rows: Outputs, cells: Sequence[Stratum], target: Outputs, reference: Outputs
+) -> Interval | None:
+    """A classifier's metric, through the share of right decisions among the flagged rows and among the rest.
+
+    How many rows are flagged is known. Each share gets a score interval, which holds even if no error was drawn, and
+    their effects on the metric are joined in quadrature (Zou, Donner 2008) with what they leave unexplained.
+    """
+    positive = metric.positive
+    if metric.name == "accuracy" and not _drawn_by_decision(rows, cells, positive):
+        positive = None
+    flagged, all_flagged = (side.predictions == (-1 if positive is None else positive) for side in (rows, target))
+    labels = rows._require("labels")
+    right = labels == rows.predictions if positive is None else (labels == positive) == flagged
+    weights, observed = _row_weights(rows, cells), metric.statistics(rows)
+    residuals, parts = [], []
+    for group, share in ((~flagged, np.mean(~all_flagged)), (flagged, np.mean(all_flagged))):
+        ignored = metric.labels_from == "flagged rows" and group is not flagged
+        if share == 0 or ignored:
+            continue
+        if not group.any():
+            return None
+        means = []
+        for outcome in (True, False):
+            members = np.flatnonzero(group & (right == outcome))
+            if len(members):
+                means.append(weights[members] @ observed[members] / _design(weights, rows)[members].sum())
+                residuals.append((members, means[-1]))
+            else:
+                members = np.flatnonzero(group)
+                imagined = metric.statistics(_relabelled(rows.take(members), outcome, positive))
+                means.append(weights[members] @ imagined / _design(weights, rows)[members].sum())
+        parts.append((share, _share_right(group, right, cells, share), means))
+    return _joined(metric, parts, residuals, rows, cells, observed)
+
+
+def _design(weights: Array, rows: Outputs) -> Array:
+    return weights if rows.weights is None else weights / np.maximum(rows.weights, 1e-300)
+
+
+def _drawn_by_decision(rows: Outputs, cells: Sequence[Stratum], positive: int | None) -> bool:
+    """Whether the strata that were drawn from each hold one decision only."""
+    flagged = rows.predictions == positive
+    drawn = [flagged[cell.members] for cell in cells if cell.unseen > 0 and len(cell.members)]
+    return flagged.any() and all(part.all() or not part.any() for part in drawn)
+
+
+def _relabelled(rows: Outputs, right: bool, positive: int | None) -> Outputs:
+    """The rows as they would be if every decision were right, or else wrong in the likeliest way."""
+    if right:
+        return task_of(rows).as_if_right(rows)
+    others = np.array(rows.probs)
+    others[np.arange(len(rows)), rows.predictions] = -1
+    labels = others.argmax(axis=1)
+    if positive is not None:
+        labels[rows.predictions != positive] = positive
+    return rows._evolve(labels=labels)
+
+
+def _share_right(group: Array, right: Array, cells: Sequence[Stratum], share: float) -> Interval:
+    """Within one group of decisions, which makes up ``share`` of the target."""
+    total = sum(cell.weight for cell in cells)
+    table = []
+    for cell in cells:
+        inside = cell.members[group[cell.members]]
+        if len(inside):
+            table.append((right[inside].sum(), len(inside), cell.weight * len(inside) / len(cell.members), cell.unseen))
+    covered = sum(weight for _, _, weight, _ in table)
+    blank = sum(cell.weight for cell in cells if not len(cell.members))
+    if (unreached := min(blank, share * total - covered)) > 1e-9:
+        table.append((0, 0, unreached, 1.0))
+    hits, labelled, weights, unseen = np.array(table, np.float64).T
+    return hits_interval(hits, labelled, weights / weights.sum(), unseen, LEVEL)
+
+
+def _joined(
+    metric: Metric,
+    parts: Sequence[tuple[float, Interval, Sequence[Array]]],
+    residuals: Sequence[tuple[Array, Array]],
+    rows: Outputs,
+    cells: Sequence[Stratum],
+    observed: Array,
+) -> Interval:
+    def sums_at(rights: Sequence[float]) -> Array:
+        terms = [
+            share * (right * means[0] + (1 - right) * means[1])
+            for (share, _, means), right in zip(parts, rights, strict=True)
+        ]
+        return np.sum(terms, axis=0)
+
+    centre = [interval.value for _, interval, _ in parts]
+    value = metric.value(sums_at(centre))
+    if math.isnan(value):
+        return metric.unknown()
+    below = above = 0.0
+    for at, (_, interval, _) in enumerate(parts):
+        ends = [metric.value(sums_at([*centre[:at], end, *centre[at + 1 :]])) for end in (interval.low, interval.high)]
+        below += (value - np.nanmin([value, *ends])) ** 2
+        above += (np.nanmax([value, *ends]) - value) ** 2
+    gradient = metric.gradient(sums_at(centre))
+    influence = (observed @ gradient) * (1 if rows.weights is None else rows.weights)
+    left = np.zeros(len(rows))
+    for members, mean in residuals:
+        left[members] = influence[members] - mean @ gradient
+    variance = sum(
+        cell.weight**2 * cell.unseen * np.mean(left[cell.members] ** 2) / max(len(cell.members) - 1, 1)
+        for cell in cells
+        if len(cell.members)
+    )
+    unexplained = ndtri((1 + LEVEL) / 2) ** 2 * variance
+    widest = metric.unknown()
+    low, high = value - math.sqrt(below + unexplained), value + math.sqrt(above + unexplained)
+    return Interval(value, max(widest.low, float(low)), min(widest.high, float(high)))
+
+
+INTERVALS: dict[str, Callable[[Metric, Outputs, Sequence[Stratum], Outputs, Outputs], Interval | None]] = {
+    "classification": _by_decision
+}
+"""A task without a row gets the linearised interval."""

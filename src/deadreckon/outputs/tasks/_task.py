@@ -1,0 +1,89 @@
+"""What every kind of model must say about its outputs and its labels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from deadreckon._base.errors import InputError
+from deadreckon._numerics.arrays import Array
+
+if TYPE_CHECKING:
+    from deadreckon.outputs._outputs import Outputs
+
+
+class Task(ABC):
+    """A task holds no state. It checks the fields, turns scores into decisions, and reads and writes labels."""
+
+    name: ClassVar[str]
+    predicts: ClassVar[bool] = True
+    """Whether there is a prediction to judge."""
+    has_classes: ClassVar[bool] = False
+    """Whether a row's label is one position in ``classes``."""
+    no_label: ClassVar[float]
+    """The stored label of a row that nobody has labelled."""
+    members_field: ClassVar[str] = "member_logits"
+    """The field that holds an ensemble's outputs."""
+
+    def recognises(self, fields: Mapping[str, Any]) -> bool:
+        """Whether these arguments of ``Outputs`` mean this task, when none is named."""
+        return False
+
+    @abstractmethod
+    def check(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """The attributes to store for the model's output and the labels. Absent arguments are None."""
+
+    @abstractmethod
+    def labelled(self, labels: Array) -> Array:
+        """Which rows of the stored labels have one."""
+
+    @abstractmethod
+    def predictions(self, outputs: "Outputs") -> Array:
+        """The decisions that follow from the scores, for outputs that state none."""
+
+    def with_threshold(self, outputs: "Outputs", threshold: float, positive: int) -> "Outputs":
+        """The outputs with the decisions that an owner's threshold gives."""
+        raise InputError(outputs._about(f"a threshold has no meaning for {self.name}. Leave it out."))
+
+    @abstractmethod
+    def errors(self, outputs: "Outputs") -> Array:
+        """(n,) how wrong each row is, from 0 up; NaN where it has no label."""
+
+    def as_if_right(self, outputs: "Outputs") -> "Outputs":
+        """The outputs with their own predictions as labels."""
+        return outputs._evolve(labels=outputs.predictions, _outside=None)
+
+    @abstractmethod
+    def sort_keys(self, outputs: "Outputs") -> tuple[list[Array], list[Array]]:
+        """(n,) keys that order rows by their content: those that come before the inputs, and those after."""
+
+    @abstractmethod
+    def score_columns(self, outputs: "Outputs") -> Array:
+        """(n, d) the model's output as the columns that shift tests and data checks compare."""
+
+    def score_points(self, outputs: "Outputs", floor: float) -> Array:
+        """(n, d) the model's output as points to measure distances between. ``floor`` stands for a probability of 0."""
+        return self.score_columns(outputs)
+
+    @abstractmethod
+    def identity(self, outputs: "Outputs") -> bytes:
+        """Bytes that tell one target from another, whichever file type or class order it is stored in."""
+
+    def row_check(self, row: "Outputs") -> int:
+        """A coarse summary of one row's output. It ties a sheet's key to that row."""
+        return 0
+
+    @abstractmethod
+    def read_labels(self, values: Any, outputs: "Outputs", classes: Sequence[str]) -> Array:
+        """Labels given in Python, as they are stored. Positions refer to ``classes``."""
+
+    @abstractmethod
+    def read_label(self, text: str, outputs: "Outputs") -> Any:
+        """A label as typed on a sheet, as it is stored. The error's message continues "the label of row 3 is"."""
+
+    @abstractmethod
+    def write_labels(self, labels: Array, outputs: "Outputs") -> Any:
+        """Stored labels as the cells of a sheet."""
+
+    @abstractmethod
+    def write_predictions(self, outputs: "Outputs") -> Array:
+        """The predictions as people read them: class names, or values."""

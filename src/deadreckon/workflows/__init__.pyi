@@ -1,0 +1,4 @@
+from ._catalogue import catalogue as catalogue
+from ._demo import digits as digits
+from ._result import REPORT_FILES as REPORT_FILES
+from ._result import Result as Result

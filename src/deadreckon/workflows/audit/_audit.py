@@ -1,0 +1,139 @@
+"""Did the data change, how, and how good is the model now?"""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from deadreckon._base.errors import InputError
+from deadreckon._base.results import Interval
+from deadreckon._numerics.arrays import Seed
+from deadreckon._numerics.device import Device
+from deadreckon.assessment import Assessment, Assessor, Objective, Sample, design_for
+from deadreckon.estimation import Estimate
+from deadreckon.metrics import Measurements
+from deadreckon.outputs import Outputs, check_outputs
+from deadreckon.report.verdict import Verdict, verdict_of
+from deadreckon.shift import Diagnosis
+from deadreckon.workflows._result import Result
+from deadreckon.workflows.labelling import LabelPlan, plan
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from deadreckon.io import Sampled
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report(Result):
+    """What ``audit`` found. Print it, show it in a notebook, or ``save`` it."""
+
+    verdict: Verdict
+    reference: Measurements
+    shift: Diagnosis | None
+    estimate: Estimate | None
+    """Made without the target's labels, even if it has some."""
+    measured: Measurements | None
+    """On the target's labelled rows."""
+    sample: Sample | None
+    headline: Interval
+    """The first metric, by default the accuracy or the MAE: measured, sampled or estimated, in that order."""
+    _assessor: Assessor = field(kw_only=True)
+    _assessment: Assessment = field(kw_only=True)
+    _given: Outputs | None = field(kw_only=True)
+    _files: Mapping[str, "Sampled"] = field(kw_only=True, default_factory=dict)
+    """The reference and the target, if they were read as samples of files."""
+
+    def plan_labels(self, *, budget: int = 50, rng: Seed = 0) -> LabelPlan:
+        """Choose at most ``budget`` target rows to label. If the report has a sample, this is its next round."""
+        assessment = replace(self._assessment, sample=self.sample)
+        return plan(self._assessor, assessment, self._require_target(), budget, rng)
+
+    def labels_needed(self, *, margin: float) -> int:
+        """About how many labels, in all, give an interval of plus or minus ``margin``: 0.03 for three points."""
+        self._require_target()
+        return design_for(self._assessment).labels_needed(margin)
+
+    def to_dict(self) -> dict[str, Any]:
+        return copy.deepcopy(self._json)
+
+    def to_html(self) -> str:
+        from deadreckon.report.audit import page
+        from deadreckon.workflows.audit._pictures import pictures
+
+        return page(self._json, pictures(self))
+
+    def __repr__(self) -> str:
+        return f"<Report: {self.verdict.level}. {self.verdict.headline}>"
+
+    @cached_property
+    def _json(self) -> dict[str, Any]:
+        from deadreckon.workflows.audit._json import as_json
+
+        return as_json(self)
+
+    def _summary(self) -> "RenderableType":
+        from deadreckon.report.audit_terminal import summary
+
+        return summary(self._json)
+
+    def _require_target(self) -> Outputs:
+        if self._given is None:
+            raise InputError("Planning labels needs a target. Pass one to audit.")
+        return self._given
+
+
+def audit(
+    reference: Outputs,
+    target: Outputs | None = None,
+    *,
+    train: Outputs | None = None,
+    sample: Sample | None = None,
+    metric: str | Sequence[str] | None = None,
+    threshold: float | None = None,
+    positive: object = None,
+    costs: Mapping[str, float | str] | None = None,
+    tolerance: float | Mapping[str, float] | None = None,
+    device: Device = None,
+    rng: Seed = 0,
+) -> Report:
+    """Diagnose the shift from the labelled reference to the target, estimate performance there, and judge the harm.
+
+    Args:
+        reference: outputs on labelled rows that the model was not trained on.
+        target: outputs on the new rows. Without it, the reference is audited alone.
+        train: outputs on the training rows, which sharpen the novelty score.
+        sample: a few labels of the target, from ``plan_labels``.
+        metric: what to judge by, such as ``"precision"`` or ``["recall", "cost"]``. The first is the headline.
+        threshold: a row is flagged when its positive score is at least this. By default it is read off the predictions.
+        positive: the class that the metrics and the threshold are for. Of two classes, by default the second.
+        costs: of each kind of decision, such as ``{"fp": 5, "fn": "amount"}``.
+        tolerance: the loss that counts as harm, for the headline or by metric: points of a share, else a relative rise.
+        device: a PyTorch device, such as ``"cuda"``, for the distances between rows.
+
+    >>> reference = dr.Outputs(probs=[0.9, 0.8, 0.3, 0.1] * 100, labels=[1, 1, 0, 0] * 100)
+    >>> dr.audit(reference, reference.replace(labels=None)).verdict.level
+    'ok'
+    """
+    check_outputs(reference=reference, target=target, train=train)
+    if sample is not None and target is None:
+        raise InputError("A labelled sample needs the target that it was drawn from.")
+    objective = Objective.of(
+        reference, target, metric=metric, threshold=threshold, positive=positive, costs=costs, tolerance=tolerance
+    )
+    assessor = Assessor(reference, objective, train=train, device=device, rng=rng)
+    assessment = assessor.assess_reference() if target is None else assessor.assess(target, sample)
+    decided = assessment.target
+    return Report(
+        verdict=verdict_of(assessment),
+        reference=assessor.measurements,
+        shift=assessment.diagnosis,
+        estimate=assessment.estimate,
+        measured=assessor.measure(decided) if decided is not None and assessment.labelled else None,
+        sample=assessment.sample,
+        headline=assessment.headline.current,
+        _assessor=assessor,
+        _assessment=assessment,
+        _given=target,
+    )

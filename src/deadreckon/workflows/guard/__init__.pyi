@@ -1,0 +1,5 @@
+from ._decisions import Decisions as Decisions
+from ._files import apply_to_file as apply_to_file
+from ._fitters import FITTERS as FITTERS
+from ._guard import Guard as Guard
+from ._setting import Setting as Setting
