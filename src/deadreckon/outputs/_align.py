@@ -183,6 +183,7 @@ def concatenate(parts: Sequence[Outputs]) -> Outputs:
                 if state[name] is None:
                     state[name] = part.predictions if fill is None else np.full(len(part), fill)
     joined: dict[str, Any] = {"categories": aligned[-1].categories}
+    joined["notes"] = tuple(dict.fromkeys(note for part in parts for note in part.notes))
     for name in (*ROW_FIELDS, *MEMBER_FIELDS):
         if any(state[name] is not None for state in states):
             joined[name] = _joined(name, aligned, [state[name] for state in states])

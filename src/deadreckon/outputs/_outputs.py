@@ -21,7 +21,10 @@ ROW_FIELDS = (
     *("features", "groups", "ids", "times", "texts", "paths", "units", "weights", "amounts"),
 )
 MEMBER_FIELDS = ("member_logits", "member_predictions")
-SHARED_FIELDS = ("task", "classes", "feature_names", "categories", "group_names", "source", "adapted_by", "_named")
+SHARED_FIELDS = (
+    *("task", "classes", "feature_names", "categories", "group_names"),
+    *("source", "notes", "adapted_by", "_named"),
+)
 
 
 class Outputs:
@@ -88,6 +91,8 @@ class Outputs:
     amounts: Array | None
     adapted_by: str
     source: str
+    notes: tuple[str, ...]
+    """For outputs from a file: which columns were taken for what, then each warning that reading gave."""
     _probs: Array | None
     _predictions: Array | None
     _outside: Array | None
@@ -165,7 +170,7 @@ class Outputs:
             **{name: state[name][0] for name in MEMBER_FIELDS if state[name] is not None},
             **{f"layer {name!r}": x for name, x in state["layers"].items()},
         )
-        self.__setstate__(state | {"source": str(source), "adapted_by": str(adapted_by)})
+        self.__setstate__(state | {"source": str(source), "notes": (), "adapted_by": str(adapted_by)})
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: getattr(self, name) for name in (*ROW_FIELDS, *MEMBER_FIELDS, *SHARED_FIELDS)}
@@ -255,7 +260,7 @@ class Outputs:
             state["labels"] = np.where((self.labels == -1) & (self._outside == ""), "-1", self.label_names)
         if not self._named:
             state["classes"] = None
-        skipped = ("task", "source", "_named", "_outside")
+        skipped = ("task", "source", "notes", "_named", "_outside")
         return {k.lstrip("_"): v for k, v in state.items() if k not in skipped and v is not None and len(v)}
 
     def replace(self, **changes: Any) -> "Outputs":
@@ -269,7 +274,7 @@ class Outputs:
             fields["group_names"] = None
         if not task_of(self).recognises(defaultdict(lambda: None, self.fields())):
             fields["task"] = self.task
-        return Outputs(**{**fields, "source": self.source, **changes})
+        return Outputs(**{**fields, "source": self.source, **changes})._evolve(notes=self.notes)
 
     def _evolve(self, **changes: Any) -> "Outputs":
         """A copy with stored fields swapped for values that are known to be valid."""
