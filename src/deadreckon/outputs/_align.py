@@ -10,7 +10,7 @@ from deadreckon._base.errors import InputError, listing, naming
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon.outputs._labels import UNKNOWN, find_names, name_key, text_of
-from deadreckon.outputs._outputs import MEMBER_FIELDS, ROW_FIELDS, Outputs
+from deadreckon.outputs._outputs import MEMBER_FIELDS, NAMED_FIELDS, ROW_FIELDS, Outputs
 from deadreckon.outputs.tasks import task_of
 
 
@@ -187,9 +187,10 @@ def concatenate(parts: Sequence[Outputs]) -> Outputs:
     for name in (*ROW_FIELDS, *MEMBER_FIELDS):
         if any(state[name] is not None for state in states):
             joined[name] = _joined(name, aligned, [state[name] for state in states])
-    joined["layers"] = {
-        name: _joined(name, aligned, [part.layers.get(name) for part in aligned]) for name in first.layers
-    }
+    for field in NAMED_FIELDS:
+        joined[field] = {
+            name: _joined(name, aligned, [state[field].get(name) for state in states]) for name in states[0][field]
+        }
     return first._evolve(**joined)
 
 

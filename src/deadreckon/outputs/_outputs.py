@@ -21,6 +21,8 @@ ROW_FIELDS = (
     *("features", "groups", "ids", "times", "texts", "paths", "units", "weights", "amounts"),
 )
 MEMBER_FIELDS = ("member_logits", "member_predictions")
+NAMED_FIELDS = ("layers", "task_fields")
+"""Each maps names to arrays with one entry a row."""
 SHARED_FIELDS = (
     *("task", "classes", "feature_names", "categories", "group_names"),
     *("source", "notes", "adapted_by", "_named"),
@@ -56,6 +58,7 @@ class Outputs:
         weights: (n,) how much each row counts in every metric.
         amounts: (n,) the money at stake in each row, for costs that depend on it.
         task: the kind of model, where the fields do not show it.
+        task_fields: arrays by name, with one entry a row, that only this task has.
         adapted_by: the mark of the adapter that made these scores. It is empty for a model's own.
         source: where the rows came from, for messages and reports.
 
@@ -89,6 +92,7 @@ class Outputs:
     units: Array | None
     weights: Array | None
     amounts: Array | None
+    task_fields: Mapping[str, Array]
     adapted_by: str
     source: str
     notes: tuple[str, ...]
@@ -127,6 +131,7 @@ class Outputs:
         weights: Any = None,
         amounts: Any = None,
         task: str | None = None,
+        task_fields: Mapping[str, Any] | None = None,
         adapted_by: str = "",
         source: str = "",
     ) -> None:
@@ -148,7 +153,8 @@ class Outputs:
             "soft_labels": soft_labels,
         }
         found = task_for(task, given)
-        state |= {"task": found.name, **found.check(given)}
+        state |= {"task": found.name, **found.check(given | {"task_fields": task_fields})}
+        state["task_fields"] = found.check_task_fields(task_fields or {})
         if embeddings is not None:
             state["embeddings"] = _fields.check_embeddings(embeddings)
         state["layers"] = {str(k): _fields.check_embeddings(x, f"layer {k!r}") for k, x in (layers or {}).items()}
@@ -169,14 +175,16 @@ class Outputs:
             **{name.lstrip("_"): state[name] for name in ROW_FIELDS if state[name] is not None},
             **{name: state[name][0] for name in MEMBER_FIELDS if state[name] is not None},
             **{f"layer {name!r}": x for name, x in state["layers"].items()},
+            **state["task_fields"],
         )
         self.__setstate__(state | {"source": str(source), "notes": (), "adapted_by": str(adapted_by)})
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: getattr(self, name) for name in (*ROW_FIELDS, *MEMBER_FIELDS, *SHARED_FIELDS)}
-        return state | {"layers": dict(self.layers), "categories": dict(self.categories)}
+        return state | {name: dict(getattr(self, name)) for name in (*NAMED_FIELDS, "categories")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = {"task_fields": {}} | state
         vars(self).update({name: _read_only(value) for name, value in state.items()})
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
@@ -250,7 +258,8 @@ class Outputs:
         state = self.__getstate__()
         changes = {name: state[name][rows] for name in ROW_FIELDS if state[name] is not None}
         changes |= {name: state[name][:, rows] for name in MEMBER_FIELDS if state[name] is not None}
-        return self._evolve(**changes, layers={name: x[rows] for name, x in self.layers.items()})
+        changes |= {field: {name: x[rows] for name, x in state[field].items()} for field in NAMED_FIELDS}
+        return self._evolve(**changes)
 
     def fields(self) -> dict[str, Any]:
         """The fields that are present, as the arguments that build these outputs again."""

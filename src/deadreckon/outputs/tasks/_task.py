@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from deadreckon._base.errors import InputError
-from deadreckon._numerics.arrays import Array
+from deadreckon._base.errors import InputError, listing
+from deadreckon._numerics.arrays import Array, as_array
 
 if TYPE_CHECKING:
     from deadreckon.outputs._outputs import Outputs
@@ -23,6 +23,8 @@ class Task(ABC):
     """The stored label of a row that nobody has labelled."""
     members_field: ClassVar[str] = "member_logits"
     """The field that holds an ensemble's outputs."""
+    task_fields: ClassVar[tuple[str, ...]] = ()
+    """The names of the per-row arrays that only this task has. They go wherever their rows go."""
 
     def recognises(self, fields: Mapping[str, Any]) -> bool:
         """Whether these arguments of ``Outputs`` mean this task, when none is named."""
@@ -31,6 +33,12 @@ class Task(ABC):
     @abstractmethod
     def check(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """The attributes to store for the model's output and the labels. Absent arguments are None."""
+
+    def check_task_fields(self, given: Mapping[str, Any]) -> dict[str, Array]:
+        """The task's own arrays, as they are stored."""
+        if unknown := given.keys() - set(self.task_fields):
+            raise InputError(f"The task {self.name} has no field {listing(sorted(unknown))}.")
+        return {name: as_array(values, name) for name, values in given.items()}
 
     @abstractmethod
     def labelled(self, labels: Array) -> Array:
@@ -83,6 +91,10 @@ class Task(ABC):
     @abstractmethod
     def write_labels(self, labels: Array, outputs: "Outputs") -> Any:
         """Stored labels as the cells of a sheet."""
+
+    def sheet_columns(self, rows: "Outputs") -> dict[str, Any]:
+        """What a person must see of these rows to label them, beside their texts and features."""
+        return {}
 
     @abstractmethod
     def write_predictions(self, outputs: "Outputs") -> Array:
