@@ -1,4 +1,5 @@
 from . import adaptation as adaptation
+from . import answers as answers
 from . import attribution as attribution
 from . import calibration as calibration
 from . import conformal as conformal

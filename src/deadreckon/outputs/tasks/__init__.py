@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from deadreckon._base.errors import InputError, listing
+from deadreckon.outputs.tasks._answers import GRADES, Answers
 from deadreckon.outputs.tasks._classification import Classification
 from deadreckon.outputs.tasks._embedding import Embedding
 from deadreckon.outputs.tasks._regression import Regression
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from deadreckon.outputs._align import Schema
     from deadreckon.outputs._outputs import Outputs
 
-TASKS: dict[str, Task] = {task.name: task for task in (Classification(), Regression(), Embedding())}
+TASKS: dict[str, Task] = {task.name: task for task in (Classification(), Regression(), Embedding(), Answers())}
 """In the order in which they are offered fields that come without a task's name."""
 
 
@@ -33,4 +34,4 @@ def task_for(name: str | None, fields: Mapping[str, Any]) -> Task:
     raise InputError("No model output found. Give logits or probs, or predictions for regression.")
 
 
-__all__ = ["TASKS", "Task", "task_for", "task_of"]
+__all__ = ["GRADES", "TASKS", "Task", "task_for", "task_of"]

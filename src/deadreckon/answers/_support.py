@@ -1,0 +1,33 @@
+"""How much of an answer its context bears out, by shared words. It misses negation, and fails across languages."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from deadreckon.answers._text import sentences, words
+
+
+def support_signals(answer: str, context: str) -> dict[str, float]:
+    """The share of the answer's words and word pairs that the context has, and the share in its worst sentence.
+
+    >>> dr.answers.support_signals("x y z", "x y w")["support_bigrams"]
+    0.5
+    """
+    said, known = words(answer), words(context)
+    if not said:
+        return {}
+    share = _share(said, set(known))
+    return {
+        "support_words": share,
+        "support_bigrams": _share(list(pairwise(said)), set(pairwise(known))) if len(said) > 1 else share,
+        "support_worst_sentence": min(sentence_support(answer, context)),
+    }
+
+
+def sentence_support(answer: str, context: str) -> list[float]:
+    """For each of the answer's ``sentences``, the share of its words that the context has."""
+    known = set(words(context))
+    return [_share(words(sentence), known) for sentence in sentences(answer)]
+
+
+def _share(items: Sequence[object], known: set[str] | set[tuple[str, str]]) -> float:
+    return sum(item in known for item in items) / len(items) if items else 1.0
