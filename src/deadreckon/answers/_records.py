@@ -77,7 +77,9 @@ def text_in(value: Any) -> str:
 def _prompt(value: Any) -> str:
     """Instructions that every row shares would drown the question, so system messages are left out."""
     if isinstance(value, list):
-        value = [turn for turn in value if not isinstance(turn, dict) or turn.get("role") not in ("system", "developer")]
+        value = [
+            turn for turn in value if not isinstance(turn, dict) or turn.get("role") not in ("system", "developer")
+        ]
     return text_in(value)
 
 

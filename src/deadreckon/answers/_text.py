@@ -25,7 +25,9 @@ OPTION = re.compile(r"(?:(?i:option) )?(?:\(([A-Ja-j])\)(?:[\s.:].*)?|([A-J])[):
 FINAL = re.compile(r"(?:####|^A:|\bans\s*=|\b(?:final )?answer(?: is\b:?|:))[ \t*]*(\S.*)", re.IGNORECASE)
 BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
 LATEX_FRACTION = re.compile(r"\\d?frac\{(\d+)\}\{(\d+)\}")
-SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+(?![a-z\s])|(?<=\d\d[.!?])\s+(?![a-z\s])|(?<=[。\uff01\uff1f])|\s*\n\s*")
+SENTENCE_END = re.compile(
+    r"(?<=[^\d\s][.!?])\s+(?![a-z\s])|(?<=\d\d[.!?])\s+(?![a-z\s])|(?<=[。\uff01\uff1f])|\s*\n\s*"
+)
 """A full stop after a lone digit numbers a list, and ends no sentence."""
 
 

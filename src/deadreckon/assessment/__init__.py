@@ -1,6 +1,7 @@
 """From a model's outputs and its owner's objective to a verdict: ``Assessor(reference, objective).assess(target)``."""
 
 from deadreckon.assessment._assessor import Assessment, Assessor
+from deadreckon.assessment._checks import Check
 from deadreckon.assessment._counts import Counter, Counts
 from deadreckon.assessment._design import design_for
 from deadreckon.assessment._findings import Finding
@@ -14,6 +15,7 @@ __all__ = [
     "Assessment",
     "Assessor",
     "Basis",
+    "Check",
     "Counter",
     "Counts",
     "Finding",

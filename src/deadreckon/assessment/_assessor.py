@@ -14,18 +14,22 @@ from deadreckon._numerics.arrays import Seed
 from deadreckon._numerics.device import Device
 from deadreckon._numerics.quantile import LEVEL
 from deadreckon.assessment import _findings
+from deadreckon.assessment._checks import Check, failed_checks, text_in_numeric_columns
 from deadreckon.assessment._counts import Counter, Counts
 from deadreckon.assessment._findings import Finding
 from deadreckon.assessment._judgement import Basis, Judgement, Level, differs, level_of, loss_of, worst
 from deadreckon.assessment._objective import Objective
 from deadreckon.assessment._sample import Sample
+from deadreckon.assessment._stuck import estimate_when_stuck
 from deadreckon.estimation import Estimate, TaskEstimator, estimator_for
 from deadreckon.metrics import Measurements, Metric, Totals, measure_with
-from deadreckon.outputs import Outputs, align, task_of
-from deadreckon.shift import Baseline, Diagnosis, diagnosis_of
+from deadreckon.outputs import Outputs, align, find_names, task_of
+from deadreckon.sampling import independent_share
+from deadreckon.shift import Baseline, Diagnosis, Evidence, diagnosis_of, with_features
 
 FALSE_ALARMS = 0.1
 """For one assessment. Half goes to the shift tests, and half to the labels."""
+CHECKED_ROWS = 20_000
 FAINT_SHIFT = 0.01
 """A shift too faint to announce in a long run still decides, at this p-value, which estimator is the best guess."""
 
@@ -38,6 +42,8 @@ class Assessment:
     judgements: tuple[Judgement, ...]
     """One for each metric of the objective, the headline first."""
     findings: tuple[Finding, ...]
+    checks: tuple[Check, ...] = ()
+    """The data checks that failed."""
     diagnosis: Diagnosis | None = None
     estimate: Estimate | None = None
     sample: Sample | None = None
@@ -49,8 +55,10 @@ class Assessment:
     @property
     def level(self) -> Level:
         levels: list[Level] = [judgement.level for judgement in self.judgements]
-        if self.findings:
+        if self.findings or self.checks:
             levels.append("caution")
+        if any(check.problem == "stuck_score" for check in self.checks):
+            levels.append("alarm")
         return worst(*levels)
 
     @property
@@ -132,6 +140,7 @@ class Assessor:
         sample: Sample | None = None,
         *,
         counts: Counts | None = None,
+        unreadable: int = 0,
         false_alarms: float = FALSE_ALARMS,
         details: bool = True,
     ) -> Assessment:
@@ -140,24 +149,34 @@ class Assessor:
         Args:
             sample: labels on rows that were drawn from the target.
             counts: of all the rows, where ``target`` is only a random part of them.
+            unreadable: the number of further rows that were left out, since they have no usable output.
             false_alarms: the chance of a false shift or a false alarm, if nothing has changed.
             details: whether to estimate more than the objective's metrics.
         """
+        retyped = text_in_numeric_columns(self.reference, target)
+        target = _without(target, [check.column for check in retyped])
         if sample is not None:
             sample._check(align(target, self.reference))
         target = self.decide(target)
         counts = counts or self.counter(target)
-        diagnosis = diagnosis_of(self.baseline.observe(target), max(FAINT_SHIFT, false_alarms / 2))
+        observed = self.baseline.observe(target)
+        target = target._evolve(units=observed.units)
+        diagnosis = diagnosis_of(observed, max(FAINT_SHIFT, false_alarms / 2))
         estimate = self.estimator.estimate(diagnosis, details=details)
         if diagnosis.p_value > false_alarms / 2:
             diagnosis = dataclasses.replace(diagnosis, detected=False, kind="none")
+        checks = self._checks(target, observed, retyped, unreadable / (unreadable + counts.rows.sum()))
+        if any(check.problem == "stuck_score" for check in checks):
+            estimate = estimate_when_stuck(estimate, self.objective, self.baseline.reference, observed.target)
         if sample is not None:
             sample = sample._for(self.metrics, target, self.reference)._informed(estimate.values)
-        evidence = _Evidence(target, counts, diagnosis.detected, estimate, sample, false_alarms / 2 / len(self.metrics))
+        changed = diagnosis.detected or bool(checks)
+        evidence = _Evidence(target, counts, changed, estimate, sample, false_alarms / 2 / len(self.metrics))
         return Assessment(
             objective=self.objective,
             judgements=tuple(self._judge(metric, evidence) for metric in self.metrics),
             findings=self._findings(evidence, diagnosis, false_alarms),
+            checks=checks,
             diagnosis=diagnosis,
             estimate=estimate,
             sample=sample,
@@ -166,12 +185,25 @@ class Assessor:
             target=target,
         )
 
+    def _checks(
+        self, target: Outputs, observed: Evidence, retyped: list[Check], unreadable: float
+    ) -> tuple[Check, ...]:
+        progress.step("Checking the data")
+        # Both samples are in random order but for their first rows, which hold one of each unit.
+        rng, skipped = self.baseline.generator(2), frozenset([*observed.left_out, *(c.column for c in retyped)])
+        before = self.baseline.reference.take(rng.permutation(len(self.baseline.reference))[:CHECKED_ROWS])
+        after = target.take(rng.permutation(observed.rows)[:CHECKED_ROWS])
+        checks = [*failed_checks(before, after, skipped, self.counter.positive), *retyped]
+        if unreadable:
+            checks.append(Check("score", "unreadable", 0.0, float(unreadable)))
+        return tuple(checks)
+
     def _judge(self, metric: Metric, evidence: "_Evidence") -> Judgement:
         before, tolerance = metric.interval(self.totals[metric.name]), self.tolerance(metric)
         estimated = evidence.estimate.values[metric.name]
         sampled = None if evidence.sample is None else evidence.sample.values.get(metric.name)
         totals = evidence.counts.measured(metric)
-        measured = None if totals is None else metric.interval(totals)
+        measured = None if totals is None else evidence.interval(metric, totals)
         basis: Basis
         if totals is not None and measured is not None and evidence.counts.complete(metric):
             basis, now = "measured", measured
@@ -183,15 +215,21 @@ class Assessor:
             basis, now = "estimated", estimated
             beyond_chance = evidence.changed and loss_of(metric, before.value, now).low > 0
         loss = loss_of(metric, before.value, now)
-        level = level_of(loss, tolerance, basis=basis, changed=evidence.changed, beyond_chance=beyond_chance)
-        if basis == "sampled" and level == "caution" and estimated.low <= now.value <= estimated.high:
+        judged = now
+        if basis == "sampled" and estimated.low <= now.value <= estimated.high and not beyond_chance:
             # A few labels that agree with a narrow estimate must not turn its "ok" into a doubt.
-            both = Interval(now.value, max(now.low, estimated.low), min(now.high, estimated.high))
-            narrowed = loss_of(metric, before.value, both)
-            level = level_of(narrowed, tolerance, basis=basis, changed=evidence.changed, beyond_chance=beyond_chance)
+            judged = Interval(now.value, max(now.low, estimated.low), min(now.high, estimated.high))
+        level = level_of(
+            loss_of(metric, before.value, judged),
+            tolerance,
+            basis=basis,
+            changed=evidence.changed,
+            beyond_chance=beyond_chance,
+            wanted=self.objective.chosen or metric is self.metrics[0],
+        )
         if basis == "estimated" and level == "alarm" and self.one_class:
             level = "caution"  # The estimate for the other classes is a guess.
-        early_labels = self._early_labels(metric, evidence) if basis == "estimated" else "ok"
+        early_labels = self._early_labels(metric, evidence) if basis == "estimated" and level != "alarm" else "ok"
         return Judgement(
             metric=metric,
             level=worst(level, early_labels),
@@ -204,12 +242,14 @@ class Assessor:
             sampled=sampled,
             measured=measured,
             beyond_chance=beyond_chance,
-            early_labels="ok" if level == "alarm" else early_labels,
+            early_labels=early_labels,
         )
 
     def _surely_worse(self, metric: Metric, totals: Totals, evidence: "_Evidence") -> bool:
         level = max(LEVEL, 1 - 2 * evidence.false_alarms)
-        return differs(metric, metric.interval(self.totals[metric.name], level), metric.interval(totals, level))
+        return differs(
+            metric, metric.interval(self.totals[metric.name], level), evidence.interval(metric, totals, level)
+        )
 
     def _early_labels(self, metric: Metric, evidence: "_Evidence") -> Level:
         """Early labels may not be typical. They raise an alarm only if it would stand with every other row right."""
@@ -233,13 +273,13 @@ class Assessor:
         counts, now = evidence.counts, {}
         measured = counts.classes is not None and counts.fully_labelled
         if counts.classes is not None and measured:
-            now = _findings.recalls(counts.classes, self.reference.classes, false_alarms)
+            now = _findings.recalls(
+                counts.classes * independent_share(evidence.target), self.reference.classes, false_alarms
+            )
         elif diagnosis.kind not in ("none", "label"):  # Under those, each class looks as it did, and keeps its recall.
             now = {name: figures["recall"] for name, figures in evidence.estimate.classes.items()}
         least = 2 * self.objective.tolerances.get("accuracy", _findings.LOST_RECALL / 2)
-        found = _findings.about_classes(
-            self.reference, now, measured=measured, least=least, false_alarms=false_alarms, size=1.0
-        )
+        found = _findings.about_classes(self.reference, now, measured=measured, least=least, false_alarms=false_alarms)
         return tuple(found)
 
 
@@ -254,3 +294,23 @@ class _Evidence:
     sample: Sample | None
     false_alarms: float
     """The chance of a false alarm that each metric's labels may spend."""
+
+    def interval(self, metric: Metric, totals: Totals, level: float = LEVEL) -> Interval:
+        """Counts know nothing of units, so the rows at hand show how much those add to the variance."""
+        rows = self.target
+        if rows.units is None:
+            return metric.interval(totals, level)
+        if metric.labels_from == "no rows":
+            rows = task_of(rows).as_if_right(rows)
+        elif rows.labelled.any():
+            rows = rows._labelled_rows()
+        else:
+            return metric.interval(totals, level, 1 / independent_share(rows))
+        # A random part of the rows holds only that part of each unit.
+        part = min(1.0, len(self.target) / self.counts.rows.sum())
+        return metric.interval(totals, level, 1 + (metric.design_effect(rows) - 1) / part)
+
+
+def _without(target: Outputs, features: list[str]) -> Outputs:
+    dropped = find_names(features, target.feature_names)
+    return with_features(target, [name for at, name in enumerate(target.feature_names) if at not in dropped])

@@ -12,6 +12,7 @@ from deadreckon._numerics.quantile import binomial_interval
 from deadreckon.assessment._counts import class_counts
 from deadreckon.metrics import Measurements, Metric
 from deadreckon.outputs import Outputs, task_of
+from deadreckon.sampling import independent_share
 
 POOR_CALIBRATION = 0.05
 LOST_RECALL = 0.1
@@ -44,10 +45,10 @@ def about_reference(reference: Outputs, measured: Measurements, metric: Metric, 
 
 
 def about_classes(
-    reference: Outputs, now: Mapping[str, Interval], *, measured: bool, least: float, false_alarms: float, size: float
+    reference: Outputs, now: Mapping[str, Interval], *, measured: bool, least: float, false_alarms: float
 ) -> Iterator[Finding]:
-    """``now`` holds recalls on the target. ``size`` is the share of the reference's rows that is independent."""
-    before = recalls(class_counts(reference) * size, reference.classes, false_alarms)
+    """``now`` holds recalls on the target."""
+    before = recalls(class_counts(reference) * independent_share(reference), reference.classes, false_alarms)
     gaps = {name: before[name].low - now[name].high for name in before if name in now}
     if len(before) < 2:
         yield Finding("one_class")

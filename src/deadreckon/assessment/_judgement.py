@@ -63,15 +63,21 @@ def differs(metric: Metric, before: Interval, now: Interval) -> bool:
     return metric.direction <= 0 and now.value - before.value > reach
 
 
-def level_of(loss: Interval, tolerance: float, *, basis: Basis, changed: bool, beyond_chance: bool) -> Level:
+def level_of(
+    loss: Interval, tolerance: float, *, basis: Basis, changed: bool, beyond_chance: bool, wanted: bool
+) -> Level:
     """``alarm`` when a loss of the tolerance is likely, and ``caution`` when it remains possible.
 
-    ``changed`` says that the data are known to differ from the reference.
+    ``changed`` says that the data are known to differ from the reference. ``wanted`` says that the owner named the
+    metric or that it is the headline. The others are noisy, and are not to raise doubt by their noise alone.
     """
     if beyond_chance and loss.value >= tolerance:
         return "alarm"
-    if loss.value >= 2 * tolerance:
-        return "alarm" if changed and basis != "measured" else "caution"
-    # With no shift and no such loss in the labels, the range is sampling noise, and a worry only when very wide.
-    suspect = changed or (basis != "estimated" and loss.value >= tolerance)
-    return "caution" if loss.high >= (tolerance if suspect else 2 * tolerance) else "ok"
+    if changed and basis != "measured" and loss.value >= 2 * tolerance:
+        return "alarm"
+    if changed and (wanted or basis != "measured"):
+        return "caution" if loss.high >= tolerance else "ok"
+    if not wanted:
+        return "caution" if changed and loss.value >= tolerance else "ok"
+    # With no shift, the range is sampling noise, and a worry only when it is very wide or its middle is a loss.
+    return "caution" if loss.value >= tolerance or loss.high >= 2 * tolerance else "ok"

@@ -99,7 +99,8 @@ class ClassifierEstimator:
     def _range(self, results: EstimatorResults, value: float, below: float, above: float) -> Interval:
         evidence, reference = results.evidence, self.fitted.reference
         weights = np.ones(len(evidence.weights)) if results.diagnosis.kind == "none" else evidence.weights
-        rows = 1 / (1 / effective_size(weights) + 1 / len(evidence.target))
+        on_reference, on_target = evidence.design_effects
+        rows = 1 / (on_reference / effective_size(weights) + on_target / len(evidence.target))
         # Confidence foretells part of each row's outcome, and that part adds no sampling noise.
         gain = np.clip(reference.right.var() / max((reference.right - reference.confidence).var(), 1e-12), 1, 1.5)
         noise = binomial_interval(value * rows * gain, rows * gain)

@@ -31,6 +31,7 @@ class Expectation:
         evidence = diagnosis._evidence
         self.rows, self.beliefs, self.reference = evidence.near, beliefs, evidence.baseline.reference
         self.said, self.classes = self.rows.predictions, len(self.rows.classes)
+        self.design_effect = evidence.design_effects[0]
         self.known = np.ones(len(self.said))
         if diagnosis.kind == "novel" and diagnosis.novel_share and evidence.novelty is not None:
             self.known = matched(-2 * evidence.novelty, 1 - diagnosis.novel_share.value)
@@ -87,7 +88,7 @@ class Expectation:
 
     def _support(self, rows: Array) -> Array:
         """The sample size behind a figure on that many target rows, given that the reference is finite too."""
-        return rows / (1 + len(self.said) / len(self.reference))
+        return rows / (1 + len(self.said) / len(self.reference) * self.design_effect)
 
     def _ratios(self, mask: Array) -> dict[str, tuple[Array, Array]]:
         """For each metric, its (3, k) values and the (k,) rows behind them: 0 where under one row is expected."""

@@ -17,6 +17,7 @@ from deadreckon.estimation._result import Estimate
 from deadreckon.estimation._trees import Inputs, boosted
 from deadreckon.metrics import Metric
 from deadreckon.outputs import Outputs
+from deadreckon.sampling import design_effect
 from deadreckon.shift import Baseline, Diagnosis, shared_fields
 
 FEWEST_ROWS = 40
@@ -98,13 +99,14 @@ class RegressorEstimator:
     def _figures(self, rows: Array, size: int, doubt: float) -> dict[str, Interval]:
         """Ranges are on the log scale, and ``doubt`` counts half downwards, since a shift rarely helps."""
         figures, student = {}, stdtrit(max(len(self.errors) - 1, 1), (1 + LEVEL) / 2)
+        effect = design_effect(self.baseline.reference, self.baseline.error_correlation)
         for name, power in (("mae", 1), ("rmse", 2)):
             losses = self.errors**power
             if losses.mean() == 0 or len(losses) < 2:
                 figures[name] = Interval(float(losses.mean() ** (1 / power)), 0.0, np.inf)
                 continue
             value = rows.mean() * losses.mean() ** (1 / power) / self.errors.mean()
-            noise = student * losses.std(ddof=1) / losses.mean() * np.sqrt(1 / len(losses) + 1 / size) / power
+            noise = student * losses.std(ddof=1) / losses.mean() * np.sqrt(effect / len(losses) + 1 / size) / power
             ends = value * np.exp([0, -np.hypot(noise, doubt / 2), np.hypot(noise, doubt)])
             figures[name] = Interval(*ends.tolist())
         return figures

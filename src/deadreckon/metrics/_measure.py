@@ -12,12 +12,14 @@ from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import LEVEL, binomial_interval
 from deadreckon._numerics.softmax import TINY, log_odds, log_softmax
+from deadreckon.metrics._by_task import METRICS
 from deadreckon.metrics._calibration import calibration_intervals
 from deadreckon.metrics._classification import RATIOS, ratio_interval
 from deadreckon.metrics._intervals import positive_mean_interval, root, share_interval
 from deadreckon.metrics._losses import brier_losses, log_losses
-from deadreckon.metrics._metric import Metric
+from deadreckon.metrics._metric import Metric, MetricOptions
 from deadreckon.metrics._ranking import auroc_interval, fpr_interval, macro_auroc_interval
+from deadreckon.metrics._ranking_metrics import MOST_CLASSES
 from deadreckon.metrics._selective import area_intervals
 from deadreckon.outputs import Outputs
 
@@ -67,9 +69,27 @@ def measure_with(
     outputs._require_prediction()
     outputs = outputs._labelled_rows("Measuring a model")
     values = USUAL[outputs.task](outputs, positive, level)
+    if outputs.units is not None or outputs.weights is not None:
+        values = _by_unit_and_weight(values, outputs, positive, level)
     values |= {metric.name: metric.measure(outputs, level) for metric in metrics}
     undefined = {name: UNDEFINED.get(name, "no row counts towards it") for name in values}
     return Measurements(len(outputs), values, {k: why for k, why in undefined.items() if math.isnan(values[k].value)})
+
+
+def _by_unit_and_weight(
+    values: Mapping[str, Interval], outputs: Outputs, positive: int | None, level: float
+) -> dict[str, Interval]:
+    """Figures that are a ``Metric`` respect both. The others get the errors' design effect, and need even weights."""
+    kinds, options = {kind.name: kind for kind in METRICS[outputs.task]}, MetricOptions(positive)
+    widening = math.sqrt(METRICS[outputs.task][0](outputs, options).design_effect(outputs))
+    figures = {}
+    for name, figure in values.items():
+        if name in kinds and (name != "auroc" or positive is not None or len(outputs.classes) <= MOST_CLASSES):
+            figures[name] = kinds[name](outputs, options).measure(outputs, level)
+        elif outputs.weights is None:
+            low, high = (figure.value + widening * (end - figure.value) for end in (figure.low, figure.high))
+            figures[name] = Interval(figure.value, max(0.0, low), min(2.0 if name == "brier" else 1.0, high))
+    return figures
 
 
 def confidence_odds(outputs: Outputs) -> Array:

@@ -84,6 +84,20 @@ class Metric(ABC):
         """The figure on rows that all have labels, with an interval for the population that they were drawn from."""
         return self.interval(self.totals(rows), level)
 
+    def design_effect(self, rows: Outputs) -> float:
+        """The factor by which the units of these labelled rows raise the figure's variance. It is at least 1."""
+        if rows.units is None or not len(rows):
+            return 1.0
+        statistics = self.statistics(rows)
+        by_unit, by_row = Totals.of(statistics, rows.weights, rows.units), Totals.of(statistics, rows.weights)
+        worst = by_row.effective_size / by_unit.effective_size
+        if by_unit.units < 2 or math.isnan(self.value(by_row.sums)):
+            return worst
+        gradient = self.gradient(by_row.sums)
+        if (variance := by_row.variance(gradient)) <= 1e-18:
+            return worst
+        return max(1.0, by_unit.variance(gradient) * _few_units(by_unit.units, LEVEL) / variance)
+
     def interval(self, totals: Totals, level: float = LEVEL, design_effect: float = 1.0) -> Interval:
         """``design_effect`` multiplies the variance, for dependence between rows that the totals do not know of."""
         value = self.value(totals.sums)
@@ -95,10 +109,7 @@ class Metric(ABC):
             return share_interval(value, variance, size, level)
         if totals.units < 2:
             return self.unknown(value)
-        # The variance is itself estimated, and from few units it runs low.
-        quantile = (1 + level) / 2
-        variance *= totals.units / (totals.units - 1) * (stdtrit(totals.units - 1, quantile) / ndtri(quantile)) ** 2
-        return self.interval_from(value, variance, size, level)
+        return self.interval_from(value, variance * _few_units(totals.units, level), size, level)
 
     def interval_from(self, value: float, variance: float, size: float, level: float = LEVEL) -> Interval:
         """Clopper-Pearson for a share, and else a normal interval, on the log scale if the figure is never negative.
@@ -118,6 +129,12 @@ class Metric(ABC):
     def unknown(self, value: float = math.nan) -> Interval:
         """The interval that rules nothing out."""
         return Interval(value, -math.inf if self.signed else 0.0, 1.0 if self.is_share else math.inf)
+
+
+def _few_units(units: int, level: float) -> float:
+    """The factor on a variance that was itself estimated from so many units: Bessel's correction and Student's."""
+    quantile = (1 + level) / 2
+    return float(units / (units - 1) * (stdtrit(units - 1, quantile) / ndtri(quantile)) ** 2)
 
 
 class Ratio(Metric):

@@ -50,11 +50,14 @@ class Space:
         self.mean = np.nansum(values, axis=0, dtype=np.float64) / count
         scale = np.sqrt(np.nansum((values - self.mean) ** 2, axis=0) / count)
         self.scale = np.where(scale > 1e-9 * np.abs(self.mean), scale, 1)
-        self.gappy = np.any([gaps.any(axis=0), *(np.isnan(self._columns(o)).any(axis=0) for o in others)], axis=0)
+        other_values = [self._columns(other) for other in others]
+        self.gappy = np.any([np.isnan(side).any(axis=0) for side in (values, *other_values)], axis=0)
         self.levels = {}
         for at, name in enumerate(self.names):
             if name in reference.categories:
-                codes, counts = np.unique(values[~gaps[:, at], at], return_counts=True)
+                # Levels that were chosen on one side alone would be commoner there, which looks like a shift.
+                pooled = np.concatenate([values[:, at], *(other[:, at] for other in other_values)])
+                codes, counts = np.unique(pooled[~np.isnan(pooled)], return_counts=True)
                 self.levels[at] = codes[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
 
     def _feature_points(self, outputs: Outputs) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from deadreckon.assessment import Assessment, Finding, Judgement, Level
 from deadreckon.report._figures import figure, ranged, subject
 from deadreckon.report._format import percent, short
+from deadreckon.report.checks import evidence_of
 from deadreckon.shift import Diagnosis
 
 MEANINGS = {
@@ -20,6 +21,9 @@ CONTRADICTED = (
     "The labels contradict the label-free estimate, so believe the labels. What they mean may have changed, "
     "or the shift is one that the estimators cannot see."
 )
+MOST_CHECKS = 3
+NO_ACTION = "No action is needed."
+MORE_ROWS = "Gather more rows, or more labels, and audit again."
 LABEL = "Label 50 rows to settle it: `deadreckon label`, then `deadreckon audit --labels`."
 LABEL_MORE = "Label more rows to narrow the interval: `deadreckon label --labels`."
 SPOT_CHECK = "Label a few rows now and then, since only labels show a change in what they mean."
@@ -60,7 +64,24 @@ def verdict_of(assessment: Assessment) -> Verdict:
             headline, steps = worry, [step]
         else:
             reasons.append(worry)
+    if assessment.checks:
+        return _with_checks(assessment, headline, reasons, steps)
     return Verdict(assessment.level, headline, tuple(reasons), tuple(steps))
+
+
+def _with_checks(assessment: Assessment, headline: str, reasons: list[str], steps: list[str]) -> Verdict:
+    """A failed check comes first, since it is a fact and often the cause."""
+    facts = [evidence_of(check) for check in assessment.checks[:MOST_CHECKS]]
+    if (more := len(assessment.checks) - MOST_CHECKS) > 0:
+        facts.append(f"{more} more data {'check' if more == 1 else 'checks'} failed.")
+    first = assessment.checks[0]
+    step = f"Find out why column {short(first.column, 60)} changed. If it is a fault, mend it and audit again."
+    if first.problem in ("stuck_score", "collapsed_predictions", "duplicates", "unreadable"):
+        step = "Check the job that scores and logs these rows."
+    steps = [step, *(other for other in steps if other not in (NO_ACTION, SPOT_CHECK, MORE_ROWS, REMEDIES["none"]))]
+    if assessment.deciding.level == "alarm" and first.problem != "stuck_score":
+        return Verdict(assessment.level, headline, (*facts, *reasons), tuple(steps))
+    return Verdict(assessment.level, facts[0], (*facts[1:], *reasons), tuple(steps))
 
 
 def meaning_of(diagnosis: Diagnosis) -> str:
@@ -133,14 +154,14 @@ def _reasons(assessment: Assessment, diagnosis: Diagnosis) -> Iterator[str]:
 def _steps(assessment: Assessment, judgement: Judgement, diagnosis: Diagnosis) -> Iterator[str]:
     remedy = CHECK_PIPELINE if diagnosis.detected and diagnosis.priors is None else REMEDIES[diagnosis.kind]
     if judgement.level == "ok":
-        yield "No action is needed."
+        yield NO_ACTION
         if diagnosis.kind == "label":
             yield remedy
         if judgement.basis == "estimated":
             yield SPOT_CHECK
         return
     if judgement.level == "caution" and not diagnosis.detected and judgement.early_labels == "ok":
-        yield "Gather more rows, or more labels, and audit again."
+        yield MORE_ROWS
         return
     if judgement.basis == "estimated" and judgement.early_labels != "alarm":
         yield LABEL

@@ -1,8 +1,37 @@
 """How rows are grouped, split and drawn: units, folds, strata, and what a drawn sample proves."""
 
+from deadreckon.sampling._dependence import ID_NAME, Dependence, with_units
 from deadreckon.sampling._draws import Draw, Stratum, strata
 from deadreckon.sampling._folds import deal, folds
 from deadreckon.sampling._intervals import hits_interval, mean_interval
 from deadreckon.sampling._strata import strata_of
+from deadreckon.sampling._units import (
+    design_effect,
+    independent_share,
+    independent_size,
+    one_per_unit,
+    one_per_unit_first,
+    unit_codes,
+    unit_correlations,
+)
 
-__all__ = ["Draw", "Stratum", "deal", "folds", "hits_interval", "mean_interval", "strata", "strata_of"]
+__all__ = [
+    "ID_NAME",
+    "Dependence",
+    "Draw",
+    "Stratum",
+    "deal",
+    "design_effect",
+    "folds",
+    "hits_interval",
+    "independent_share",
+    "independent_size",
+    "mean_interval",
+    "one_per_unit",
+    "one_per_unit_first",
+    "strata",
+    "strata_of",
+    "unit_codes",
+    "unit_correlations",
+    "with_units",
+]

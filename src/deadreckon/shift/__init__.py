@@ -8,6 +8,7 @@ from deadreckon.shift._baseline import PULL as PULL
 from deadreckon.shift._baseline import Baseline as Baseline
 from deadreckon.shift._baseline import Evidence as Evidence
 from deadreckon.shift._baseline import shared_fields as shared_fields
+from deadreckon.shift._baseline import with_features as with_features
 from deadreckon.shift._detect import FALSE_ALARMS as FALSE_ALARMS
 from deadreckon.shift._detect import Detection, detect
 from deadreckon.shift._diagnosis import Diagnosis, diagnose
@@ -16,6 +17,7 @@ from deadreckon.shift._domain import AXES as AXES
 from deadreckon.shift._domain import DomainTest, domain_test
 from deadreckon.shift._features import FeatureShift, feature_shifts
 from deadreckon.shift._marginal import ShiftTest, chi_squared_test, ks_test
+from deadreckon.shift._marginal import ks_gaps as ks_gaps
 from deadreckon.shift._mmd import mmd_test
 from deadreckon.shift._priors import Priors, bbse, elsa, mlls
 from deadreckon.shift._priors import corrected as corrected

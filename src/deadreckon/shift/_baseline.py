@@ -1,6 +1,6 @@
 """A reference made ready once, and what it sees in each target."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,16 +14,24 @@ from deadreckon._numerics.device import Device
 from deadreckon.calibration import BiasCorrectedTemperature
 from deadreckon.novelty import Detector
 from deadreckon.outputs import Outputs, Space, align, drawn_rows, geometry_rows, task_of, working_rows
+from deadreckon.sampling import Dependence, design_effect, one_per_unit_first, unit_codes, unit_correlations, with_units
+from deadreckon.shift._bookkeeping import Role, bookkeeping_between, bookkeeping_in
 from deadreckon.shift._priors import Priors, likeliest_priors
 
 PULL = 0.5
 """Imagined target rows for each class, which keep an estimated prior off zero."""
+ADAPTED = (
+    "these scores and the reference's are not from the same model, since an adapter changed one of them. Nothing that "
+    "the reference shows holds for them. Give the model's own outputs, or a reference of labelled rows like the "
+    "target's that went through the same adapter."
+)
 
 
 class Baseline:
     """``reference`` holds labelled rows in a random order that ignores the file's, and ``near`` the first of those.
 
-    Work on scores uses ``reference``, and work on distances uses ``near``. Both are bounded in size.
+    Work on scores uses ``reference``, and work on distances uses ``near``. Both are bounded in size. ``near`` has at
+    most one row of each unit, so that every test and split of it has independent rows.
     """
 
     def __init__(
@@ -32,18 +40,28 @@ class Baseline:
         reference._require_prediction()
         progress.step("Studying the reference")
         self.device, self.seed = device, int(np.random.default_rng(rng).integers(2**63))
+        self.bookkeeping = bookkeeping_in(reference)
+        reference, self.dependence = with_units(reference)
         self.whole = reference._labelled_rows("The reference")
         self.unlabelled = len(reference) - len(self.whole)
-        self.reference = self.whole.take(
-            drawn_rows(self.whole, working_rows(reference), self.generator(), by_labels=True)
-        )
-        self.near = self.reference.take(slice(geometry_rows(reference)))
+        rows = drawn_rows(self.whole, working_rows(reference), self.generator(), by_labels=True)
+        rows, independent = one_per_unit_first(self.whole, rows)
+        self.reference = self.whole.take(rows)
+        self.near = self.reference.take(slice(min(independent, geometry_rows(reference))))
         self.train = None if train is None else align(train, reference)
         self.labels = self.reference._require("labels")
         self._detectors: dict[tuple[str, ...], Detector | None] = {}
         if task_of(reference).has_classes:
             self.calibrator = BiasCorrectedTemperature().fit(self.reference)
             self.probs = self.calibrator.predict(self.reference)
+
+    @cached_property
+    def error_correlation(self) -> float:
+        """Between the errors of two rows of one unit. Where the reference cannot show it, the worst is assumed."""
+        codes, errors = unit_codes(self.reference), task_of(self.reference).errors(self.reference)
+        if codes.max() + 1 == len(codes) or np.ptp(errors) == 0:
+            return 1.0
+        return float(np.clip(unit_correlations(errors[:, None], codes)[0], 0, 1))
 
     def generator(self, stream: int = 0) -> np.random.Generator:
         """The same draws at each call, so that one target's result never depends on an earlier one."""
@@ -53,21 +71,22 @@ class Baseline:
         """The target's labels are dropped here, so nothing downstream can read them."""
         target = align(target, self.reference)
         target._require_prediction()
-        rows = drawn_rows(target, working_rows(target), self.generator(1))
-        size, target = len(target), target._evolve(labels=None, _outside=None, soft_labels=None)
-        near = target.take(rows[: geometry_rows(self.reference)])
-        if years := later_years(self.near, near):
-            near = _with_features(near, [name for name in near.feature_names if name not in years])
+        if target.adapted_by != self.reference.adapted_by:
+            raise InputError(target._about(ADAPTED))
+        left_out = self.bookkeeping | bookkeeping_between(self.whole, target)
+        target, dependence = with_units(target._evolve(labels=None, _outside=None, soft_labels=None))
+        left_out |= {found.column: "id" for found in (self.dependence, dependence) if found and found.column}
+        rows, independent = one_per_unit_first(target, drawn_rows(target, working_rows(target), self.generator(1)))
+        near = target.take(rows[: min(independent, geometry_rows(self.reference))])
+        near = with_features(near, [name for name in near.feature_names if name not in left_out])
         sample = (
-            near
-            if len(near) == len(rows)
-            else _with_features(target._evolve(embeddings=None, layers={}), ()).take(rows)
+            near if len(near) == len(rows) else with_features(target._evolve(embeddings=None, layers={}), ()).take(rows)
         )
         probs = priors = None
         if task_of(target).has_classes:
             probs = self.calibrator.predict(sample)
             priors = likeliest_priors(self.probs, probs, pull=PULL * probs.shape[1])
-        return Evidence(self, size, rows, sample, near, probs, priors, years)
+        return Evidence(self, len(target), rows, sample, near, probs, priors, left_out, target.units, dependence)
 
     def detector_for(self, target: Outputs, space: Space) -> Detector | None:
         """A detector on the fields that the target shares, which ``space`` names, or None if no score applies."""
@@ -85,24 +104,10 @@ def shared_fields(reference: Outputs, target: Outputs) -> Outputs:
     """The reference without the embeddings and features that the aligned target lacks."""
     if target.embeddings is None:
         reference = reference._evolve(embeddings=None)
-    return _with_features(reference, target.feature_names)
+    return with_features(reference, target.feature_names)
 
 
-def later_years(reference: Outputs, target: Outputs) -> tuple[str, ...]:
-    """Features that hold calendar years, the target's after the reference's. They date a row and say nothing of it."""
-    found = []
-    for at, name in enumerate(target.feature_names):
-        if name in reference.feature_names and name not in target.categories:
-            old, new = (
-                reference._require("features")[:, reference.feature_names.index(name)],
-                target._require("features")[:, at],
-            )
-            if 1990 <= old.min() <= old.max() <= new.min() <= new.max() <= 2100 and old.min() < new.max():
-                found += [name] * bool((old % 1 == 0).all() and (new % 1 == 0).all() and np.ptp(new) <= 30)
-    return tuple(found)
-
-
-def _with_features(outputs: Outputs, wanted: Sequence[str]) -> Outputs:
+def with_features(outputs: Outputs, wanted: Sequence[str]) -> Outputs:
     names = tuple(name for name in outputs.feature_names if name in wanted)
     if outputs.features is None or names == outputs.feature_names:
         return outputs
@@ -126,8 +131,17 @@ class Evidence:
     probs: Array | None
     """Calibrated on the reference, and not yet corrected for the priors."""
     priors: Priors | None
-    years: tuple[str, ...]
-    """Features that were left out for holding calendar years."""
+    left_out: Mapping[str, Role]
+    """Features that only name, count or date a row."""
+    units: Array | None
+    """The unit of every row of the target, as given or found."""
+    dependence: Dependence | None
+
+    @property
+    def design_effects(self) -> tuple[float, float]:
+        """The factors by which units raise the variance of a mean error, on the reference and on the target."""
+        correlation = self.baseline.error_correlation
+        return design_effect(self.baseline.reference, correlation), design_effect(self.target, correlation)
 
     @cached_property
     def detector(self) -> Detector | None:

@@ -10,6 +10,7 @@ from deadreckon._base.errors import check_fraction
 from deadreckon._numerics.arrays import Seed
 from deadreckon._numerics.device import Device
 from deadreckon.outputs import Outputs, align, task_of
+from deadreckon.sampling import one_per_unit
 from deadreckon.shift._domain import domain_test
 from deadreckon.shift._features import FeatureShift, feature_shifts
 from deadreckon.shift._marginal import ShiftTest, chi_squared_test, ks_test
@@ -33,10 +34,11 @@ def detect(
     """Run every test that applies and combine them by Bonferroni's rule.
 
     When both sets are independent draws from one distribution, a shift is detected at most ``false_alarms`` of
-    the time.
+    the time. Where rows have ``units``, every test uses one random row of each.
     """
     check_fraction("false_alarms", false_alarms)
-    target, rng = align(target, reference), np.random.default_rng(rng)
+    reference, target = one_per_unit(reference), one_per_unit(align(target, reference))
+    rng = np.random.default_rng(rng)
     tests: dict[str, ShiftTest] = {}
     features: tuple[FeatureShift, ...] = ()
     progress.step("Testing for a shift")

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from deadreckon._base import progress
 from deadreckon._base.errors import check_fraction
 from deadreckon._base.results import Interval
@@ -79,10 +81,21 @@ def diagnosis_of(evidence: Evidence, false_alarms: float = FALSE_ALARMS) -> Diag
     p_value = joint_p_value(tests)
     detected = p_value <= false_alarms
     kind = _kind(evidence, tests, remainder, share) if detected else "none"
+    if kind == "novel" and share is not None and _new_category_share(evidence) >= share.value / 2:
+        kind = "covariate"  # A new value of an input is not a new class.
     if kind == "novel" and share is not None:
         # Both estimates miss novel rows that look familiar, so the larger is the better.
         share = max(share, learned_share(evidence) or share, key=lambda interval: interval.value)
     return Diagnosis(detected, p_value, kind, tests, detection.features, evidence.priors, share, evidence)
+
+
+def _new_category_share(evidence: Evidence) -> float:
+    """Of the target's rows, where novelty is judged by the features."""
+    target, known = evidence.near, evidence.baseline.whole.categories
+    new = np.zeros(len(target), bool)
+    for name in target.categories if evidence.field == "features" else ():
+        new |= target._require("features")[:, target.feature_names.index(name)] >= len(known[name])
+    return float(new.mean())
 
 
 def _kind(

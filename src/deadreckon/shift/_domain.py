@@ -10,6 +10,7 @@ from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.covariance import principal_axes
 from deadreckon._numerics.logistic import fit_logistic
 from deadreckon.outputs import Outputs
+from deadreckon.sampling import one_per_unit
 from deadreckon.shift._marginal import ShiftTest
 from deadreckon.shift._points import drawn_points
 
@@ -31,6 +32,7 @@ def domain_test(reference: Outputs, target: Outputs, *, max_rows: int = 4_000, r
     The classifier is logistic, on the leading principal axes and their magnitudes, so that it sees changes of
     spread too. The effect is twice the accuracy less one. Rabanser, Günnemann, Lipton 2019.
     """
+    reference, target = one_per_unit(reference), one_per_unit(target)
     size = min(len(reference), len(target), max_rows)
     if size < 4:
         raise InputError("The domain classifier needs four rows on each side.")

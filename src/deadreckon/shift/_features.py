@@ -6,6 +6,7 @@ import numpy as np
 
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.outputs import Outputs, align
+from deadreckon.sampling import one_per_unit
 from deadreckon.shift._marginal import counts_test, ks_gaps, ks_p_value
 
 FEW_VALUES = 30
@@ -28,7 +29,7 @@ def feature_shifts(reference: Outputs, target: Outputs, *, rng: Seed = 0) -> tup
     Categories, and numbers with few distinct values, get a chi-squared test; other numbers a Kolmogorov-Smirnov
     test. A gap is a value like any other, so a change in the share of gaps is a shift.
     """
-    target = align(target, reference)
+    reference, target = one_per_unit(reference), one_per_unit(align(target, reference))
     before, after = reference._require("features", "Testing features"), target._require("features", "Testing features")
     rng, shifts = np.random.default_rng(rng), []
     for at, name in enumerate(target.feature_names):

@@ -9,6 +9,7 @@ from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.blocks import in_threads, row_blocks
 from deadreckon._numerics.quantile import effective_size
 from deadreckon.outputs import Outputs, align, task_of
+from deadreckon.sampling import one_per_unit
 
 SHUFFLES = 1999
 
@@ -28,7 +29,7 @@ def ks_test(reference: Outputs, target: Outputs) -> ShiftTest:
     >>> dr.shift.ks_test(dr.Outputs(predictions=[1, 2, 3, 4]), dr.Outputs(predictions=[3, 4, 5, 6])).effect
     0.5
     """
-    target = align(target, reference)
+    reference, target = one_per_unit(reference), one_per_unit(align(target, reference))
     before, after = (task_of(reference).score_columns(side) for side in (reference, target))
     gaps = ks_gaps(before, after)
     worst = gaps.argmax()
@@ -41,6 +42,7 @@ def chi_squared_test(reference: Outputs, target: Outputs, *, rng: Seed = 0) -> S
     The effect is the total variation distance. This is BBSDh of Rabanser et al. 2019.
     """
     reference.take(slice(1))._as_logits()
+    reference, target = one_per_unit(reference), one_per_unit(target)
     counts = [
         np.bincount(o.predictions, minlength=len(reference.classes)) for o in (reference, align(target, reference))
     ]

@@ -8,6 +8,7 @@ from deadreckon._numerics.blocks import row_blocks
 from deadreckon._numerics.device import Device, fetch, namespace, resolve, send
 from deadreckon._numerics.neighbours import squared_distances
 from deadreckon.outputs import Outputs
+from deadreckon.sampling import one_per_unit
 from deadreckon.shift._marginal import ShiftTest, permutation_p_value
 from deadreckon.shift._points import drawn_points
 
@@ -29,6 +30,7 @@ def mmd_test(
     It compares embeddings, else features, else log-probabilities, on at most ``max_rows`` random rows a side.
     The effect is the MMD. Gretton, Borgwardt, Rasch, Schölkopf, Smola 2012.
     """
+    reference, target = one_per_unit(reference), one_per_unit(target)
     if min(len(reference), len(target), max_rows) < 2 or permutations < 1:
         raise InputError("The MMD test needs two rows on each side, and one permutation.")
     rng = np.random.default_rng(rng)

@@ -38,6 +38,7 @@ def as_json(report: "Report") -> dict[str, Any]:
             "basis": report._assessment.headline.basis,
             "tolerance": report._assessment.headline.tolerance,
         },
+        "checks": report._assessment.checks,
         "reference": {
             "source": baseline.whole.source,
             **_measured(report.reference),
@@ -155,8 +156,8 @@ def _notes(report: "Report") -> Iterator[str]:
         yield from _about_decisions(report.shift._evidence)
     if lost := [name for name in reference.feature_names if name not in target.feature_names]:
         yield f"The target lacks the features {listing(lost)}."
-    if (evidence := report.shift._evidence).years:
-        yield f"The feature {listing(evidence.years)} holds later calendar years, so it was not counted as a shift."
+    if (evidence := report.shift._evidence).left_out:
+        yield f"The feature {listing(evidence.left_out)} only names, counts or dates a row, and was left out."
     if len(evidence.near) < len(target):
         scores = "all of them" if len(evidence.target) == len(target) else f"{len(evidence.target):,}"
         yield (

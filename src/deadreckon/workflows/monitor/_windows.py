@@ -8,6 +8,7 @@ import numpy as np
 from deadreckon._base.results import plain
 from deadreckon.assessment import Assessor, Counts
 from deadreckon.outputs import Outputs
+from deadreckon.report.checks import evidence_of
 from deadreckon.report.verdict import verdict_of
 from deadreckon.shift import FALSE_ALARMS, Diagnosis
 
@@ -19,15 +20,18 @@ def allowance(turn: int) -> float:
     return 1 / math.log2(turn + 1) - 1 / math.log2(turn + 2)
 
 
-def assess_window(assessor: Assessor, sample: Outputs, counts: Counts, false_alarms: float) -> dict[str, Any]:
+def assess_window(
+    assessor: Assessor, sample: Outputs, counts: Counts, false_alarms: float, unreadable: int = 0
+) -> dict[str, Any]:
     """``sample`` holds random rows of the window, and ``counts`` are of all its rows."""
-    assessment = assessor.assess(sample, counts=counts, false_alarms=false_alarms, details=False)
+    assessment = assessor.assess(sample, counts=counts, unreadable=unreadable, false_alarms=false_alarms, details=False)
     assert assessment.diagnosis is not None
     judgements = {judgement.metric.name: judgement for judgement in assessment.judgements}
     measured = {name: judgement.measured for name, judgement in judgements.items()}
     return plain(
         {
             "verdict": vars(verdict_of(assessment)) | {"basis": assessment.headline.basis},
+            "checks": [vars(check) | {"evidence": evidence_of(check)} for check in assessment.checks],
             "shift": _shift(assessment.diagnosis, sample.classes) | {"threshold": false_alarms / 2},
             "estimate": {name: judgement.estimated for name, judgement in judgements.items()},
             "measured": {"rows": assessment.labelled, **measured} if assessment.labelled else None,
