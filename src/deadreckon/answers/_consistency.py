@@ -8,8 +8,9 @@ from scipy.special import entr
 
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array, Seed, as_floats
-from deadreckon.answers._grading import similarity
+from deadreckon.answers._grading import similarity, word_f1
 from deadreckon.answers._probabilities import entropy, normalised
+from deadreckon.answers._text import words
 
 SAME_MEANING = 0.75
 """The similarity at which two answers count as one, where no entailment model says so."""
@@ -24,6 +25,11 @@ def agreement(answer: str, rivals: Sequence[str], prompt: str = "") -> float:
     if not rivals:
         raise InputError("Agreement needs at least one other answer.")
     return sum(similarity(answer, rival, prompt) for rival in rivals) / len(rivals)
+
+
+def wording(answer: str, rivals: Sequence[str]) -> float:
+    """The mean word F1 of the whole texts. Of worked solutions with one result, it tells whether the steps agree."""
+    return sum(word_f1(words(answer), words(rival)) for rival in rivals) / len(rivals)
 
 
 def semantic_entropy(

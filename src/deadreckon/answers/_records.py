@@ -25,7 +25,7 @@ OTHER_NAMES = {
 
 def checked(row: Mapping[str, Any]) -> Record:
     """The row with its known keys checked and its empty ones dropped. Other keys stay as they are."""
-    record = {key: value for key, value in row.items() if value not in (None, [], {})}
+    record = {key: value for key, value in row.items() if value not in (None, [], {}) and value == value}
     for other, name in OTHER_NAMES.items():
         if other in record and name not in record:
             record[name] = record.pop(other)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from deadreckon._numerics.arrays import Array
-from deadreckon.answers._consistency import agreement, semantic_entropy
+from deadreckon.answers._consistency import agreement, semantic_entropy, wording
 from deadreckon.answers._probabilities import option_signals, token_signals
 from deadreckon.answers._records import Record, checked
 from deadreckon.answers._support import sentence_support, support_signals
@@ -30,12 +30,17 @@ def _from_entropy(values: Array) -> Array:
     return _from_logprob(-values)
 
 
+def _from_count(values: Array) -> Array:
+    return -np.log1p(values)
+
+
 @dataclass(frozen=True)
 class Signal:
     source: str
     """The key of the log that it needs."""
     trust: Callable[[Array], Array] = np.positive
     """Its values on a scale where higher means likelier to be right."""
+    reads_answer: bool = False
 
 
 SIGNALS = {
@@ -49,12 +54,16 @@ SIGNALS = {
     "option_probability": Signal("option_logprobs", _from_chance),
     "option_margin": Signal("option_logprobs"),
     "option_entropy": Signal("option_logprobs", _from_entropy),
-    "sample_agreement": Signal("samples"),
+    "sample_agreement": Signal("samples", reads_answer=True),
+    "sample_wording": Signal("samples", reads_answer=True),
     "semantic_entropy": Signal("samples", np.negative),
-    "model_agreement": Signal("other_answers"),
-    "support_words": Signal("context"),
-    "support_bigrams": Signal("context"),
-    "support_worst_sentence": Signal("context"),
+    "model_agreement": Signal("other_answers", reads_answer=True),
+    "model_wording": Signal("other_answers", reads_answer=True),
+    "support_words": Signal("context", reads_answer=True),
+    "support_bigrams": Signal("context", reads_answer=True),
+    "support_worst_sentence": Signal("context", reads_answer=True),
+    "unsupported_words": Signal("context", _from_count, reads_answer=True),
+    "unsupported_numbers": Signal("context", _from_count, reads_answer=True),
     "stated_confidence": Signal("stated_confidence"),
     "p_true": Signal("p_true"),
     "judge": Signal("judge"),
@@ -83,8 +92,10 @@ def signals_of(record: Record) -> dict[str, float]:
     if answer is not None:
         if samples:
             found["sample_agreement"] = agreement(answer, samples, prompt)
-        if others := record.get("other_answers"):
-            found["model_agreement"] = agreement(answer, list(others.values()), prompt)
+            found["sample_wording"] = wording(answer, samples)
+        if others := list(record.get("other_answers", {}).values()):
+            found["model_agreement"] = agreement(answer, others, prompt)
+            found["model_wording"] = wording(answer, others)
         if "context" in record:
             found |= support_signals(answer, record["context"])
     found |= {name: record[name] for name in ("stated_confidence", "p_true", "judge") if name in record}
@@ -97,15 +108,19 @@ def lengths_of(record: Record) -> dict[str, float]:
 
 def columns_for(keys: Collection[str]) -> tuple[str, ...]:
     """The signals and lengths of a log that has these keys, the user's own signals among them."""
-    needs_answer = ("sample_agreement", "model_agreement", *(name for name in SIGNALS if name.startswith("support")))
     names = [name for name, signal in SIGNALS.items() if signal.source in keys]
-    names = [name for name in names if "answer" in keys or name not in needs_answer]
+    names = [name for name in names if "answer" in keys or not SIGNALS[name].reads_answer]
     own = sorted(key for key in keys if key.startswith(OWN))
     return (*names, *own, *(name for name, key in LENGTHS.items() if key in keys))
 
 
 def is_signal(name: str) -> bool:
     return name in SIGNALS or name.startswith(OWN)
+
+
+def has_direction(name: str) -> bool:
+    """Whether it is known which way a signal points. A judge may score faults, and so may the user's own signal."""
+    return name in SIGNALS and name != "judge"
 
 
 def trust(name: str, values: Array) -> Array:

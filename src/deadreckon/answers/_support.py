@@ -9,6 +9,8 @@ from deadreckon.answers._text import sentences, words
 def support_signals(answer: str, context: str) -> dict[str, float]:
     """The share of the answer's words and word pairs that the context has, and the share in its worst sentence.
 
+    Also how many distinct words and numbers the context lacks, since one invented fact makes an answer wrong.
+
     >>> dr.answers.support_signals("x y z", "x y w")["support_bigrams"]
     0.5
     """
@@ -16,10 +18,13 @@ def support_signals(answer: str, context: str) -> dict[str, float]:
     if not said:
         return {}
     share = _share(said, set(known))
+    missing = set(said) - set(known)
     return {
         "support_words": share,
         "support_bigrams": _share(list(pairwise(said)), set(pairwise(known))) if len(said) > 1 else share,
         "support_worst_sentence": min(sentence_support(answer, context)),
+        "unsupported_words": len(missing),
+        "unsupported_numbers": sum(word[0].isdigit() for word in missing),
     }
 
 

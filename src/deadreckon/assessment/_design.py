@@ -96,7 +96,16 @@ def _spread(chance: Array) -> Array:
     return np.sqrt(np.maximum(chance * (1 - chance), 0))
 
 
-DESIGNS: dict[str, type[Design]] = {"classification": ClassifierDesign}
+class AnswerDesign(ClassifierDesign):
+    """The chance of being right comes from the signals, a judge among them. Only the labels decide the figure."""
+
+    def _chance_right(self) -> Array:
+        right = np.full(len(self.target), self.estimate._rows.mean())
+        right[self.estimated_rows] = self.estimate._rows
+        return right
+
+
+DESIGNS: dict[str, type[Design]] = {"classification": ClassifierDesign, "answers": AnswerDesign}
 """A task without a row draws by expected error."""
 
 

@@ -115,6 +115,15 @@ def _by_decision(
     return _joined(metric, parts, residuals, rows, cells, observed)
 
 
+def _share_of_answers(
+    metric: Metric, rows: Outputs, cells: Sequence[Stratum], target: Outputs, reference: Outputs
+) -> Interval:
+    """A score interval for the share of right answers, which holds even if no wrong one was drawn."""
+    if rows.weights is not None:
+        return _linearised(metric, rows, cells, target, reference)
+    return _share_right(np.ones(len(rows), bool), rows._require("labels") == 1, cells, 1.0)
+
+
 def _design(weights: Array, rows: Outputs) -> Array:
     return weights if rows.weights is None else weights / np.maximum(rows.weights, 1e-300)
 
@@ -195,6 +204,7 @@ def _joined(
 
 
 INTERVALS: dict[str, Callable[[Metric, Outputs, Sequence[Stratum], Outputs, Outputs], Interval | None]] = {
-    "classification": _by_decision
+    "classification": _by_decision,
+    "answers": _share_of_answers,
 }
 """A task without a row gets the linearised interval."""

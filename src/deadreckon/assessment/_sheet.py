@@ -31,6 +31,10 @@ def write_sheet(path: PathLike, target: Outputs, draws: Sequence[Draw], labels: 
     for name, values in (("id", rows.ids), ("path", rows.paths), ("text", rows.texts), ("time", rows.times)):
         if values is not None:
             columns[name] = [text_of(value) for value in values]
+    if own := task_of(target).sheet_columns(rows):
+        # They take the place of the text, and of features that would sway the labeller.
+        columns = {name: cells for name, cells in columns.items() if name != "text"} | own
+        rows = rows._evolve(features=None, feature_names=())
     columns["label"] = task_of(target).write_labels(labels, target)
     for name, values in list(zip(rows.feature_names, () if rows.features is None else rows.features.T, strict=True))[
         :MOST_FEATURES

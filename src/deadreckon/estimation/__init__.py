@@ -5,6 +5,10 @@
 """
 
 from deadreckon.estimation._agreement import EnsembleAgreement
+from deadreckon.estimation._answer_confidence import AnswerConfidence
+from deadreckon.estimation._answers import AnswerEstimator as AnswerEstimator
+from deadreckon.estimation._answers import Combination as Combination
+from deadreckon.estimation._answers import SignalWorth as SignalWorth
 from deadreckon.estimation._cbpe import CBPE, PAPE
 from deadreckon.estimation._confidence import ATC, AverageConfidence, DifferenceOfConfidence
 from deadreckon.estimation._default import TaskEstimator as TaskEstimator
@@ -32,6 +36,7 @@ __all__ = [
     "COT",
     "COTT",
     "PAPE",
+    "AnswerConfidence",
     "AverageConfidence",
     "ClusterAgreement",
     "DifferenceOfConfidence",

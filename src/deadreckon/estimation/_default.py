@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from deadreckon._numerics.arrays import Seed
+from deadreckon.estimation._answers import AnswerEstimator
 from deadreckon.estimation._classifier import ClassifierEstimator
 from deadreckon.estimation._regressor import RegressorEstimator
 from deadreckon.estimation._result import Estimate
@@ -22,6 +23,7 @@ class TaskEstimator(Protocol):
 TASK_ESTIMATORS: dict[str, Callable[[Baseline, Sequence[Metric]], TaskEstimator]] = {
     "classification": ClassifierEstimator,
     "regression": RegressorEstimator,
+    "answers": AnswerEstimator,
 }
 
 

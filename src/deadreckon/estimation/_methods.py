@@ -17,5 +17,6 @@ METHODS = (
     Method("agreement", "EnsembleAgreement", "Agreement between an ensemble's members.", "Jiang et al. 2022"),
     Method("clusters", "ClusterAgreement", "Agreement of the predictions with the new data's own clusters."),
     Method("neighbours", "NeighbourAgreement", "Agreement of the predictions with those of nearby new rows."),
+    Method("answer_confidence", "AnswerConfidence", "An answer's signals as its chance of being right.", "Platt 1999"),
     Method("direct_loss", "DirectLoss", "A second model that predicts a regressor's error (DLE).", "NannyML 2022"),
 )

@@ -17,20 +17,30 @@ def tables(path: Path) -> Iterator[pa.Table]:
     """A key that a line lacks is a gap, and a key whose values differ in type is text."""
     names: dict[str, Any] = {}
     rows, size = [], 0
-    with io.BufferedReader(pa.input_stream(path)) as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
-            if line.strip():
-                rows.append(_object(line, number))
-                names.update(rows[-1])
-                check_columns(len(names))
-                size += len(line) + len(names)
-            if size > 4 * BLOCK_CELLS:
-                yield _table(rows, names)
-                rows, size = [], 0
+    for number, line in _lines(path):
+        rows.append(_object(line, number))
+        names.update(rows[-1])
+        check_columns(len(names))
+        size += len(line) + len(names)
+        if size > 4 * BLOCK_CELLS:
+            yield _table(rows, names)
+            rows, size = [], 0
     if not names:
         raise InputError("the file is empty.")
     if rows:
         yield _table(rows, names)
+
+
+def objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each line's number and object."""
+    return ((number, _object(line, number)) for number, line in _lines(path))
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    with io.BufferedReader(pa.input_stream(path)) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+            if line.strip():
+                yield number, line
 
 
 def _object(line: bytes, number: int) -> dict[str, Any]:

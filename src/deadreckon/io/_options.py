@@ -23,6 +23,7 @@ class Options:
     positive: str | None = None
     decimal: str | None = None
     dates: str | None = None
+    task: str | None = None
 
     @classmethod
     def of(cls, **given: Any) -> "Options":

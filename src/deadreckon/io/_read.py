@@ -8,6 +8,7 @@ import numpy as np
 from deadreckon._base.errors import naming
 from deadreckon.io._array_files import open_arrays, write_arrays
 from deadreckon.io._atomic import PathLike
+from deadreckon.io._by_task import format_of, task_formats
 from deadreckon.io._files import ARRAY_KINDS, check_unpacked, kind_of, shards
 from deadreckon.io._from_arrays import to_arrays
 from deadreckon.io._options import Options
@@ -30,6 +31,7 @@ def read(
     positive: str | None = None,
     decimal: Literal[".", ","] | None = None,
     dates: Literal["day-first", "month-first"] | None = None,
+    task: str | None = None,
 ) -> Outputs:
     """Read a model's outputs from a file, or from a folder or glob of shards.
 
@@ -46,6 +48,7 @@ def read(
         group, ignore: columns to break results down by, and to leave out.
         positive: the class that ``score`` is for, unless it is 1, true or yes.
         decimal, dates: how to read 1,234 and 01/02/2024 where the file does not show it.
+        task: ``"answers"`` for a log of a language model's answers, where the file does not show it.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -54,9 +57,10 @@ def read(
     ('ham', 'spam')
     """
     columns = {"label": label, "score": score, "prediction": prediction, "time": time, "group": group}
-    columns |= {"unit": unit, "weight": weight, "amount": amount}
+    columns |= {"unit": unit, "weight": weight, "amount": amount, "task": task}
     options = Options.of(**columns, ignore=ignore, positive=positive, decimal=decimal, dates=dates)
-    _check_size(path)
+    if format_of(shards(path)[0], options) is None:
+        _check_size(path)
     parts, size = [], 0
     for part in consistent(part for piece in file_pieces(path, options) for part in piece.held()):
         size += sum(values.nbytes for values in vars(part).values() if isinstance(values, np.ndarray))
@@ -84,6 +88,9 @@ def _check_size(path: PathLike) -> None:
 
 def write(outputs: Outputs, path: PathLike) -> None:
     """Write outputs, atomically, in any format that ``read`` takes. The file's name gives the format."""
+    if own := task_formats().get(outputs.task):
+        own.write(outputs, path)
+        return
     if kind_of(path) in ARRAY_KINDS:
         write_arrays(to_arrays(outputs), path)
         return

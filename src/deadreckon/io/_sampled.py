@@ -54,4 +54,7 @@ def read_sampled(path: PathLike, seed: int = 0, **options: Any) -> Sampled:
 def row_bytes(outputs: Outputs) -> int:
     """The size of a row's numbers, as if each took eight bytes, so that the file's type does not matter."""
     fields = [*outputs.take(slice(1)).fields().values(), *outputs.take(slice(1)).layers.values()]
-    return 8 * sum(values.size for values in fields if isinstance(values, np.ndarray))
+    own = [np.ravel(values[:100]) for values in outputs.task_fields.values()]
+    # A task's own fields may hold whole texts, which count by their length.
+    size = sum(len(item) if isinstance(item, str) else 8 for values in own for item in values) // min(len(outputs), 100)
+    return size + 8 * sum(values.size for values in fields if isinstance(values, np.ndarray))

@@ -14,6 +14,7 @@ from deadreckon._base.limits import MAX_CATEGORIES
 from deadreckon._numerics.arrays import Array, row_name
 from deadreckon.io._array_files import is_compressed, open_arrays
 from deadreckon.io._atomic import PathLike
+from deadreckon.io._by_task import TaskFormat, format_of
 from deadreckon.io._files import ARRAY_KINDS, BLOCK_CELLS, kind_of, shards
 from deadreckon.io._from_arrays import ArraySource, label_classes, with_options
 from deadreckon.io._options import Options
@@ -43,17 +44,24 @@ class Piece:
     rows: int | None = None
     """None where only reading the file would tell."""
     row_groups: range | None = None
+    reader: TaskFormat | None = None
+    """For a task with files of its own."""
 
     def blocks(self, rows: int | None = None) -> Iterator[Outputs]:
         """The piece's rows in order, at most ``rows`` at a time."""
         with naming(self.path):
-            for block in self._arrays() if self.layout is None else self._tables(self.layout):
+            for block in self._read(whole=False):
                 yield from _split(block, rows)
 
     def held(self) -> Iterator[Outputs]:
         """The rows in as few blocks as is cheap, for a caller that keeps them all."""
         with naming(self.path):
-            yield from self._arrays(whole=True) if self.layout is None else self._tables(self.layout)
+            yield from self._read(whole=True)
+
+    def _read(self, whole: bool) -> Iterator[Outputs]:
+        if self.reader is not None:
+            return self.reader.blocks(self.path)
+        return self._arrays(whole) if self.layout is None else self._tables(self.layout)
 
     def _tables(self, layout: "Layout") -> Iterator[Outputs]:
         from deadreckon.io._from_table import check_labels, from_table
@@ -110,6 +118,10 @@ def pieces(path: PathLike, **options: Any) -> list[Piece]:
 def file_pieces(path: PathLike, options: Options) -> list[Piece]:
     """One piece for each file."""
     files = shards(path)
+    if own := format_of(files[0], options):
+        with naming(path):
+            reader = own.of(files, options)
+        return [Piece(file, options, reader=reader) for file in files]
     if kind_of(files[0]) in ARRAY_KINDS:
         labels = []
         for file in files:
@@ -140,7 +152,9 @@ def _all_tables(files: list[Path]) -> Iterator[Any]:
 
 def _cut(piece: Piece) -> Iterator[Piece]:
     with naming(piece.path):
-        if kind_of(piece.path) == "parquet":
+        if piece.reader is not None:
+            yield piece
+        elif kind_of(piece.path) == "parquet":
             from deadreckon.io._table import parquet_groups
 
             groups, first, start, rows, cells = parquet_groups(piece.path), 0, 0, 0, 0

@@ -3,6 +3,7 @@
 import difflib
 
 from deadreckon._base.errors import InputError, listing
+from deadreckon.metrics._answer_metrics import ShareRight
 from deadreckon.metrics._decision_metrics import (
     F1,
     Accuracy,
@@ -31,6 +32,7 @@ METRICS: dict[str, tuple[type[Metric], ...]] = {
         Cost,
     ),
     "regression": (MAE, RMSE, MAPE, WAPE),
+    "answers": (ShareRight,),
 }
 """The first of each task is its default."""
 

@@ -12,6 +12,7 @@ from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import LEVEL, binomial_interval
 from deadreckon._numerics.softmax import TINY, log_odds, log_softmax
+from deadreckon.metrics._answer_metrics import usual_for_answers
 from deadreckon.metrics._by_task import METRICS
 from deadreckon.metrics._calibration import calibration_intervals
 from deadreckon.metrics._classification import RATIOS, ratio_interval
@@ -133,4 +134,5 @@ def _classification(outputs: Outputs, positive: int | None, level: float) -> dic
 USUAL: dict[str, Callable[[Outputs, int | None, float], dict[str, Interval]]] = {
     "classification": _classification,
     "regression": _regression,
+    "answers": usual_for_answers,
 }

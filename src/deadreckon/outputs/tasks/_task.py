@@ -93,7 +93,7 @@ class Task(ABC):
         """Stored labels as the cells of a sheet."""
 
     def sheet_columns(self, rows: "Outputs") -> dict[str, Any]:
-        """What a person must see of these rows to label them, beside their texts and features."""
+        """What a person must see of these rows to label them, if not their texts and features."""
         return {}
 
     @abstractmethod

@@ -1,0 +1,44 @@
+"""Tasks whose files are not tables of scores, and how each is read and written."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from deadreckon._base.errors import InputError, listing, naming
+from deadreckon.io._atomic import PathLike
+from deadreckon.io._options import Options
+from deadreckon.outputs import Outputs
+
+
+class TaskFormat(Protocol):
+    """An instance has studied some files, and can be pickled."""
+
+    @staticmethod
+    def recognises(path: Path) -> bool: ...
+
+    @classmethod
+    def of(cls, files: Sequence[Path], options: Options) -> "TaskFormat": ...
+
+    def blocks(self, path: Path) -> Iterator[Outputs]: ...
+
+    @staticmethod
+    def write(outputs: Outputs, path: PathLike) -> None: ...
+
+
+def task_formats() -> dict[str, type[TaskFormat]]:
+    from deadreckon.io._answer_log import AnswerLog
+
+    return {"answers": AnswerLog}
+
+
+def format_of(path: Path, options: Options) -> type[TaskFormat] | None:
+    """That of the named task, or else one that recognises the file. None for the usual tables and arrays."""
+    formats = task_formats()
+    if options.task is not None:
+        if options.task not in formats:
+            raise InputError(f"--task may be {listing(formats)}, not {options.task!r}. The columns show other tasks.")
+        return formats[options.task]
+    if options.score or options.prediction or path.name.lower().endswith((".npz", ".safetensors")):
+        return None
+    with naming(path):
+        return next((found for found in formats.values() if found.recognises(path)), None)
