@@ -9,6 +9,7 @@ from . import estimation as estimation
 from . import evaluation as evaluation
 from . import groups as groups
 from . import metrics as metrics
+from . import models as models
 from . import nn as nn
 from . import novelty as novelty
 from . import selection as selection
@@ -18,6 +19,7 @@ from ._base.results import Interval as Interval
 from .assessment import Sample as Sample
 from .io import read as read
 from .io import write as write
+from .models import ask as ask
 from .models import collect as collect
 from .outputs import Outputs as Outputs
 from .workflows.adapt import Adaptation as Adaptation

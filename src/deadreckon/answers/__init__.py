@@ -19,6 +19,7 @@ from deadreckon.answers._signals import sentence_scores as sentence_scores
 from deadreckon.answers._signals import signals
 from deadreckon.answers._signals import trust as trust
 from deadreckon.answers._support import sentence_support, support_signals
+from deadreckon.answers._text import as_option as as_option
 from deadreckon.answers._text import final_answer, sentences
 from deadreckon.answers._text import sentence_spans as sentence_spans
 

@@ -93,7 +93,8 @@ def text_in_numeric_columns(reference: Outputs, target: Outputs) -> list[Check]:
 def failed_checks(reference: Outputs, target: Outputs, skipped: frozenset[str], positive: int | None) -> list[Check]:
     """``target`` is aligned, and ``skipped`` names the features that are not to be checked. The gravest come first."""
     sizes = _Sizes.of(reference, target)
-    checks = [*_scores(reference, target, sizes, positive)]
+    derived = task_of(reference).derives_features
+    checks = [] if derived else [*_scores(reference, target, sizes, positive)]
     if target.features is not None:
         for at, name in enumerate(reference.feature_names):
             if name in skipped:
@@ -103,7 +104,8 @@ def failed_checks(reference: Outputs, target: Outputs, skipped: frozenset[str], 
                 continue
             new = target.features[:, target.feature_names.index(name)]
             check = _column(name, reference._require("features")[:, at], new, target.categories.get(name), sizes)
-            if check is not None:
+            # Scores move with the task's difficulty. Only their absence is a fault of the data.
+            if check is not None and (check.problem == "empty" or not derived):
                 checks.append(check)
     return [*checks, *_duplicates(reference, target, sizes)]
 

@@ -85,7 +85,7 @@ class AnswerEstimator:
 
     def estimate(self, diagnosis: Diagnosis, *, details: bool = True) -> Estimate:
         progress.step("Estimating the share of right answers")
-        target = diagnosis._evidence.near
+        target = diagnosis._evidence.target
         combination = self.combination(target)
         model = combination.model
         expected = ExpectedMetric(self.metric, self.reference, model.predict(self.reference))

@@ -9,6 +9,8 @@ from ._options import Options as Options
 from ._pool_file import PoolFile as PoolFile
 from ._read import read as read
 from ._read import write as write
+from ._records import rows_in as rows_in
+from ._records import write_records as write_records
 from ._sampled import Sampled as Sampled
 from ._sampled import read_sampled as read_sampled
 from ._sampled import row_bytes as row_bytes

@@ -1,6 +1,5 @@
 """Logs of a language model's answers. A first pass checks every line and finds the keys, and a second makes blocks."""
 
-import json
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,14 +12,14 @@ from deadreckon._base import progress
 from deadreckon._base.errors import InputError, naming
 from deadreckon.answers import Columns, Record, as_outputs, checked, records_of
 from deadreckon.io import _answer_formats as formats
-from deadreckon.io._atomic import PathLike, atomic
-from deadreckon.io._files import check_unpacked, kind_of
+from deadreckon.io._atomic import PathLike
+from deadreckon.io._files import kind_of
 from deadreckon.io._json_lines import objects
 from deadreckon.io._options import Options
+from deadreckon.io._records import rows_in, write_records
 from deadreckon.outputs import Outputs
 
 BLOCK_ROWS, BLOCK_CHARACTERS = 5_000, 2**23
-MOST_JSON_BYTES = 2**30
 OWN_KEYS = {"token_logprobs", "option_logprobs", "other_answers", "stated_confidence"}
 OTHER_TOOLS_KEYS = {"custom_id", "filtered_resps", "resourceSpans"}
 SCORE_KEYS = ("prob", "logit", "pred", "score", "embedding", "member_")
@@ -93,7 +92,7 @@ class AnswerLog:
 
     def _records(self, path: Path, seen: Counter[str], answered: set[str]) -> Iterator[Record]:
         first_filter = None
-        for place, line in _lines(path):
+        for place, line in rows_in(path):
             if "filtered_resps" in line:  # The harness writes each document once for each of its filters.
                 first_filter = first_filter or line.get("filter")
                 if line.get("filter") != first_filter:
@@ -138,13 +137,7 @@ class AnswerLog:
 
     @staticmethod
     def write(outputs: Outputs, path: PathLike) -> None:
-        import pyarrow as pa
-
-        if kind_of(path) != "jsonl":
-            raise InputError(f"{path}: answers are written as JSON Lines. End the name in .jsonl.")
-        with atomic(path) as file, pa.output_stream(file, "gzip" if str(path).endswith(".gz") else None) as stream:
-            for record in records_of(outputs):
-                stream.write(json.dumps(record).encode() + b"\n")
+        write_records(records_of(outputs), path)
 
 
 def _is_span(line: dict[str, Any]) -> bool:
@@ -160,26 +153,3 @@ def _at(place: str) -> Iterator[None]:
             raise
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise InputError(f"it is not laid out as its tool writes it ({type(error).__name__}: {error}).") from None
-
-
-def _lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each object of a file, with its place for messages."""
-    if path.suffix.lower() == ".eval":
-        raise InputError("convert this Inspect log first: inspect log convert FILE --to json --output-dir FOLDER")
-    if path.suffix.lower() == ".json":
-        check_unpacked(path.stat().st_size, MOST_JSON_BYTES)
-        try:
-            whole = json.loads(path.read_bytes())
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"it is not JSON ({error}). A file with one object a line must end in .jsonl.") from None
-        for number, entry in enumerate(whole if isinstance(whole, list) else [whole], 1):
-            if not isinstance(entry, dict):
-                raise InputError(f"entry {number} is not a JSON object.")
-            yield f"entry {number}", entry
-    elif kind_of(path) == "jsonl":
-        yield from ((f"line {number}", line) for number, line in objects(path))
-    else:
-        from deadreckon.io._table import tables
-
-        rows = (row for table in tables(path) for row in table.to_pylist())
-        yield from ((f"row {number} below the header", row) for number, row in enumerate(rows, 1))

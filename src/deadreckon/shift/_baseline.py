@@ -79,9 +79,9 @@ class Baseline:
         rows, independent = one_per_unit_first(target, drawn_rows(target, working_rows(target), self.generator(1)))
         near = target.take(rows[: min(independent, geometry_rows(self.reference))])
         near = with_features(near, [name for name in near.feature_names if name not in left_out])
-        sample = (
-            near if len(near) == len(rows) else with_features(target._evolve(embeddings=None, layers={}), ()).take(rows)
-        )
+        scores = target.feature_names if task_of(target).derives_features else ()
+        lean = with_features(target._evolve(embeddings=None, layers={}), scores)
+        sample = near if len(near) == len(rows) and not scores else lean.take(rows)
         probs = priors = None
         if task_of(target).has_classes:
             probs = self.calibrator.predict(sample)

@@ -31,6 +31,7 @@ class Answers(Task):
 
     name = "answers"
     no_label = math.nan
+    derives_features = True
     task_fields = ("record",)
 
     def check(self, fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,6 +23,8 @@ class Task(ABC):
     """The stored label of a row that nobody has labelled."""
     members_field: ClassVar[str] = "member_logits"
     """The field that holds an ensemble's outputs."""
+    derives_features: ClassVar[bool] = False
+    """Whether ``features`` are computed from the model's output, as its scores, and are not its raw inputs."""
     task_fields: ClassVar[tuple[str, ...]] = ()
     """The names of the per-row arrays that only this task has. They go wherever their rows go."""
 
