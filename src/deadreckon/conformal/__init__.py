@@ -1,6 +1,7 @@
 """Prediction sets, intervals and rules for deferring, each set on labelled rows. ``dr.Guard`` combines a few."""
 
 from deadreckon.conformal._centroid import SoftmaxCentroid
+from deadreckon.conformal._factuality import Factuality
 from deadreckon.conformal._intervals import Band as Band
 from deadreckon.conformal._intervals import Intervals
 from deadreckon.conformal._lrqr import LRQR
@@ -17,6 +18,7 @@ from deadreckon.conformal._threshold import cells_of as cells_of
 __all__ = [
     "LRQR",
     "SDM",
+    "Factuality",
     "Intervals",
     "LabelShiftPAC",
     "QuantileRecalibration",

@@ -3,6 +3,7 @@
 from deadreckon._base.methods import Method
 
 METHODS = (
+    Method("factuality", "Factuality", "Drop an answer's unsupported sentences.", "Mohri, Hashimoto 2024"),
     Method(
         "lac", "Sets", "The smallest sets that cover, overall or by class or group.", "Sadinle, Lei, Wasserman 2019"
     ),

@@ -14,7 +14,7 @@ from deadreckon.models._language import TOP_LOGPROBS, Completion, Refused, Reply
 
 RETRIES = 6
 """The client waits as long as a 429's Retry-After asks, and otherwise backs off exponentially."""
-OPTIONAL = ("logprobs", "n", "temperature", "seed", "max_tokens")
+OPTIONAL = ("logprobs", "temperature", "seed", "max_tokens")
 """Parameters that some servers refuse. The request is then sent again without them."""
 
 
@@ -103,10 +103,11 @@ def _blamed(error: Any, options: dict[str, Any]) -> str | None:
     if re.search(r"context (length|size|window)|too long", text, re.IGNORECASE):
         return None
     for name in OPTIONAL:
-        pattern = "max_completion_tokens" if name == "max_tokens" else rf"(?<![a-z\\]){name}(?![a-z_])"
-        if name in options and re.search(pattern, text):
+        word = "max_completion_tokens" if name == "max_tokens" else name
+        if name in options and word in text:
             return name
-    return None
+    # Servers have many names for n. llama-server, for one, refuses more choices than it has slots.
+    return "n" if "n" in options else None
 
 
 def _completion(choice: Any) -> Completion:
