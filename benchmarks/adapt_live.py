@@ -16,7 +16,7 @@ from PIL import Image
 from sklearn.linear_model import LogisticRegression
 from torch import nn
 
-from deadreckon.nn.adaptation import Online, source_free_accuracy
+from deadreckon.nn.adaptation import Online, source_free_agreement
 
 METHODS = ("alpha_bn", "core", "tent", "rotta", "unmix_tns", "recap")
 
@@ -93,7 +93,7 @@ def main():
             means = "".join(f"{value:10.1f}" for value in np.reshape(figures, (-1, 3)).mean(axis=0))
             print(f"{method + ', unwatched' * (not watch):<18}{means}{len(online.resets):10}", flush=True)
     for name, (x, y) in targets.items():
-        estimate, truth = source_free_accuracy(model, x), accuracy(model, x, y, streams(y, size)[0])
+        estimate, truth = source_free_agreement(model, x), accuracy(model, x, y, streams(y, size)[0])
         print(
             f"{name}: true {truth:.1f}, plain {100 * estimate.plain:.1f}, adversarial {100 * estimate.adversarial:.1f}"
         )

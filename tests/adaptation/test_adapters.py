@@ -81,11 +81,14 @@ def test_prototypes_undo_an_offset_and_hold_to_labels():
 def test_adanpc_without_growth_is_weighted_knn():
     reference, target = classifier(300), classifier(100, seed=1)
     oracle = KNeighborsClassifier(10, metric="cosine", weights=lambda distance: np.exp(-distance / 0.1))
-    static = ad.AdaNPC(confidence=1.1).fit(reference, target)
+    static = ad.AdaNPC(confidence=1.1, rows_per_centre=1).fit(reference, target)
     assert np.allclose(
         static.predict(target), oracle.fit(reference.embeddings, reference.labels).predict_proba(target.embeddings)
     )
-    assert len(static.memory_) == 300 and len(ad.AdaNPC(confidence=0).fit(reference, target).memory_) == 400
+    assert (
+        len(static.memory_) == 300
+        and len(ad.AdaNPC(confidence=0, rows_per_centre=1).fit(reference, target).memory_) == 400
+    )
 
 
 def test_softmax_fit_agrees_with_scikit_learn():

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 import deadreckon as dr
-from deadreckon.nn.adaptation import Online, source_free_accuracy
+from deadreckon.nn.adaptation import Online, source_free_agreement
 from deadreckon.nn.adaptation._learners import class_confusion, entropy, regional
 from deadreckon.nn.adaptation._online import LEARNERS
 from deadreckon.nn.adaptation._rotta import Memory
@@ -141,6 +141,6 @@ def test_bad_batches_teach_nothing(model):
 
 def test_disagreement_falls_with_accuracy(model):
     clean, shifted = images(256, 1)[0], images(256, 1, 3.0)[0]
-    assert source_free_accuracy(model, shifted, epochs=0, radius=0).adversarial == 1
-    good, bad = source_free_accuracy(model, clean), source_free_accuracy(model, shifted)
+    assert source_free_agreement(model, shifted, epochs=0, radius=0).adversarial == 1
+    good, bad = source_free_agreement(model, clean), source_free_agreement(model, shifted)
     assert good.plain > 0.95 > 0.8 > bad.plain and good.adversarial < good.plain

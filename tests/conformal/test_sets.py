@@ -168,3 +168,10 @@ def test_pac_sets_hold_under_label_shift():
     assert covered(C.Sets().fit(rows(4000, 0)).predict(new), new).mean() < 0.86
     with pytest.warns(UserWarning, match="too few"):
         assert C.LabelShiftPAC().fit(rows(15, 0), rows(15, 1)).predict(new).all()
+
+
+@pytest.mark.parametrize("per", [None, "class"])
+def test_a_class_of_probability_zero_stays_out_of_adaptive_sets(per):
+    rows = dr.Outputs(probs=np.eye(3)[np.arange(90) % 3], labels=np.arange(90) % 3)
+    sets = dr.conformal.Sets(method="aps", randomised=False, per=per).fit(rows).predict(rows)
+    assert (sets == rows.probs).all()

@@ -123,8 +123,11 @@ def test_credible_cosine_known_answers(dimensions, cosine):
 
 
 @pytest.mark.parametrize("dimensions", [2, 16, 256])
-def test_credible_sets_hold_their_share_of_draws(dimensions):
+def test_credible_sets_hold_their_share_of_draws_although_the_posterior_is_too_sure(dimensions):
     mode = np.eye(dimensions)[0]
-    draws = vonmises_fisher(mode, 50).rvs(4000, random_state=0)
-    own, vague = credible_sets([mode, mode], [50, 5], draws, level=0.9)
+    draws, matches = np.split(vonmises_fisher(mode, 50).rvs(6000, random_state=0), [4000])
+    held_out = np.tile(mode, (2000, 1)), np.full(2000, 500), matches
+    own, vague = credible_sets([mode, mode], [500, 50], draws, held_out=held_out, level=0.9)
     assert len(own) / 4000 == pytest.approx(0.9, abs=0.02) and set(own) < set(vague)
+    with pytest.raises(ValueError, match="held_out="):
+        credible_sets([mode], [50], draws)

@@ -55,7 +55,7 @@ def test_damage_never_loads_as_something_else(tmp_path):
 )
 def test_a_well_sealed_but_wrong_body_is_refused(tmp_path, node):
     save_object(tmp_path / "a", SCHEMA)
-    body = {"class": "schema", "attributes": vars(SCHEMA) | {"categories": None}}
+    body = {"class": "schema", "attributes": vars(SCHEMA) | {"categories": None, "common": None}}
     rewrite(tmp_path / "a", body=json.dumps(body))
     assert load_object(tmp_path / "a", Schema).dimensions == 3
     body["attributes"]["task"] = node

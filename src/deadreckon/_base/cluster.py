@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -38,7 +39,14 @@ def mapper(scheduler: str | None = None, workers: int | None = None) -> Iterator
             client = stack.enter_context(distributed.Client(scheduler, set_as_default=False))
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {scheduler} ({error}). Check the address.") from None
+        _warn_if_idle(client, scheduler)
         yield lambda function, shared, items: _on_cluster(client, function, shared, iter(items))
+
+
+def _warn_if_idle(client: Any, scheduler: object) -> None:
+    """A cluster that scales on demand starts workers only once it has tasks, so their absence is no error."""
+    if not client.nthreads():
+        warnings.warn(f"The Dask scheduler at {scheduler} has no workers. Waiting for one to join.", stacklevel=2)
 
 
 def _on_cluster(client: Any, function: Callable[[Any, Any], Any], shared: Any, items: Iterator[Any]) -> Iterator[Any]:

@@ -9,3 +9,6 @@ MAX_HEADER_BYTES = 64 * 2**20
 MAX_WORKBOOK_BYTES = 2**30
 MAX_UNPACKED_BYTES = 16 * 2**30
 """For what is held whole. A file that is read in blocks may have any size."""
+
+FEWEST_SHARED = 10
+"""A file that gets passed on holds no mean of fewer rows, and names no category with fewer."""

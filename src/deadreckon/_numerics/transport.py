@@ -1,18 +1,42 @@
 """Exact optimal transport."""
 
+import importlib
 import os
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 from deadreckon._numerics.arrays import Array
 
+SWITCHES = tuple(f"POT_BACKEND_DISABLE_{library}" for library in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"))
+_IMPORTING = threading.Lock()
+
 
 def optimal_plan(costs: Array, columns: Array) -> Array:
     """The cheapest plan that sends equal mass from each row, and mass in proportion to ``columns`` to the columns."""
-    # Otherwise POT imports every array library that it finds, which takes seconds.
-    for library in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):
-        os.environ.setdefault(f"POT_BACKEND_DISABLE_{library}", "1")
-    import ot
-
+    with _IMPORTING:
+        solve = _solver()
     rows = np.full(len(costs), 1 / len(costs))
-    return ot.emd(rows, columns / columns.sum(dtype=np.float64), np.ascontiguousarray(costs, np.float64), 10**8)
+    return solve(rows, columns / columns.sum(dtype=np.float64), np.ascontiguousarray(costs, np.float64), 10**8)
+
+
+@cache
+def _solver() -> Callable[..., Array]:
+    """POT imports every array library that it finds, which takes seconds, unless they are switched off.
+
+    A copy without them would fail on the caller's own tensors, so ours is not left where ``import ot`` finds it.
+    """
+    if "ot" in sys.modules:
+        return sys.modules["ot"].emd
+    unset = [name for name in SWITCHES if name not in os.environ]
+    os.environ.update(dict.fromkeys(unset, "1"))
+    try:
+        return importlib.import_module("ot").emd
+    finally:
+        for name in unset:
+            del os.environ[name]
+        for name in [name for name in list(sys.modules) if name.partition(".")[0] == "ot"]:
+            del sys.modules[name]

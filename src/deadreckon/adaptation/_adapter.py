@@ -11,7 +11,7 @@ from deadreckon._base.fitted import Fitted
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon.io import PathLike, load_object, save_object
-from deadreckon.outputs import NEW_CLASS, UNKNOWN, Outputs, Schema, Space, align
+from deadreckon.outputs import NEW_CLASS, UNKNOWN, Outputs, Schema, align, shareable_space
 from deadreckon.shift import known_rows
 
 
@@ -56,11 +56,9 @@ class Adapter(Fitted, ABC):
     def _begin(self, reference: Outputs, target: Outputs) -> Outputs:
         """The part of the fit that reads no target label, so that folds can share it. Returns the usable reference."""
         reference = known_rows(reference)
-        self.schema_, self.classes_, self.space_ = (
-            Schema.of(reference),
-            reference.classes,
-            Space().fit(reference, target),
-        )
+        self.schema_ = Schema.of(reference)
+        self.classes_ = reference.classes
+        self.space_ = shareable_space(reference, target)
         self._study(reference)
         return reference
 

@@ -13,7 +13,10 @@ SLACK = 1e-12
 
 @dataclass(frozen=True)
 class Adaptive:
-    """The mass ranked before a class, a drawn share of its own, and ``penalty`` for each rank past ``free_ranks``."""
+    """The mass ranked before a class, a drawn share of its own, and ``penalty`` for each rank past ``free_ranks``.
+
+    A class of probability 0 adds no mass, so it would tie with the class before it. It scores 1 more instead.
+    """
 
     penalty: float
     free_ranks: int
@@ -25,7 +28,7 @@ class Adaptive:
         values = probs[rows, columns]
         before = (values > own[rows]) | (columns < labels[rows])
         ranks, mass = (np.bincount(rows, w, len(probs)) for w in (before, values * before))
-        return mass + draws * own + self._penalties(ranks + 1)
+        return mass + draws * own + (own == 0) + self._penalties(ranks + 1)
 
     def sets(self, probs: Array, draws: Array, thresholds: Array) -> Array:
         """Flags of the classes whose score is within (n, 1) or (n, k) thresholds."""
@@ -52,7 +55,7 @@ class Adaptive:
     def _scores(self, ordered: Array, draws: Array) -> Array:
         scores = ordered.cumsum(axis=1, dtype=np.float64)
         scores -= (1 - draws[:, None]) * ordered
-        return scores + self._penalties(np.arange(1, ordered.shape[1] + 1))
+        return scores + (ordered == 0) + self._penalties(np.arange(1, ordered.shape[1] + 1))
 
     def _penalties(self, ranks: Array) -> Array:
         return self.penalty * np.maximum(ranks - self.free_ranks, 0)

@@ -1,5 +1,6 @@
 """Credible sets of von Mises-Fisher posteriors (Kirchhof, Kasneci, Oh 2023)."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from deadreckon._base.errors import InputError, check_fraction
 from deadreckon._numerics.arrays import Array, as_floats, row_name, same_rows
 from deadreckon._numerics.blocks import PRODUCT_CELLS, row_blocks
-from deadreckon._numerics.quantile import LEVEL
+from deadreckon._numerics.quantile import LEVEL, conformal_quantile
 from deadreckon.embeddings._inputs import directions
 
 CELLS = 2048
@@ -19,9 +20,7 @@ def credible_cosine(concentrations: Any, dimensions: int, *, level: float = LEVE
     >>> credible_cosine([20.0], 3, level=0.95).round(4)
     array([0.8502])
     """
-    kappa, level = as_floats(concentrations, "concentrations", ndim=(1,)).astype(float), check_fraction("level", level)
-    if (kappa < 0).any():
-        raise InputError(f"concentrations is negative in {row_name((kappa < 0).argmax())}.")
+    kappa, level = _checked(concentrations), check_fraction("level", level)
     if dimensions < 2:
         raise InputError(f"A sphere needs at least 2 dimensions, not {dimensions}.")
     cosines = np.empty(len(kappa))
@@ -42,15 +41,40 @@ def _angle(kappa: Array, dimensions: int, level: float) -> Array:
     return width[:, 0] * (at[1] + 1 - (below[at] - wanted) / mass[at])
 
 
-def credible_sets(means: Any, concentrations: Any, gallery: Any, *, level: float = LEVEL) -> list[Array]:
-    """For each query's posterior, the positions of the gallery items inside its credible region, nearest first.
+def _checked(concentrations: Any) -> Array:
+    kappa = as_floats(concentrations, "concentrations", ndim=(1,)).astype(float)
+    if (kappa < 0).any():
+        raise InputError(f"concentrations is negative in {row_name((kappa < 0).argmax())}.")
+    return np.maximum(kappa, 1e-12)
 
-    ``level`` is the model's own belief about the query's latent. It is no promise that a relevant item is in the set,
-    and a set may be empty. ``SafeSearch.calibrate`` gives sets that do carry that promise.
+
+def _surprise(means: Any, concentrations: Any, matches: Any, dimensions: int) -> Array:
+    """How far each posterior's log-density at the match lies below that at its mode."""
+    modes = directions(means, "held_out means", dimensions)
+    found = directions(matches, "held_out matches", dimensions)
+    kappa = _checked(concentrations)
+    same_rows(means=modes, concentrations=kappa, matches=found)
+    return kappa * (1 - np.einsum("ij,ij->i", modes, found))
+
+
+def credible_sets(
+    means: Any, concentrations: Any, gallery: Any, *, held_out: Sequence[Any] | None = None, level: float = LEVEL
+) -> list[Array]:
+    """For each query's posterior, the positions of the gallery items inside its region, nearest first.
+
+    ``held_out`` is the means and the concentrations of other queries, and the embedding of each one's true match.
+    The regions are the posteriors' own, scaled by split conformal prediction on those rows. So a new query's match
+    is in its set with probability ``level``, even if the concentrations are wrong. A set may be empty.
     """
+    if held_out is None:
+        raise InputError(
+            "A posterior's own level does not hold on real data. Give held_out=(means, concentrations, matches): "
+            "queries that the model was not trained on, with the embedding of each one's true match."
+        )
     items = directions(gallery, "gallery")
     modes = directions(means, "means", items.shape[1])
-    bounds = credible_cosine(concentrations, items.shape[1], level=level)
+    reach = conformal_quantile(_surprise(*held_out, items.shape[1]), check_fraction("level", level))
+    bounds = 1 - reach / _checked(concentrations)
     same_rows(means=modes, concentrations=bounds)
     sets = []
     for block in row_blocks(len(modes), len(items), PRODUCT_CELLS):

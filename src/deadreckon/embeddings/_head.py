@@ -8,12 +8,13 @@ from scipy.special import expit
 
 from deadreckon._base.errors import InputError
 from deadreckon._base.progress import track
-from deadreckon._base.saveable import saveable
+from deadreckon._base.saveable import Attributes, migration, saveable
 from deadreckon._numerics.adam import Adam
 from deadreckon._numerics.arrays import Array, Seed, as_floats, same_rows, unit_rows
 from deadreckon._numerics.blocks import PRODUCT_CELLS, row_blocks
 from deadreckon._numerics.neighbours import most_similar
 from deadreckon._numerics.softmax import log_odds
+from deadreckon._numerics.summaries import group_centres
 from deadreckon.embeddings._inputs import (
     as_outputs,
     centre_and_spread,
@@ -30,7 +31,7 @@ from deadreckon.embeddings._stored import Stored
 from deadreckon.outputs import Outputs
 
 MARGIN, BATCH, EPOCHS, RATE = 0.1, 256, 50, 2e-3
-FEWEST_ROWS, ANCHORS, NEIGHBOURS = 20, 2048, 10
+FEWEST_ROWS, ANCHORS, NEIGHBOURS = 20, 5000, 10
 
 
 @saveable("embeddings.head")
@@ -38,7 +39,7 @@ class UncertaintyHead(Stored):
     """Predicts from an embedding alone how its loss would rank. Only the order of the values has a meaning.
 
     A perceptron with two layers of ``hidden`` units learns the paper's ranking loss on pairs of reference rows. Our
-    variant adds the cosine distance to the ten nearest of up to 2,048 reference rows, which the head keeps; both parts
+    variant adds the cosine distance to the nearest centre of ten or more reference rows; both parts
     are standardised on the reference. ``distance=False`` leaves the paper's predictor alone. The reference must not
     be data that the model was trained on, where every loss is near zero. A head that saw few classes may not carry
     over to new ones.
@@ -73,8 +74,9 @@ class UncertaintyHead(Stored):
         self.scale_ = math.sqrt(x.var(axis=0, dtype=np.float64).mean()) or 1.0
         self.layers_ = _train(self._inputs(x), targets, self.hidden, rng)
         kept = x[some_rows(len(x), ANCHORS, rng)]
-        self.anchors_ = unit_rows(kept).astype(np.float32) if self.distance else None
-        self.standards_ = [centre_and_spread(part) for part in self._parts(kept, own=True)]
+        self.anchors_ = unit_rows(group_centres(unit_rows(kept))).astype(np.float32) if self.distance else None
+        self.neighbours_ = 1
+        self.standards_ = [centre_and_spread(part) for part in self._parts(kept)]
         return self
 
     def predict(self, embeddings: Any) -> Array:
@@ -89,13 +91,19 @@ class UncertaintyHead(Stored):
     def _inputs(self, x: Array) -> Array:
         return ((x - self.centre_) / self.scale_).astype(np.float32)
 
-    def _parts(self, x: Array, own: bool = False) -> list[Array]:
+    def _parts(self, x: Array) -> list[Array]:
         # The softplus of training keeps the order, and is left out here because it saturates into ties.
         parts = [forward(self.layers_, self._inputs(x))[-1][:, 0]]
         if self.anchors_ is not None:
-            cosines = most_similar(unit_rows(x).astype(np.float32), self.anchors_, NEIGHBOURS, skip_self=own)[1]
+            cosines = most_similar(unit_rows(x).astype(np.float32), self.anchors_, self.neighbours_)[1]
             parts.append(1 - cosines.mean(axis=1))
         return parts
+
+
+@migration("embeddings.head", to_version=2)
+def _with_neighbours(head: Attributes) -> Attributes:
+    """Version 1 kept rows, and took the mean distance to ten of them."""
+    return head | {"neighbours_": 10}
 
 
 def _losses(reference: Outputs) -> Array:

@@ -71,7 +71,8 @@ class Disco(Fitted):
         """Each prediction, give or take the conformal quantile of the errors on held-out models (the jackknife).
 
         Those errors say little about a model beyond the known ones. So the range reaches up to 1 for a model that does
-        as well as their top twentieth, and down to 0 for one in their bottom twentieth.
+        as well as their top twentieth, and claims no more for it than for them. Predictions are pulled towards the
+        middle, so in the top quarter the margin above is doubled. The same holds, mirrored, at the bottom.
         """
         results = self._checked(scores)
         values, (weak, strong) = self._predict(results), self._at_edges(results)
@@ -79,8 +80,10 @@ class Disco(Fitted):
         if np.isinf(margin):
             message = f"A range at {level:.0%} needs {rows_needed(level)} known models, so it spans every score."
             warnings.warn(message, stacklevel=2)
-        low = np.where(weak, 0, np.maximum(values - margin, 0))
-        high = np.where(strong, 1, np.minimum(values + margin, 1))
+        bottom, lower, upper, top = np.quantile(self.totals_, [0.05, 0.25, 0.75, 0.95])
+        low = np.minimum(values, top) - np.where(values < lower, 2, 1) * margin
+        high = np.maximum(values, bottom) + np.where(values > upper, 2, 1) * margin
+        low, high = np.where(weak, 0, np.maximum(low, 0)), np.where(strong, 1, np.minimum(high, 1))
         return list(map(Interval, values.tolist(), low.tolist(), high.tolist()))
 
     def save(self, path: PathLike) -> None:

@@ -2,6 +2,7 @@ from ._array_files import write_arrays as write_arrays
 from ._atomic import PathLike as PathLike
 from ._atomic import atomic as atomic
 from ._atomic import refuse_overwrite as refuse_overwrite
+from ._atomic import together as together
 from ._atomic import write_text as write_text
 from ._files import kind_of as kind_of
 from ._files import shards as shards

@@ -23,6 +23,9 @@ T = TypeVar("T")
 VERSION = 2
 """Raise it, and add a ``migration``, when a released class's attributes change."""
 
+MOST_TEXTS = 100
+"""A longer array of texts or times is kept as a tensor of JSON, since safetensors limits the header's size."""
+
 _DAMAGE = (
     safetensors.SafetensorError,
     LookupError,
@@ -34,12 +37,15 @@ _DAMAGE = (
 )
 
 
-def save_object(path: PathLike, value: Any) -> None:
-    """Write a ``@saveable`` object whose attributes are JSON values, tuples, arrays or other such objects."""
+def save_object(path: PathLike, value: Any, *, private: bool = False) -> None:
+    """Write a ``@saveable`` object whose attributes are JSON values, tuples, arrays or other such objects.
+
+    A ``private`` file can be read by its owner only.
+    """
     arrays: dict[str, Array] = {}
     body = json.dumps(_encode(value, arrays), allow_nan=False)
     header = {"format": "deadreckon", "version": str(VERSION), "kind": TAGS[type(value)], "body": body}
-    with atomic(path) as file:
+    with atomic(path, private=private) as file:
         file.write(safetensors.numpy.save(arrays, header | {"sha256": _checksum(body, arrays)}))
 
 
@@ -86,6 +92,9 @@ def _checksum(body: str, arrays: Mapping[str, Array]) -> str:
 
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.ndarray | np.datetime64):
+        if value.dtype.kind in "UOM" and value.size > MOST_TEXTS:
+            packed = np.frombuffer(json.dumps(value.astype(str).tolist()).encode(), np.uint8)
+            return {"packed": _encode(packed, arrays), "dtype": str(value.dtype) if value.dtype.kind == "M" else "str"}
         if value.dtype.kind in "UOM":
             texts = value.astype(str).tolist()
             return {"texts": texts, "dtype": str(value.dtype) if value.dtype.kind == "M" else "str"}
@@ -106,7 +115,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         return {"dict": [[_encode(key, arrays), _encode(item, arrays)] for key, item in value.items()]}
     if type(value) not in TAGS:
         raise TypeError(f"A {type(value).__name__} cannot be saved.")
-    return {"class": TAGS[type(value)], "attributes": {k: _encode(v, arrays) for k, v in vars(value).items()}}
+    attributes = value._attributes_to_save() if hasattr(value, "_attributes_to_save") else vars(value)
+    return {"class": TAGS[type(value)], "attributes": {k: _encode(v, arrays) for k, v in attributes.items()}}
 
 
 def _decode(node: Any, arrays: Mapping[str, Array], version: int) -> Any:
@@ -117,6 +127,8 @@ def _decode(node: Any, arrays: Mapping[str, Array], version: int) -> Any:
             return arrays[name]
         case {"texts": texts, "dtype": dtype} if re.fullmatch(r"str|datetime64(\[\w+\])?", dtype):
             return np.array(texts, dtype)[()]
+        case {"packed": {"array": name}, "dtype": dtype}:
+            return _decode({"texts": json.loads(arrays[name].tobytes()), "dtype": dtype}, arrays, version)
         case {"float": text}:
             return float(text)
         case {"tuple": items}:

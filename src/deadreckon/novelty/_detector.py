@@ -1,5 +1,6 @@
 """The default novelty score, its conformal p-values, and the share of novel rows."""
 
+import copy
 from typing import Self
 
 import numpy as np
@@ -9,9 +10,10 @@ from deadreckon._base.errors import InputError
 from deadreckon._base.fitted import Fitted
 from deadreckon._base.results import Interval
 from deadreckon._base.saveable import saveable
-from deadreckon._numerics.arrays import Array, Seed
+from deadreckon._numerics.arrays import Array, Seed, unit_rows
 from deadreckon._numerics.device import Device
 from deadreckon._numerics.quantile import LEVEL, effective_size
+from deadreckon._numerics.summaries import group_centres, merged_means
 from deadreckon.novelty._gaussian import Mahalanobis
 from deadreckon.novelty._logits import MaxSoftmax
 from deadreckon.novelty._neighbours import NearestNeighbours
@@ -52,6 +54,20 @@ class Detector(Fitted):
             raise InputError(
                 reference._about(f"Novelty needs class scores, or {FEWEST_ROWS} rows with embeddings or features.")
             )
+        return self._set_scale(reference)
+
+    def _summarised(self, reference: Outputs) -> "Detector":
+        """A copy that holds centres of ten rows or more in place of rows, scaled again on the same reference."""
+        detector = copy.deepcopy(self)
+        if isinstance(neighbours := detector.parts_.get("neighbours"), NearestNeighbours):
+            centres = group_centres(neighbours.bank_)
+            neighbours.bank_ = unit_rows(centres) if neighbours.space_.field == "embeddings" else centres
+            neighbours.k_ = 1
+        if isinstance(gaussian := detector.parts_.get("mahalanobis"), Mahalanobis):
+            gaussian.means_ = merged_means(gaussian.means_, vars(gaussian).pop("counts_"))
+        return detector._set_scale(reference)
+
+    def _set_scale(self, reference: Outputs) -> Self:
         parts = self._parts(reference if len(self.rows_) == len(reference) else reference.take(self.rows_))
         # Trimming keeps one wild reference row from flattening a score.
         trimmed = np.clip(parts, *np.quantile(parts, [0.005, 0.995], axis=0))

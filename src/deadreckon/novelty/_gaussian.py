@@ -33,6 +33,7 @@ class Mahalanobis(Score):
             points = points if known.all() else points[known]
             labels = np.unique(reference.labels[known], return_inverse=True)[1]
         self.centre_ = points.mean(axis=0, dtype=np.float64)
+        self.counts_ = np.bincount(labels)
         self._fit_centred(points - self.centre_.astype(points.dtype), labels)
 
     def _fit_centred(self, points: Array, labels: Array) -> None:

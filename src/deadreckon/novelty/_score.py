@@ -8,7 +8,7 @@ import numpy as np
 from deadreckon._base.errors import InputError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array
-from deadreckon.outputs import Outputs, Schema, Space, align
+from deadreckon.outputs import Outputs, Schema, Space, align, shareable_space
 
 
 class Score(Fitted, ABC):
@@ -30,7 +30,7 @@ class Score(Fitted, ABC):
 
 
 def space_of(reference: Outputs, method: object) -> Space:
-    space = Space().fit(reference)
+    space = shareable_space(reference)
     if space.field == "scores":
         raise InputError(reference._about(f"{type(method).__name__} needs embeddings or features. Add them."))
     if len(reference) < 2:

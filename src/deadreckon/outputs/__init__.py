@@ -20,6 +20,7 @@ from deadreckon.outputs._order import working_rows as working_rows
 from deadreckon.outputs._outputs import MEMBER_FIELDS as MEMBER_FIELDS
 from deadreckon.outputs._outputs import Outputs
 from deadreckon.outputs._outputs import check_outputs as check_outputs
+from deadreckon.outputs._rare import shareable_space as shareable_space
 from deadreckon.outputs._space import Space as Space
 from deadreckon.outputs.tasks import GRADES as GRADES
 from deadreckon.outputs.tasks import Task as Task

@@ -1,16 +1,17 @@
 """Bring two sets of outputs to the same columns, by name."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from deadreckon._base.errors import InputError, listing, naming
-from deadreckon._base.saveable import saveable
+from deadreckon._base.saveable import Attributes, migration, saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon.outputs._labels import UNKNOWN, find_names, name_key, text_of
 from deadreckon.outputs._outputs import MEMBER_FIELDS, NAMED_FIELDS, ROW_FIELDS, Outputs
+from deadreckon.outputs._rare import common_codes
 from deadreckon.outputs.tasks import task_of
 
 
@@ -25,13 +26,30 @@ class Schema:
     dimensions: int | None
     feature_names: tuple[str, ...]
     categories: Mapping[str, tuple[str, ...]]
+    common: Mapping[str, Array] = field(default_factory=dict, compare=False)
+    """For each categorical feature, the codes that have enough rows to be named in a saved file."""
 
     @classmethod
     def of(cls, outputs: Outputs) -> "Schema":
-        width = None if outputs.embeddings is None else outputs.embeddings.shape[1]
-        return cls(
-            outputs.task, outputs.classes, outputs._named, width, outputs.feature_names, dict(outputs.categories)
-        )
+        return cls(*_columns(outputs), {name: common_codes(outputs, name) for name in outputs.categories})
+
+    def _attributes_to_save(self) -> Attributes:
+        """Rare categories lose their names. The others keep their codes."""
+        categories = dict(self.categories)
+        for name, codes in self.common.items():
+            named = {code: categories[name][code] for code in codes.tolist()}
+            categories[name] = tuple(named.get(code, f"(rare {code})") for code in range(max(named, default=-1) + 1))
+        return vars(self) | {"categories": categories, "common": {}}
+
+
+@migration("schema", to_version=2)
+def _with_common(schema: Attributes) -> Attributes:
+    return schema | {"common": {}}
+
+
+def _columns(outputs: Outputs) -> tuple[str, tuple[str, ...], bool, int | None, tuple[str, ...], dict[str, Any]]:
+    width = None if outputs.embeddings is None else outputs.embeddings.shape[1]
+    return outputs.task, outputs.classes, outputs._named, width, outputs.feature_names, dict(outputs.categories)
 
 
 def align(outputs: Outputs, like: Outputs | Schema) -> Outputs:
@@ -40,7 +58,7 @@ def align(outputs: Outputs, like: Outputs | Schema) -> Outputs:
     Outputs of another task, with other classes or with embeddings of another width are refused. Features that
     ``like`` lacks are dropped, and those that ``outputs`` lacks stay absent: compare ``feature_names`` afterwards.
     """
-    schema = Schema.of(like) if isinstance(like, Outputs) else like
+    schema = Schema(*_columns(like)) if isinstance(like, Outputs) else like
     task = task_of(outputs)
     with naming(outputs.source or "The new outputs"):
         if outputs.task != schema.task and task.predicts and task_of(schema).predicts:

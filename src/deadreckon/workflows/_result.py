@@ -3,13 +3,12 @@
 import html
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deadreckon._base.results import plain, to_json
-from deadreckon.io import PathLike, atomic
+from deadreckon.io import PathLike, together, write_text
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -34,9 +33,9 @@ class Result(ABC):
     def save(self, folder: PathLike) -> Path:
         """Write ``report.html`` and ``report.json`` into a folder, and return the page's path."""
         texts = self.to_html(), to_json(self.to_dict()) + "\n"
-        with ExitStack() as drafts:
+        with together():
             for name, text in zip(REPORT_FILES, texts, strict=True):
-                drafts.enter_context(atomic(Path(folder, name))).write(text.encode())
+                write_text(Path(folder, name), text)
         return Path(folder, REPORT_FILES[0])
 
     def __str__(self) -> str:
@@ -70,9 +69,10 @@ class Document(Result):
     def save(self, folder: PathLike) -> Path:
         from deadreckon.io import write_table
 
-        for name, columns in self.tables.items():
-            write_table(columns, Path(folder, name))
-        return super().save(folder)
+        with together():
+            for name, columns in self.tables.items():
+                write_table(columns, Path(folder, name))
+            return super().save(folder)
 
 
 def columns_of(rows: list[dict[str, Any]], names: Iterable[str]) -> dict[str, list[Any]]:

@@ -1,4 +1,4 @@
-"""Accuracy without labels and without source data."""
+"""How far a model agrees with a copy that was adapted to the inputs. It needs no labels and no source data."""
 
 from dataclasses import dataclass
 
@@ -19,18 +19,18 @@ BATCH = 64
 
 
 @dataclass(frozen=True)
-class SourceFreeEstimate:
-    """Two estimates of the original model's accuracy. Neither has a range or a guarantee."""
+class SourceFreeAgreement:
+    """Two shares of agreeing rows. They fall as a shift grows, but they are not the model's accuracy."""
 
     plain: float
-    """Agreement with the adapted copy. It runs high, since the copy keeps many of the model's errors."""
+    """Agreement with the adapted copy. It stays high, since the copy keeps many of the model's errors."""
     adversarial: float
     """Agreement when the copy's input is pushed the way that changes its answer most."""
 
 
-def source_free_accuracy(
+def source_free_agreement(
     model: nn.Module, inputs: Tensor, *, epochs: int = 5, rate: float = 1e-3, radius: float = 1.0, rng: Seed = 0
-) -> SourceFreeEstimate:
+) -> SourceFreeAgreement:
     """Adapt a copy of a classifier to the inputs, its head frozen, and count where the two agree.
 
     The copy learns to be confident, to use all classes evenly, and to answer a strongly changed view as it does a
@@ -39,7 +39,7 @@ def source_free_accuracy(
     and equal weights on the three losses.
 
     >>> model = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.Linear(8, 3))
-    >>> source_free_accuracy(model, torch.eye(4), epochs=0).plain
+    >>> source_free_agreement(model, torch.eye(4), epochs=0).plain
     1.0
     """
     if (
@@ -62,7 +62,7 @@ def source_free_accuracy(
         pushed = torch.cat(
             [run(copy, x + radius * _worst_direction(copy, x, generator)).argmax(dim=1) for x in batches]
         )
-    return SourceFreeEstimate(*(float((answers == original).double().mean()) for answers in (plain, pushed)))
+    return SourceFreeAgreement(*(float((answers == original).double().mean()) for answers in (plain, pushed)))
 
 
 def _train(model: nn.Module, inputs: Tensor, epochs: int, rate: float, generator: torch.Generator) -> None:

@@ -28,8 +28,8 @@ METHODS = (
     ),
     Method(
         "sf_dap",
-        "source_free_accuracy",
-        "Accuracy as agreement with a copy adapted to the target.",
+        "source_free_agreement",
+        "Agreement with a copy adapted to the target.",
         "Lee, Woo, Moon, Lee 2023",
     ),
 )

@@ -1,6 +1,5 @@
-"""The guard's novelty score, which does not depend on a row's batch."""
+"""The guard's novelty score, which does not depend on a row's batch and holds none of the reference's rows."""
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,7 @@ from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.covariance import principal_axes
 from deadreckon._numerics.logistic import fit_logistic
 from deadreckon.novelty import Detector
-from deadreckon.outputs import Outputs, Space
+from deadreckon.outputs import Outputs, Space, shareable_space
 from deadreckon.shift import AXES, Evidence
 
 DECIMALS = 6
@@ -34,7 +33,7 @@ class NoveltyClassifier:
 
     def __init__(self, evidence: Evidence, detector: Detector, novelty: Array) -> None:
         known = evidence.baseline.near.take(detector.rows_)
-        self.space = DoubleSpace(Space().fit(evidence.baseline.near, evidence.near))
+        self.space = DoubleSpace(shareable_space(evidence.baseline.near, evidence.near))
         points = np.concatenate([self.space.points(known), self.space.points(evidence.near)])
         scores, before = np.concatenate([detector.scores_, novelty]), evidence.weights[detector.rows_]
         self.centre = points.mean(axis=0)
@@ -78,10 +77,10 @@ class Novelty:
         """With ``learn``, the target's own novel rows sharpen the score."""
         if evidence.detector is None:
             return cls(None, None, np.empty(0))
-        detector = _in_double_precision(evidence.detector)
+        detector = _in_double_precision(evidence.detector._summarised(evidence.baseline.near))
         if not learn or evidence.points is None or evidence.novelty is None:
             return cls(detector, None, detector.scores_.round(DECIMALS))
-        strangers = NoveltyClassifier(evidence, detector, evidence.novelty)
+        strangers = NoveltyClassifier(evidence, detector, detector._combined(detector._parts(evidence.near)))
         known = evidence.baseline.near.take(detector.rows_)
         return cls(detector, strangers, _joined(strangers, known, detector.scores_).round(DECIMALS))
 
@@ -108,7 +107,6 @@ def _joined(strangers: NoveltyClassifier, outputs: Outputs, scores: Array) -> Ar
 
 
 def _in_double_precision(detector: Detector) -> Detector:
-    detector = copy.deepcopy(detector)
     for state in map(vars, detector.parts_.values()):
         if "space_" in state:
             state["space_"] = DoubleSpace(state["space_"])
