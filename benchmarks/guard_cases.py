@@ -44,16 +44,13 @@ def main(root: Path) -> None:
             baselines = {case.model: Assessor(case.reference, Objective.of(case.reference), train=case.train)}
         assessor = baselines[case.model]
         assessment = assessor.assess(case.target, details=False)
-        diagnosis, estimate = assessment.diagnosis, assessment.estimate
-        evidence = diagnosis._evidence
-        told = Setting(evidence, diagnosis.kind, estimate.headline, diagnosis.novel_share, None, 0.9, 0.05)
-        settings = {"reference alone": Setting(evidence, None, None, None, None, 0.9, 0.05), "with the target": told}
+        evidence, goal = assessment.diagnosis._evidence, assessor.objective
+        told = Setting(evidence, goal, assessment, 0.9, 0.05)
+        settings = {"reference alone": Setting(evidence, goal, None, 0.9, 0.05), "with the target": told}
         if len(case.target) >= 500:
             plan = labelling.plan(assessor, assessment, case.target, 100, 0)
-            sample = plan.complete(case.truth.labels[plan.rows])
-            settings["with 100 labels"] = Setting(
-                evidence, told.kind, sample.headline, told.novel_share, sample, 0.9, 0.05
-            )
+            sampled = assessor.assess(case.target, plan.complete(case.truth.labels[plan.rows]), details=False)
+            settings["with 100 labels"] = Setting(evidence, goal, sampled, 0.9, 0.05)
         for name, setting in settings.items():
             row = figures(case, setting)
             for kind in ("all", case.kind):

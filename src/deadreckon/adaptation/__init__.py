@@ -8,6 +8,8 @@ Outputs. Those whose ``needs_labels`` is true learn from the target's labelled r
 from deadreckon.adaptation._adanpc import AdaNPC
 from deadreckon.adaptation._adapter import Adapter, Unchanged
 from deadreckon.adaptation._adapter import named_labels as named_labels
+from deadreckon.adaptation._decisions import KeptDecisions as KeptDecisions
+from deadreckon.adaptation._decisions import threshold_flagging as threshold_flagging
 from deadreckon.adaptation._gsr import GSR
 from deadreckon.adaptation._layers import Concatenated, IntermediateLayer
 from deadreckon.adaptation._linear import Linear as Linear

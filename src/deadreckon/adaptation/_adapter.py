@@ -1,5 +1,6 @@
 """What every adapter shares."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -8,8 +9,9 @@ import numpy as np
 
 from deadreckon._base.errors import InputError
 from deadreckon._base.fitted import Fitted
-from deadreckon._base.saveable import saveable
+from deadreckon._base.saveable import TAGS, saveable
 from deadreckon._numerics.arrays import Array
+from deadreckon.adaptation._decisions import KeptDecisions
 from deadreckon.io import PathLike, load_object, save_object
 from deadreckon.outputs import NEW_CLASS, UNKNOWN, Outputs, Schema, align, shareable_space
 from deadreckon.shift import known_rows
@@ -22,6 +24,8 @@ class Adapter(Fitted, ABC):
     """
 
     needs_labels: ClassVar[bool] = False
+    _kept: KeptDecisions | None = None
+    """Without it, each adapted row gets its likeliest class."""
 
     def fit(self, reference: Outputs, target: Outputs) -> Self:
         """Learn from the labelled reference and from the target, of which any rows may have labels."""
@@ -33,15 +37,27 @@ class Adapter(Fitted, ABC):
         return self._probs(align(outputs, self.schema_))
 
     def apply(self, outputs: Outputs) -> Outputs:
-        """The outputs with the adapter's probabilities in place of the model's scores and its members'."""
-        outputs = align(outputs, self.schema_)
+        """The outputs with the adapter's probabilities in place of the model's scores and its members'.
+
+        They are marked as adapted, so that no audit or guard takes them for the model's own.
+        """
+        outputs = self._decided(outputs)
         probs = self._probs(outputs)
         if self.classes_ == outputs.classes:
-            return outputs._evolve(
+            adapted = outputs._evolve(
                 task="classification", logits=None, _probs=probs, _predictions=None, member_logits=None
             )
-        labels = None if outputs.labels is None else named_labels(outputs)
-        return outputs.replace(probs=probs, classes=self.classes_, labels=labels, member_logits=None, soft_labels=None)
+        else:
+            labels = None if outputs.labels is None else named_labels(outputs)
+            adapted = outputs.replace(
+                probs=probs, classes=self.classes_, labels=labels, member_logits=None, soft_labels=None
+            )
+        decisions = None if self._kept is None else self._kept.of(outputs, adapted)
+        mark = f"{outputs.adapted_by} {type(self).__name__}-{_digest(self)[:8]}".strip()
+        return adapted._evolve(_predictions=decisions, adapted_by=mark)
+
+    def _decided(self, outputs: Outputs) -> Outputs:
+        return align(outputs, self.schema_) if self._kept is None else self._kept.decided(outputs, self.schema_)
 
     def save(self, path: PathLike) -> None:
         """Write the fitted adapter, for use on later data."""
@@ -89,13 +105,21 @@ class Unchanged(Adapter):
     """Leaves the model alone."""
 
     def apply(self, outputs: Outputs) -> Outputs:
-        return align(outputs, self.schema_)
+        return self._decided(outputs)
 
     def _fit(self, reference: Outputs, target: Outputs) -> None:
         return None
 
     def _probs(self, outputs: Outputs) -> Array:
         return outputs.probs
+
+
+def _digest(value: object) -> str:
+    """Of the learned arrays, so that it is the same after saving and loading."""
+    if isinstance(value, np.ndarray):
+        return hashlib.sha256(np.ascontiguousarray(value).tobytes()).hexdigest()
+    parts = vars(value).values() if type(value) in TAGS else ()
+    return hashlib.sha256("".join(sorted(map(_digest, parts))).encode()).hexdigest() if parts else ""
 
 
 def named_labels(outputs: Outputs) -> Array:

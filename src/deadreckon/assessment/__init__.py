@@ -1,6 +1,7 @@
 """From a model's outputs and its owner's objective to a verdict: ``Assessor(reference, objective).assess(target)``."""
 
 from deadreckon.assessment._assessor import Assessment, Assessor
+from deadreckon.assessment._chances import chance_right, class_chances
 from deadreckon.assessment._checks import Check
 from deadreckon.assessment._counts import Counter, Counts
 from deadreckon.assessment._design import design_for
@@ -9,6 +10,7 @@ from deadreckon.assessment._judgement import LEVELS, Basis, Judgement, Level, wo
 from deadreckon.assessment._objective import Objective, ObjectiveOptions
 from deadreckon.assessment._sample import Sample, fingerprint
 from deadreckon.assessment._sheet import write_sheet
+from deadreckon.assessment._trade_off import OperatingPoint, TradeOff
 
 __all__ = [
     "LEVELS",
@@ -23,7 +25,11 @@ __all__ = [
     "Level",
     "Objective",
     "ObjectiveOptions",
+    "OperatingPoint",
     "Sample",
+    "TradeOff",
+    "chance_right",
+    "class_chances",
     "design_for",
     "fingerprint",
     "worst",

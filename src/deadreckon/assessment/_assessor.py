@@ -49,6 +49,8 @@ class Assessment:
     sample: Sample | None = None
     rows: int = 0
     labelled: int = 0
+    fully_labelled: bool = False
+    """Whether nearly all of the flagged rows, and of the others, have a label."""
     target: Outputs | None = field(default=None, repr=False)
     """Aligned to the reference, with the owner's decisions."""
 
@@ -182,6 +184,7 @@ class Assessor:
             sample=sample,
             rows=int(counts.rows.sum()),
             labelled=int(counts.labelled.sum()),
+            fully_labelled=counts.fully_labelled,
             target=target,
         )
 
@@ -216,6 +219,8 @@ class Assessor:
             beyond_chance = evidence.changed and loss_of(metric, before.value, now).low > 0
         loss = loss_of(metric, before.value, now)
         judged = now
+        if basis == "estimated" and not evidence.changed:
+            judged = evidence.estimate._sampling_only.get(metric.name, now)
         if basis == "sampled" and estimated.low <= now.value <= estimated.high and not beyond_chance:
             # A few labels that agree with a narrow estimate must not turn its "ok" into a doubt.
             judged = Interval(now.value, max(now.low, estimated.low), min(now.high, estimated.high))

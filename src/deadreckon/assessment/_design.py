@@ -1,6 +1,7 @@
 """How to spread a budget of labels over a target, and how large a budget a wanted precision needs."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,18 +10,23 @@ from scipy.special import logit, ndtri
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import LEVEL
-from deadreckon.calibration import isotonic
+from deadreckon.assessment._chances import chance_right
+from deadreckon.assessment._sample_intervals import relabelled
 from deadreckon.estimation import matched
-from deadreckon.metrics import confidence_odds
+from deadreckon.metrics import Metric
 from deadreckon.sampling import hits_interval, strata_of
 
 if TYPE_CHECKING:
     from deadreckon.assessment._assessor import Assessment
 
+LEAST_SIDE = 0.15
+"""The least share of the labels for the flagged rows, and for the others, if any metric reads them."""
+
 
 class Design(ABC):
     def __init__(self, assessment: "Assessment") -> None:
         assert assessment.estimate is not None and assessment.target is not None
+        self.assessment = assessment
         self.estimate = assessment.estimate
         self.target = assessment.target
         self.judgements = assessment.judgements
@@ -61,15 +67,15 @@ class ErrorDesign(Design):
         return min(len(self.target), max(10, int(np.ceil(rows / (1 + rows / len(self.target))))))
 
 
-class ClassifierDesign(Design):
+class AccuracyDesign(Design):
     """Strata by each row's chance of being right."""
 
     def strata(self, pool: Array, budget: int) -> list[tuple[Array, int]]:
-        right = self._chance_right()[pool]
+        right = chance_right(self.assessment)[pool]
         return [(pool[run], count) for run, count in strata_of(right, _spread(right), budget)]
 
     def _labels_needed(self, margin: float) -> int:
-        odds = logit(np.clip(self._chance_right(), 1e-6, 1 - 1e-6))
+        odds = logit(np.clip(chance_right(self.assessment), 1e-6, 1 - 1e-6))
         right = np.sort(matched(odds, self.judgements[0].current.value))
         right = (right + right.mean()) / 2  # Errors are never as neatly sorted as the model expects.
         low, high = 0, len(self.target)
@@ -82,30 +88,73 @@ class ClassifierDesign(Design):
             low, high = (low, budget) if interval.high - interval.low <= 2 * margin else (budget, high)
         return high
 
-    def _chance_right(self) -> Array:
-        """Rows that the estimate skipped go by their score."""
-        right = np.empty(len(self.target))
-        if len(self.estimated_rows) < len(self.target):
-            odds = confidence_odds(self.target)
-            right = np.interp(odds, *isotonic(odds[self.estimated_rows], self.estimate._rows))
-        right[self.estimated_rows] = self.estimate._rows
-        return right
+
+class MetricDesign(Design):
+    """For a classifier that is judged by more than accuracy. Flagged rows and the others are drawn from apart.
+
+    Each side gets the mean of the shares that Neyman's rule gives it for each metric.
+    """
+
+    def __init__(self, assessment: "Assessment") -> None:
+        super().__init__(assessment)
+        self.right = chance_right(assessment)
+        self.flagged = self.target.predictions == assessment.objective.position(self.target)
+        metrics = [judgement.metric for judgement in self.judgements if judgement.metric.labels_from != "no rows"]
+        if not metrics:
+            raise InputError("The share flagged needs no labels. Give --metric one that does, such as precision.")
+        self.stakes = [self._stakes(metric) for metric in metrics]
+
+    def _stakes(self, metric: Metric) -> Array:
+        """(n,) how far each row's label can move the metric."""
+        rows = self.target._evolve(embeddings=None, features=None, layers={})
+        if_right, if_wrong = (metric.statistics(relabelled(rows, right, metric.positive)) for right in (True, False))
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        sums = (weights * self.right) @ if_right + (weights * (1 - self.right)) @ if_wrong
+        if np.isnan(metric.value(sums)):
+            return np.zeros(len(rows))
+        return weights * np.abs((if_right - if_wrong) @ metric.gradient(sums))
+
+    def strata(self, pool: Array, budget: int) -> list[tuple[Array, int]]:
+        spreads = [stakes[pool] * _spread(np.clip(self.right[pool], 1e-3, 1 - 1e-3)) for stakes in self.stakes]
+        shares = [spread / spread.sum() for spread in spreads if spread.any()]
+        if not shares:
+            return []
+        effort = np.mean(shares, axis=0)
+        sides = [side for side in (self.flagged[pool], ~self.flagged[pool]) if effort[side].any()]
+        counts = [budget]
+        if len(sides) == 2:
+            first = round(budget * np.clip(effort[sides[0]].sum(), LEAST_SIDE, 1 - LEAST_SIDE))
+            first = min(max(first, budget - sides[1].sum(), 1), sides[0].sum())
+            counts = [first, budget - first]
+        strata = []
+        for side, count in zip(sides, counts, strict=True):
+            # With a positive class, a row's chance of being right orders it better than its spread, which has two ends.
+            order = self.right[pool][side] if self.judgements[0].metric.positive is not None else effort[side]
+            strata += [(pool[side][run], drawn) for run, drawn in strata_of(order, effort[side], count) if count]
+        return strata
+
+    def _labels_needed(self, margin: float) -> int:
+        everything, low, high = np.arange(len(self.target)), 1, len(self.target)
+        while high - low > 1:
+            budget, variance = (low + high) // 2, 0.0
+            for rows, count in self.strata(everything, budget):
+                right = self.right[rows].mean()
+                spread = np.mean(self.stakes[0][rows] ** 2) * right * (1 - right)
+                variance += len(rows) * (len(rows) - count) * spread / max(count, 1)
+            low, high = (low, budget) if ndtri((1 + LEVEL) / 2) * np.sqrt(variance) <= margin else (budget, high)
+        return high
+
+
+def _for_classifier(assessment: "Assessment") -> Design:
+    plain = assessment.objective.metrics == ("accuracy",)
+    return AccuracyDesign(assessment) if plain else MetricDesign(assessment)
 
 
 def _spread(chance: Array) -> Array:
     return np.sqrt(np.maximum(chance * (1 - chance), 0))
 
 
-class AnswerDesign(ClassifierDesign):
-    """The chance of being right comes from the signals, a judge among them. Only the labels decide the figure."""
-
-    def _chance_right(self) -> Array:
-        right = np.full(len(self.target), self.estimate._rows.mean())
-        right[self.estimated_rows] = self.estimate._rows
-        return right
-
-
-DESIGNS: dict[str, type[Design]] = {"classification": ClassifierDesign, "answers": AnswerDesign}
+DESIGNS: dict[str, Callable[["Assessment"], Design]] = {"classification": _for_classifier, "answers": AccuracyDesign}
 """A task without a row draws by expected error."""
 
 

@@ -6,16 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypedDict, Unpack
 
-import numpy as np
-
 from deadreckon._base.errors import InputError, check_fraction, listing
 from deadreckon._base.saveable import saveable
-from deadreckon.assessment._threshold import follows_top_class, threshold_behind
+from deadreckon.assessment._threshold import threshold_behind
+from deadreckon.estimation import rare_class
 from deadreckon.metrics import DECISIONS, METRICS, Costs, Metric, MetricOptions, metric_named
-from deadreckon.outputs import Outputs, Schema, align, find_names, task_of, text_of
+from deadreckon.outputs import Outputs, Schema, align, find_names, follows_top_class, task_of, text_of
 
-RARE = 0.2
-"""With two classes, one with a smaller share of the reference is rare: accuracy then says little about it."""
 COST_TERM = re.compile(r"([-+]?)(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)?(\*?amount)?")
 
 
@@ -68,7 +65,7 @@ class Objective:
             if reference._predictions is None and target is not None and target._predictions is not None:
                 stated = align(target, reference)
             own_decisions = not follows_top_class(stated)
-        rare = _rare_class(reference)
+        rare = rare_class(reference) if task_of(reference).has_classes else None
         if positive is None and len(reference.classes) == 2 and task_of(reference).has_classes:
             # A metric or a threshold that the owner gives is always of the second class, so that it has one meaning.
             positive = 1 if names or threshold is not None or rare is None else rare
@@ -93,7 +90,16 @@ class Objective:
     @property
     def keeps_decisions(self) -> bool:
         """Whether moving a decision to the likeliest class could undo what the owner wants."""
-        return self.own_decisions or self.metrics != ("accuracy",)
+        return self.own_decisions or (self.positive is not None and self.metrics != ("accuracy",))
+
+    @property
+    def needs_predictions(self) -> bool:
+        """Whether the decisions cannot be worked out from the scores."""
+        return self.own_decisions and self.threshold is None
+
+    def to_dict(self) -> dict[str, object]:
+        costs = {name: {"fixed": fixed, "share_of_amount": share} for name, (fixed, share) in self.costs.items()}
+        return {"metrics": self.metrics, "threshold": self.threshold, "positive": self.positive, "costs": costs}
 
     def position(self, like: Outputs | Schema) -> int | None:
         """Of the positive class."""
@@ -132,13 +138,6 @@ def _positive(reference: Outputs, given: object) -> int | None:
     if position < 0:
         raise InputError(f"The positive class {text_of(given)!r} is not among {listing(reference.classes, 12)}.")
     return position
-
-
-def _rare_class(reference: Outputs) -> int | None:
-    if len(reference.classes) != 2 or reference.labels is None or not task_of(reference).has_classes:
-        return None
-    counts = np.bincount(reference.labels[reference.labels >= 0], minlength=2)
-    return int(counts.argmin()) if 0 < counts.min() < RARE * counts.sum() else None
 
 
 def _decision(name: str) -> str:

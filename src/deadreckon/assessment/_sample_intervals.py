@@ -109,7 +109,7 @@ def _by_decision(
                 residuals.append((members, means[-1]))
             else:
                 members = np.flatnonzero(group)
-                imagined = metric.statistics(_relabelled(rows.take(members), outcome, positive))
+                imagined = metric.statistics(relabelled(rows.take(members), outcome, positive))
                 means.append(weights[members] @ imagined / _design(weights, rows)[members].sum())
         parts.append((share, _share_right(group, right, cells, share), means))
     return _joined(metric, parts, residuals, rows, cells, observed)
@@ -135,7 +135,7 @@ def _drawn_by_decision(rows: Outputs, cells: Sequence[Stratum], positive: int | 
     return flagged.any() and all(part.all() or not part.any() for part in drawn)
 
 
-def _relabelled(rows: Outputs, right: bool, positive: int | None) -> Outputs:
+def relabelled(rows: Outputs, right: bool, positive: int | None) -> Outputs:
     """The rows as they would be if every decision were right, or else wrong in the likeliest way."""
     if right:
         return task_of(rows).as_if_right(rows)

@@ -4,19 +4,7 @@ import math
 
 import numpy as np
 
-from deadreckon.outputs import Outputs
-
-SLACK = 0.01
-"""The share of the rarer decision that rounded scores may put on the wrong side."""
-
-
-def follows_top_class(outputs: Outputs) -> bool:
-    """Whether the predictions are the likeliest class, in all but the few rows that rounding may explain."""
-    if outputs._predictions is None:
-        return True
-    probs, predictions = outputs.probs, outputs.predictions
-    others = probs[np.arange(len(probs)), predictions] < probs.max(axis=1)
-    return bool(others.sum() <= SLACK * (len(probs) - np.bincount(predictions).max()))
+from deadreckon.outputs import SLACK, Outputs
 
 
 def threshold_behind(outputs: Outputs, positive: int) -> float | None:
@@ -33,7 +21,11 @@ def threshold_behind(outputs: Outputs, positive: int) -> float | None:
     best = int(mistakes.argmin())
     if best == 0 or mistakes[best] > SLACK * min(flagged.sum(), (~flagged).sum()) + (values[best] == scores).sum() // 2:
         return None
-    below, at = values[best - 1], values[best]
+    return roundest(values[best - 1], values[best])
+
+
+def roundest(below: np.floating, at: np.floating) -> float:
+    """The number with the fewest decimals that is over one score and not over the next, in their own precision."""
     for decimals in range(1, 16):
         candidate = math.floor(float(at) * 10**decimals + 1e-6) / 10**decimals
         if below < candidate <= at:

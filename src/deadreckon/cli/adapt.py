@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from deadreckon._base.errors import InputError
+from deadreckon.cli._objective import objective_options
 from deadreckon.cli._options import Json, Seed, Sheet, Target, Train
 from deadreckon.cli._output import present
 from deadreckon.cli._run import note, showing_progress
@@ -15,10 +16,12 @@ SUFFIX = ".adapter"
 
 
 @table_options
+@objective_options
 def command(
     reference: Annotated[Path, typer.Argument(help="The model's outputs on labelled data, or a saved .adapter.")],
     target: Target,
     table: dict[str, Any],
+    objective: dict[str, Any],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the adapted outputs here, and the .adapter beside them.")
     ] = None,
@@ -52,7 +55,7 @@ def command(
     saved = reference.suffix == SUFFIX
     if sheet and examples:
         raise InputError("Give --labels or --examples, not both.")
-    if saved and (sheet or examples or styled or train or method != "auto"):
+    if saved and (sheet or examples or styled or train or method != "auto" or objective.keys() - {"positive"}):
         raise InputError(f"{reference} is already fitted. To fit again, give the reference in its place.")
     adapter_file = None if saved or out is None else out.with_suffix(SUFFIX)
     for path in filter(None, (out, adapter_file)):
@@ -63,9 +66,11 @@ def command(
         else:
             before, after = read(reference, **table), read(target, **table)
             trained, given = (None if path is None else read(path, **table) for path in (train, examples))
-            sample = given if sheet is None else Sample.read(sheet, before, after)
+            sample = given if sheet is None else Sample.read(sheet, before, after, **objective)
             styles = [read(path, **table) for path in styled or ()]
-            result = adapt(before, after, train=trained, sample=sample, method=method, styled=styles, rng=seed)
+            result = adapt(
+                before, after, train=trained, sample=sample, method=method, styled=styles, rng=seed, **objective
+            )
         if out is not None and out != adapter_file:
             write(result.outputs, out)
         if adapter_file is not None:

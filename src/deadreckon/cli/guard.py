@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from deadreckon._base.errors import InputError, check_fraction
+from deadreckon.cli._objective import objective_options
 from deadreckon.cli._options import Json, OutFile, Reference, Scheduler, Seed, Sheet, Target, Train, Workers
 from deadreckon.cli._output import present
 from deadreckon.cli._run import note, showing_progress
@@ -18,15 +19,21 @@ Saved = Annotated[Path, typer.Argument(metavar="GUARD", help="A file from `deadr
 
 @command.command()
 @table_options
+@objective_options
 def fit(
     reference: Reference,
     out: OutFile,
     table: dict[str, Any],
+    objective: dict[str, Any],
     target: Annotated[Path | None, typer.Option(metavar="FILE", help="Outputs on rows like those to guard.")] = None,
     sheet: Sheet = None,
     train: Train = None,
     coverage: Annotated[float, typer.Option(metavar="SHARE", help="How often a set should hold the truth.")] = 0.9,
     max_risk: Annotated[float, typer.Option(metavar="SHARE", help="The most error among accepted rows.")] = 0.05,
+    precision: Annotated[float | None, typer.Option(metavar="SHARE", help="Promise it of the accepted alerts.")] = None,
+    recall: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Promise to flag or defer this share of positives.")
+    ] = None,
     as_json: Json = False,
     seed: Seed = 0,
 ) -> None:
@@ -48,8 +55,14 @@ def fit(
     with showing_progress():
         before = read(reference, **table)
         after, trained = (None if path is None else read(path, **table) for path in (target, train))
-        sample = None if sheet is None or after is None else Sample.read(sheet, before, after)
-        guard = Guard.fit(before, after, train=trained, sample=sample, coverage=coverage, max_risk=max_risk, rng=seed)
+        sample = None if sheet is None or after is None else Sample.read(sheet, before, after, **objective)
+        promises: dict[str, Any] = {
+            "coverage": coverage,
+            "max_risk": max_risk,
+            "precision": precision,
+            "recall": recall,
+        }
+        guard = Guard.fit(before, after, train=trained, sample=sample, rng=seed, **promises, **objective)
         guard.save(out)
     present(guard.to_dict() if as_json else guard._summary())
     note(f"Wrote {out}.")

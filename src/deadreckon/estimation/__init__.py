@@ -16,6 +16,7 @@ from deadreckon.estimation._default import TaskEstimator as TaskEstimator
 from deadreckon.estimation._default import estimate
 from deadreckon.estimation._default import estimator_for as estimator_for
 from deadreckon.estimation._estimator import chosen as chosen
+from deadreckon.estimation._events import rare_class as rare_class
 from deadreckon.estimation._expected import matched as matched
 from deadreckon.estimation._loss import DirectLoss
 from deadreckon.estimation._mano import MaNo

@@ -6,6 +6,7 @@ from typing import Protocol
 from deadreckon._numerics.arrays import Seed
 from deadreckon.estimation._answers import AnswerEstimator
 from deadreckon.estimation._classifier import ClassifierEstimator
+from deadreckon.estimation._events import EventEstimator, predicts_events
 from deadreckon.estimation._regressor import RegressorEstimator
 from deadreckon.estimation._result import Estimate
 from deadreckon.metrics import METRICS, Metric, MetricOptions
@@ -20,8 +21,12 @@ class TaskEstimator(Protocol):
         """Without ``details``, only those metrics need be worked out."""
 
 
+def _for_classifier(baseline: Baseline, metrics: Sequence[Metric]) -> TaskEstimator:
+    return (EventEstimator if predicts_events(baseline.reference) else ClassifierEstimator)(baseline, metrics)
+
+
 TASK_ESTIMATORS: dict[str, Callable[[Baseline, Sequence[Metric]], TaskEstimator]] = {
-    "classification": ClassifierEstimator,
+    "classification": _for_classifier,
     "regression": RegressorEstimator,
     "answers": AnswerEstimator,
 }

@@ -31,6 +31,8 @@ class Estimate:
     _rows: Array = field(repr=False)
     """For each of the evidence's ``near`` rows, the chance that it is right, or its expected absolute error."""
     _headline: str = field(repr=False)
+    _sampling_only: Mapping[str, Interval] = field(repr=False, default_factory=dict)
+    """Narrower ranges, where ``values`` also allow for a shift too faint to detect."""
 
     def __getitem__(self, name: str) -> Interval:
         return self.values[name]

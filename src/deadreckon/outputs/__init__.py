@@ -2,6 +2,8 @@
 
 from deadreckon.outputs._align import Schema as Schema
 from deadreckon.outputs._align import align, concatenate
+from deadreckon.outputs._decisions import SLACK as SLACK
+from deadreckon.outputs._decisions import follows_top_class as follows_top_class
 from deadreckon.outputs._fields import check_times as check_times
 from deadreckon.outputs._fields import check_width as check_width
 from deadreckon.outputs._labels import NEW_CLASS as NEW_CLASS

@@ -3,9 +3,11 @@
 from rich.console import Group, RenderableType
 
 from deadreckon._base.errors import listing
-from deadreckon.report._format import Json, number, percent, span
+from deadreckon.metrics import metric_named
+from deadreckon.report._format import Json, number, percent, short, span
 from deadreckon.report._terminal import facts, text
 
+MOST_CLASSES = 6
 SHIFTS = {
     None: "Not checked.",
     "none": "None was detected.",
@@ -28,15 +30,16 @@ def summary(guard: Json) -> RenderableType:
         ("Fitted on", ", ".join(sides)),
         ("Shift", SHIFTS[guard["shift"] and guard["shift"]["kind"]]),
     ]
-    if figure := guard["accuracy" if classifier else "mae"]:
-        value = (percent if classifier else number)(figure["value"])
+    objective = guard["objective"]
+    metric = metric_named(objective["metrics"][0], guard["task"])
+    if figure := guard[metric.name]:
+        value = (percent if metric.is_share else number)(figure["value"])
         basis = "from the sample" if counts["sample"] else "estimated"
         rows.append(
-            (
-                "Accuracy" if classifier else "MAE",
-                f"{value} ({span(figure, classifier)}) on the target without the guard, {basis}.",
-            )
+            (metric.title, f"{value} ({span(figure, metric.is_share)}) on the target without the guard, {basis}.")
         )
+    if objective["threshold"] is not None:
+        rows.append(("Decision", f"Class {objective['positive']} from a score of {objective['threshold']:g}."))
     rows.append(("Remedy", guard["remedy"]["summary"]))
     promises: list[tuple[str, object]] = []
     for name, promise in guard["promises"].items():
@@ -44,11 +47,14 @@ def summary(guard: Json) -> RenderableType:
             promise["basis"].capitalize() + ": ", "bold green" if promise["basis"] == "guaranteed" else "bold yellow"
         )
         promises.append((name.capitalize(), text("") + tag + text(promise["statement"])))
-    promises.append(("Assumes", guard["promises"]["coverage"]["assumption"].capitalize() + "."))
+    promises.append(("Assumes", list(guard["promises"].values())[:2][-1]["assumption"].capitalize() + "."))
     expected = guard["expected"]
     size = f"sets hold {number(expected['set_size'])} classes on average" if classifier else _width(expected["width"])
     side = "target" if counts["target"] else "reference"
     promises.append(("Expect", f"On the {side}, {percent(expected['accepted'])} of the rows are accepted, and {size}."))
+    if shares := [row for row in guard["accepted_by_class"][:MOST_CLASSES] if row["share"] is not None]:
+        parts = [f"{percent(row['share'])} of those predicted as {short(row['class'])}" for row in shares]
+        promises.append(("", f"Accepted: {', '.join(parts)}."))
     promises.append(("Needs", _needs(guard)))
     title = f"Guard for a {'classifier' if classifier else 'regressor'}"
     return Group(
@@ -67,6 +73,10 @@ def tally(result: Json) -> RenderableType:
         for name, label in (("coverage", "Coverage"), ("risk", "Accepted but wrong")):
             if (figure := measured.get(name)) and figure["value"] is not None:
                 rows.append((label, f"{percent(figure['value'])} ({span(figure)}), {on}"))
+        for row in measured.get("classes", [])[:MOST_CLASSES]:
+            covered, wrong, kept = (percent(row[name]["value"]) for name in ("coverage", "risk", "kept"))
+            figures = f"{covered} covered, {kept} found or deferred; {wrong} of its accepted predictions are wrong"
+            rows.append((f"Class {short(row['class'])}", figures))
     return facts([*rows, *(("Warning", text(warning, "yellow")) for warning in result["notes"])])
 
 

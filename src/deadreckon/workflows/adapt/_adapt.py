@@ -1,6 +1,7 @@
 """Diagnose, choose a remedy, and apply it."""
 
 from collections.abc import Sequence
+from typing import Unpack
 
 import numpy as np
 
@@ -9,10 +10,11 @@ from deadreckon._base import progress
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.adaptation import METHODS, PISCO, Adapter, Unchanged
-from deadreckon.assessment import Assessor, Objective, Sample
+from deadreckon.assessment import Assessor, Objective, ObjectiveOptions, Sample
 from deadreckon.outputs import UNKNOWN, Outputs, align, canonical_order, check_outputs, concatenate
 from deadreckon.report.verdict import MEANINGS
 from deadreckon.shift import Evidence
+from deadreckon.workflows.adapt._keeping import keeping
 from deadreckon.workflows.adapt._label_free import Choice, choose
 from deadreckon.workflows.adapt._labelled import LabelledPool, cross_validated, winner
 from deadreckon.workflows.adapt._result import Adaptation
@@ -29,6 +31,7 @@ def adapt(
     method: str = "auto",
     styled: Sequence[Outputs] = (),
     rng: Seed = 0,
+    **objective: Unpack[ObjectiveOptions],
 ) -> Adaptation:
     """Win back a classifier's lost accuracy from its saved outputs, or leave it alone when in doubt.
 
@@ -43,18 +46,23 @@ def adapt(
         sample: a few labels of the target from ``plan_labels``, or outputs on other labelled rows like the target's.
         method: a name from ``deadreckon methods``, to use that method without any check.
         styled: for PISCO, outputs on the reference's rows in each other style.
+        objective: ``metric``, ``threshold`` and ``positive``, as for ``audit``. With a threshold, a rare class or a
+            metric of one class, the adapted outputs flag as many rows as the model did.
 
     >>> reference = dr.Outputs(probs=[0.9, 0.8, 0.3, 0.1] * 100, labels=[1, 1, 0, 0] * 100)
     >>> dr.adapt(reference, reference.replace(labels=None)).method
     'none'
     """
     _check(reference, target, train, sample, method, styled)
-    assessor = Assessor(reference, Objective.of(reference, target), train=train, rng=rng)
+    goal = Objective.of(reference, target, **objective)
+    if isinstance(sample, Sample):
+        sample._check(align(target, reference))
+    assessor = Assessor(reference, goal, train=train, rng=rng)
     assessment = assessor.assess(target._evolve(labels=None, _outside=None), details=False)
-    target, baseline, diagnosis = align(target, reference), assessor.baseline, assessment.diagnosis
+    target, baseline, diagnosis = assessor.decide(target), assessor.baseline, assessment.diagnosis
     assert diagnosis is not None
     evidence = diagnosis._evidence
-    labelled = None if sample is None else _labelled_pool(evidence, target, sample)
+    labelled = None if sample is None else _labelled_pool(evidence, goal, target, sample)
     fitted: dict[str, Adapter] = {"none": Unchanged().fit(baseline.near, evidence.near)}
     if styled:
         fitted["pisco"] = PISCO().fit(reference, evidence.near, styled=styled)
@@ -77,6 +85,7 @@ def adapt(
     adapter = fitted.get(chosen) or ADAPTERS[chosen]().fit(
         baseline.near, evidence.near if labelled is None else labelled.pool
     )
+    adapter = keeping(adapter, goal, baseline.near, target)
     trials = {} if labelled is None else {name: float(labelled.weights @ right) for name, right in hits.items()}
     taught = sample.rows if isinstance(sample, Sample) else np.empty(0, int)
     return Adaptation._of(adapter, target, chosen, tuple(reasons), diagnosis.kind, trials, taught)
@@ -101,26 +110,31 @@ def _check(
         raise InputError("Only labels can show whether --styled helps. Add --labels, or insist with --method pisco.")
 
 
-def _labelled_pool(evidence: Evidence, target: Outputs, sample: Sample | Outputs) -> LabelledPool:
+def _labelled_pool(evidence: Evidence, objective: Objective, target: Outputs, sample: Sample | Outputs) -> LabelledPool:
     reference, others = evidence.baseline.near, evidence.rows[: len(evidence.near)]
     if isinstance(sample, Sample):
-        sample._check(target)
         rows = target.take(sample.rows)._evolve(labels=sample.outputs.labels, _outside=None)
         weights: Array = sample.weights
         others = others[~np.isin(others, sample.rows)]
     else:
-        rows = align(sample, reference)._labelled_rows("The sample")
+        rows = objective.decide(sample, reference)._labelled_rows("The sample")
         weights = np.full(len(rows), 1 / len(rows))
+    if objective.positive is None and objective.metrics[0] != "accuracy":
+        # A mean over classes counts each class alike.
+        classes = np.unique(rows._require("labels"), return_inverse=True)[1]
+        weights = weights / np.bincount(classes, weights)[classes] / (classes.max() + 1)
     order = canonical_order(rows, by_labels=True)
     parts = [rows.take(order), target.take(others)._evolve(labels=None, _outside=None)]
     with naming("The labelled rows and the target"):
         pool = concatenate([_bare(part, rows) for part in parts if len(part)])
-    return LabelledPool(reference, pool, weights[order])
+    return LabelledPool(reference, pool, weights[order], objective)
 
 
 def _bare(part: Outputs, labelled: Outputs) -> Outputs:
     """Only what adapters read, so that labelled rows from another file can join the target's."""
-    unread = dict.fromkeys(("ids", "times", "texts", "paths", "soft_labels", "member_logits"))
+    unread = dict.fromkeys(
+        ("ids", "times", "texts", "paths", "soft_labels", "member_logits", "units", "weights", "amounts")
+    )
     groups = part.groups
     if labelled.groups is None or groups is None:
         groups = None if labelled.groups is None else labelled.groups[np.zeros(len(part), int)]

@@ -42,11 +42,24 @@ def choose(assessment: Assessment) -> Choice:
         return _alone("A new class cannot be learned without labels.")
     if (evidence := diagnosis._evidence).size < FEWEST_ROWS or (evidence.baseline.labels >= 0).sum() < FEWEST_ROWS:
         return _alone(f"Adapting without labels needs {FEWEST_ROWS} rows in both the reference and the target.")
+    if assessment.objective.keeps_decisions or assessment.objective.metrics[0] != "accuracy":
+        return _keeping_decisions(assessment, evidence)
     if diagnosis.kind != "label":
         return _for_inputs(diagnosis, assessment.estimate["accuracy"].value)
     if diagnosis.tests["remainder"].effect > UNEXPLAINED:
         return _alone("But the reference is too small to rule out that the model is collapsing onto those classes.")
     return _for_priors(evidence)
+
+
+def _keeping_decisions(assessment: Assessment, evidence: Evidence) -> Choice:
+    """The other label-free rules raise accuracy, which is easiest to do by never predicting a rare class."""
+    if assessment.diagnosis and assessment.diagnosis.kind == "label" and assessment.objective.keeps_decisions:
+        reason = (
+            "The probabilities are corrected to the new mix, and every decision stays as it was. To trade precision "
+            "against recall, take a threshold from `deadreckon audit`."
+        )
+        return Choice("prior", PriorCorrection().fit(evidence.baseline.reference, evidence.target), (reason,))
+    return _alone("Without labels, nothing can show that a change would help this metric.")
 
 
 def _alone(*reasons: str) -> Choice:

@@ -10,7 +10,9 @@ from deadreckon._base import progress
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array
 from deadreckon.adaptation import Adapter, folds, named_labels
+from deadreckon.assessment import Objective
 from deadreckon.outputs import UNLABELLED, Outputs
+from deadreckon.workflows.adapt._keeping import keeping
 
 CLEAR = 1.5
 """Standard errors by which a method must lead the label-free choice, since the best of several is partly luck."""
@@ -25,6 +27,7 @@ class LabelledPool:
     reference: Outputs
     pool: Outputs
     weights: Array
+    objective: Objective
 
     @property
     def labelled(self) -> Outputs:
@@ -32,7 +35,7 @@ class LabelledPool:
 
     def hits(self, adapter: Adapter) -> Array:
         """Whether a fitted adapter gets each labelled row right."""
-        return _hits(adapter, self.labelled)
+        return _hits(keeping(adapter, self.objective, self.reference, self.pool), self.labelled)
 
     def held_out_hits(self, adapter: Adapter) -> Array | None:
         """The same for an unfitted adapter, by cross-validation. None if some fold leaves it nothing to learn."""
@@ -45,7 +48,7 @@ class LabelledPool:
                 fitted = copy.copy(adapter)._learn(reference, self.pool._evolve(labels=hidden))
             except InputError:
                 return None
-            hits[out] = _hits(fitted, self.labelled.take(out))
+            hits[out] = _hits(keeping(fitted, self.objective, self.reference, self.pool), self.labelled.take(out))
         return hits
 
     def lead(self, hits: Array, rival: Array) -> float:

@@ -10,7 +10,7 @@ from deadreckon._base.results import FORMAT_VERSION, Interval, plain
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import binomial_interval
 from deadreckon.adaptation import Adapter
-from deadreckon.outputs import Outputs, align
+from deadreckon.outputs import Outputs
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -47,7 +47,7 @@ class Adaptation:
         trials: Mapping[str, float],
         taught: Array,
     ) -> "Adaptation":
-        target = align(target, adapter.schema_)
+        target = adapter._decided(target)
         target.take(slice(1))._as_logits()
         outputs, judged = adapter.apply(target), np.setdiff1d(np.flatnonzero(target.labelled), taught)
         measured = None

@@ -41,7 +41,7 @@ def _decisions(report: "Report", rows: Outputs) -> Decisions:
     """Those of a guard with the reference's own thresholds, which defers for doubt alone."""
     baseline = report._assessor.baseline
     evidence = report.shift._evidence if report.shift else baseline.observe(baseline.near)
-    setting = Setting(evidence, None, None, None, None, COVERAGE, MAX_RISK)
+    setting = Setting(evidence, report._assessor.objective, None, COVERAGE, MAX_RISK)
     fit = FITTERS[rows.task](setting)
     novelty = np.full(len(rows), np.nan)
     fields, sure = fit.rule.decide(rows, novelty)

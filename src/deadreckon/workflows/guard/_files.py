@@ -10,10 +10,13 @@ import numpy as np
 from deadreckon._base import progress
 from deadreckon._base.cluster import mapper
 from deadreckon._base.results import FORMAT_VERSION, plain
+from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import binomial_interval, binomial_lower, binomial_upper
 from deadreckon.io import PathLike, Piece, pieces, read_blocks, table_writer
 from deadreckon.outputs import Outputs, align
+from deadreckon.workflows.guard._decisions import Decisions
 from deadreckon.workflows.guard._guard import REASONS, Guard
+from deadreckon.workflows.guard._rules import ByClassRule
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -68,8 +71,26 @@ def decide_block(guard: Guard, block: Outputs) -> Decided:
             judged, covered = labels >= 0, decisions.sets[np.arange(len(labels)), np.maximum(labels, 0)]
             acted = labelled & decisions.accepted
             counts.update(acted=int(acted.sum()), wrong=int((acted & (decisions.predictions != labels)).sum()))
+            if isinstance(guard._stored.rule, ByClassRule):
+                counts.update(_by_class(decisions, labels, acted, covered))
         counts.update(labelled=int(labelled.sum()), judged=int(judged.sum()), covered=int((judged & covered).sum()))
     return decisions.to_table(), counts
+
+
+def _by_class(decisions: Decisions, labels: Array, acted: Array, covered: Array) -> dict[str, int]:
+    wrong = acted & (decisions.predictions != labels)
+    counts = {}
+    for position in range(len(decisions.classes)):
+        own, decided = labels == position, decisions.predictions == position
+        masks = {
+            "judged": own,
+            "covered": own & covered,
+            "kept": own & ~wrong,
+            "acted": decided & acted,
+            "wrong": decided & wrong,
+        }
+        counts |= {f"{name} {position}": int(mask.sum()) for name, mask in masks.items()}
+    return counts
 
 
 def tally(guard: Guard, counts: Counter[str]) -> dict[str, Any]:
@@ -78,6 +99,16 @@ def tally(guard: Guard, counts: Counter[str]) -> dict[str, Any]:
     measured["coverage"] = binomial_interval(counts["covered"], counts["judged"])
     if classifier:
         measured["risk"] = binomial_interval(counts["wrong"], counts["acted"])
+    if isinstance(guard._stored.rule, ByClassRule):
+        measured["classes"] = [
+            {
+                "class": name,
+                "coverage": binomial_interval(counts[f"covered {at}"], counts[f"judged {at}"]),
+                "kept": binomial_interval(counts[f"kept {at}"], counts[f"judged {at}"]),
+                "risk": binomial_interval(counts[f"wrong {at}"], counts[f"acted {at}"]),
+            }
+            for at, name in enumerate(guard._stored.schema.classes)
+        ]
     return plain(
         {
             "format_version": FORMAT_VERSION,
@@ -102,5 +133,5 @@ def _warnings(guard: Guard, counts: Counter[str]) -> Iterator[str]:
         )
     if binomial_upper(counts["covered"], counts["judged"], UNLIKELY) < record.coverage - SLACK / 5:
         yield f"The labelled rows are covered less often than the {100 * record.coverage:g}% that was asked for."
-    if binomial_lower(counts["wrong"], counts["acted"], UNLIKELY) > record.max_risk:
+    if binomial_lower(counts["wrong"], counts["acted"], UNLIKELY) > max(record.max_risk, 1 - (record.precision or 1)):
         yield f"The accepted rows with labels are wrong more often than the {100 * record.max_risk:g}% allowed."

@@ -8,17 +8,23 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from deadreckon._numerics.arrays import Array
-from deadreckon._numerics.quantile import LEVEL, binomial_upper, conformal_quantile, effective_size, weighted_quantile
+from deadreckon._numerics.quantile import effective_size, weighted_quantile
 from deadreckon.calibration import PENALTY, best_factor
-from deadreckon.conformal import control_risk, learn_then_test
 from deadreckon.ensembles import has_members
 from deadreckon.estimation import chosen, matched
 from deadreckon.outputs import Outputs
+from deadreckon.sampling import unit_codes
 from deadreckon.workflows.guard._rules import ClassifierRule, Fit
 from deadreckon.workflows.guard._setting import Setting, falls_short
+from deadreckon.workflows.guard._thresholds import (
+    borne_out,
+    covering,
+    effective_rows,
+    most_doubt,
+    most_doubt_expected,
+    row_weights,
+)
 
-RISK_MARGIN = 0.98
-"""Deferring novel rows thins the accepted ones by about 1%. The error is held this much lower to allow for it."""
 TEMPERATURE_SHARE, TEMPERATURE_ROWS = 0.25, 2_000
 SOFTEST = 1e-4
 CAUTION = 0.5
@@ -46,16 +52,25 @@ def _from_reference(setting: Setting) -> Fit[ClassifierRule]:
     """No row both fits a score and sets its threshold, so both promises hold in finite samples."""
     baseline = setting.evidence.baseline
     reference, labels, floor = baseline.reference, baseline.labels, baseline.calibrator.floor_
-    fitting = calibrating = known = np.flatnonzero(labels >= 0)
+    fitting = calibrating = np.flatnonzero(labels >= 0)
     if len(reference.classes) > 2:  # With two classes, no temperature changes the order of the scores.
-        fitting, calibrating = np.split(known, [min(TEMPERATURE_ROWS, int(TEMPERATURE_SHARE * len(known)))])
+        fitting, calibrating = split_for_temperature(reference)
     factor = best_factor(reference._as_logits(floor)[fitting], labels[fitting])[0] if len(fitting) else 1.0
     rule = ClassifierRule(floor, factor, members=_members(setting))
-    true = chosen(rule.probs(reference.take(calibrating)), labels[calibrating])
+    rows = reference.take(calibrating)
+    least = max(0.0, -covering(-chosen(rule.probs(rows), labels[calibrating]), rows, setting.coverage))
     doubt, wrong = rule.doubt(reference, reference.predictions), reference.predictions != labels
-    risk = control_risk(doubt, wrong, max_risk=RISK_MARGIN * setting.max_risk)
-    least = max(0.0, -conformal_quantile(-true, setting.coverage))
-    return Fit(replace(rule, least=least, most_doubt=risk.threshold), "reference", len(calibrating))
+    rule = replace(rule, least=least, most_doubt=most_doubt(doubt, wrong, reference, setting.max_risk))
+    return Fit(rule, "reference", round(effective_rows(rows)))
+
+
+def split_for_temperature(reference: Outputs) -> tuple[Array, Array]:
+    """The rows of known classes that fit a temperature, and the others. No unit is on both sides."""
+    known, codes = np.flatnonzero(reference._require("labels") >= 0), unit_codes(reference)
+    share = min(TEMPERATURE_SHARE, TEMPERATURE_ROWS / max(len(known), 1))
+    # The reference begins with one row of each unit.
+    fitting = np.isin(codes[known], codes[known[: int(share * len(np.unique(codes[known])))]])
+    return known[fitting], known[~fitting]
 
 
 def _from_priors(setting: Setting) -> Fit[ClassifierRule]:
@@ -67,11 +82,13 @@ def _from_priors(setting: Setting) -> Fit[ClassifierRule]:
     biases = _shrunk(calibrator.biases_, evidence.baseline.probs) + np.log(ratios)
     rule = ClassifierRule(calibrator.floor_, factor, biases, members=_members(setting), ranking=factor)
     probs, known = rule.probs(reference), labels >= 0
-    least = -weighted_quantile(-chosen(probs, labels)[known], evidence.weights[known], setting.coverage, ratios)
+    weights = (evidence.weights * row_weights(reference) / row_weights(reference).mean())[known]
+    unit_size = len(reference) / effective_rows(reference)
+    least = -weighted_quantile(-chosen(probs, labels)[known], weights, setting.coverage, ratios * unit_size)
     said = rule.predictions(reference, probs)
-    most = _weighted_risk(rule.doubt(reference, said), said != labels, evidence.weights, RISK_MARGIN * setting.max_risk)
+    most = most_doubt(rule.doubt(reference, said), said != labels, reference, setting.max_risk, evidence.weights)
     rule = replace(rule, least=np.maximum(least, 0), most_doubt=most)
-    return Fit(rule, "priors", round(effective_size(evidence.weights[known])))
+    return Fit(rule, "priors", round(effective_rows(reference.take(known), evidence.weights[known])))
 
 
 def _shrunk(biases: Array, probs: Array) -> Array:
@@ -84,15 +101,6 @@ def _members(setting: Setting) -> int:
     sides = setting.evidence.baseline.reference, setting.evidence.near
     counts = {len(side._require("member_logits")) if has_members(side) else 0 for side in sides}
     return counts.pop() if len(counts) == 1 else 0
-
-
-def _weighted_risk(doubt: Array, wrong: Array, weights: Array, max_risk: float) -> float:
-    """Learn-then-Test on counts at the effective sample size, which is an approximation."""
-    thresholds, point = np.unique(doubt, return_inverse=True)
-    weights = weights * effective_size(weights) / weights.sum()
-    accepted, mistakes = (np.bincount(point, w).cumsum() for w in (weights, weights * wrong))
-    best = learn_then_test(accepted, mistakes, max_risk, 1 - LEVEL)
-    return float(thresholds[best]) if best >= 0 else -math.inf
 
 
 def _with_novel_rows(fit: Fit[ClassifierRule], setting: Setting) -> Fit[ClassifierRule]:
@@ -164,9 +172,7 @@ def _expected_coverage(rule: ClassifierRule, belief: ClassifierRule, rows: Outpu
 
 
 def _deferring(rule: ClassifierRule, setting: Setting) -> ClassifierRule:
-    """Accept the surest familiar rows while their expected errors, at the low end of the accuracy's range, would pass
-    the test that real ones must. So a handful of sure rows is never enough.
-    """
+    """Accept the surest familiar rows while their expected errors, at the low end of the accuracy's range, allow."""
     assert setting.performance is not None
     near = setting.evidence.near
     doubt = rule.doubt(near, rule.predictions(near, rule.probs(near)), setting.scores)
@@ -174,10 +180,7 @@ def _deferring(rule: ClassifierRule, setting: Setting) -> ClassifierRule:
     accuracy = setting.performance.low if rule.familiar is None else setting.performance.value
     wrong = np.maximum(matched(doubt, 1 - accuracy), expit(doubt))
     familiar = ~(setting.scores > setting.novelty_cut())
-    thresholds, point = np.unique(doubt, return_inverse=True)
-    accepted, mistakes = (np.bincount(point, w).cumsum() for w in (familiar, familiar * wrong))
-    passing = np.flatnonzero(binomial_upper(mistakes, accepted, 1 - LEVEL) <= setting.max_risk)
-    return replace(rule, most_doubt=float(thresholds[passing[-1]]) if len(passing) else -math.inf)
+    return replace(rule, most_doubt=most_doubt_expected(doubt, wrong, familiar, setting.max_risk))
 
 
 def _outcomes(rule: ClassifierRule, setting: Setting) -> tuple[Array, Array, Array]:
@@ -227,10 +230,4 @@ def _borne_out(rule: ClassifierRule, setting: Setting) -> ClassifierRule:
     """Tighten the deferral until the sample's own accepted rows are within the bound."""
     assert setting.sample is not None
     _, right, doubt = _outcomes(rule, setting)
-    thresholds, point = np.unique(doubt, return_inverse=True)
-    excess = np.bincount(point, setting.sample.weights * (~right - setting.max_risk)).cumsum()
-    excess = excess[thresholds <= rule.most_doubt]
-    if not len(excess) or excess[-1] <= 0:
-        return rule
-    passing = np.flatnonzero(excess <= 0)
-    return replace(rule, most_doubt=float(thresholds[passing[-1]]) if len(passing) else -math.inf)
+    return replace(rule, most_doubt=borne_out(rule.most_doubt, doubt, ~right, setting.sample.weights, setting.max_risk))

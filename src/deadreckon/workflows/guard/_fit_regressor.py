@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from deadreckon._numerics.quantile import conformal_quantile, effective_size, weighted_quantile
+from deadreckon._numerics.quantile import effective_size, weighted_quantile
 from deadreckon.conformal import Band
 from deadreckon.workflows.guard._rules import Fit, RegressorRule
 from deadreckon.workflows.guard._setting import Setting, falls_short
+from deadreckon.workflows.guard._thresholds import covering, effective_rows
 
 
 def fit_regressor(setting: Setting) -> Fit[RegressorRule]:
     reference, near = setting.evidence.baseline.reference, setting.evidence.near
     band = Band.best_for(reference, near)
-    threshold = conformal_quantile(band.scores(reference), setting.coverage)
-    fit = Fit(RegressorRule(band, threshold), "reference", len(reference))
+    threshold = covering(band.scores(reference), reference, setting.coverage)
+    fit = Fit(RegressorRule(band, threshold), "reference", round(effective_rows(reference)))
     if setting.kind not in (None, "none"):
         fit = Fit(RegressorRule(band, _widened(band, threshold, setting)), "widened", 0)
     if (sample := setting.sample) is not None:

@@ -3,9 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
+from deadreckon.workflows.guard._fit_by_class import fit_by_class
 from deadreckon.workflows.guard._fit_classifier import fit_classifier
 from deadreckon.workflows.guard._fit_regressor import fit_regressor
 from deadreckon.workflows.guard._rules import Fit
 from deadreckon.workflows.guard._setting import Setting
 
-FITTERS: dict[str, Callable[[Setting], Fit[Any]]] = {"classification": fit_classifier, "regression": fit_regressor}
+
+def _for_classifier(setting: Setting) -> Fit[Any]:
+    promised = setting.precision is not None or setting.recall is not None
+    macro = setting.objective.metrics != ("accuracy",)
+    return fit_by_class(setting) if setting.objective.keeps_decisions or macro or promised else fit_classifier(setting)
+
+
+FITTERS: dict[str, Callable[[Setting], Fit[Any]]] = {"classification": _for_classifier, "regression": fit_regressor}

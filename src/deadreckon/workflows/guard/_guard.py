@@ -1,27 +1,35 @@
 """The guard: fitted once, then applied to any rows."""
 
-import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from deadreckon._base import progress
 from deadreckon._base.errors import InputError, check_fraction
 from deadreckon._numerics.arrays import Array, Seed
-from deadreckon.assessment import Assessor, Objective, Sample
+from deadreckon.assessment import Assessor, Objective, ObjectiveOptions, Sample
 from deadreckon.io import PathLike, load_object, save_object
-from deadreckon.outputs import Outputs, Schema, align, check_outputs
+from deadreckon.metrics import METRICS
+from deadreckon.outputs import Outputs, Schema, check_outputs
 from deadreckon.workflows.guard._decisions import Decisions
 from deadreckon.workflows.guard._estimator import Guarded, outputs_of
 from deadreckon.workflows.guard._fitters import FITTERS
 from deadreckon.workflows.guard._promises import describe
-from deadreckon.workflows.guard._rules import Record, Stored
+from deadreckon.workflows.guard._rules import ByClassRule, Record, Stored
 from deadreckon.workflows.guard._setting import NOVEL, Setting
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
 REASONS = np.array(["", "uncertain", "no_threshold", "novel"])
+OTHER_MODEL = (
+    "these scores and those that the guard was fitted on are not from the same model, since an adapter changed one of "
+    "them. Fit a guard on labelled rows that went through the same adapter."
+)
+NO_PREDICTIONS = (
+    "the guard was fitted on decisions that follow no one threshold, and these rows have scores alone. Give their "
+    "predictions too, or fit the guard with --threshold."
+)
 
 
 class Guard:
@@ -50,7 +58,10 @@ class Guard:
         sample: Sample | None = None,
         coverage: float = 0.9,
         max_risk: float = 0.05,
+        precision: float | None = None,
+        recall: float | None = None,
         rng: Seed = 0,
+        **objective: Unpack[ObjectiveOptions],
     ) -> "Guard":
         """Diagnose the shift to the target, if one is given, and fit the remedy that suits it.
 
@@ -61,21 +72,35 @@ class Guard:
             sample: a few labels of the target, from ``plan_labels``.
             coverage: the share of rows whose set or interval should hold the truth.
             max_risk: the largest error rate among a classifier's accepted rows.
+            precision: the least share of the accepted alerts that is right.
+            recall: the least share of the positive rows that is flagged or deferred.
+            objective: ``metric``, ``threshold`` and ``positive``, as for ``audit``. With a threshold, a rare class or a
+                metric of one class, no decision is changed and the promises hold for each class.
         """
         check_outputs(reference=reference, target=target, train=train)
         levels = check_fraction("coverage", coverage), check_fraction("max_risk", max_risk)
         if sample is not None and target is None:
             raise InputError("A labelled sample needs the target that it was drawn from.")
-        assessor = Assessor(reference, Objective.of(reference, target), train=train, rng=rng)
+        goal = Objective.of(reference, target, **objective)
+        for name, promised in (("precision", precision), ("recall", recall)):
+            if promised is not None and goal.positive is None:
+                raise InputError(f"A promise of {name} needs a classifier, and with over two classes --positive.")
+            if promised is not None:
+                check_fraction(name, promised)
+        assessor = Assessor(reference, goal, train=train, rng=rng)
         if target is None:
-            evidence = assessor.baseline.observe(assessor.baseline.near)
-            return cls(stored_for(Setting(evidence, None, None, None, None, *levels)))
-        assessment = assessor.assess(target._evolve(labels=None, _outside=None), sample, details=False)
-        diagnosis, performance = assessment.diagnosis, assessment.headline.current
-        assert diagnosis is not None
-        setting = Setting(
-            diagnosis._evidence, diagnosis.kind, performance, diagnosis.novel_share, assessment.sample, *levels
-        )
+            evidence, assessment = assessor.baseline.observe(assessor.baseline.near), None
+        else:
+            assessment = assessor.assess(target._evolve(labels=None, _outside=None), sample, details=False)
+            assert assessment.diagnosis is not None
+            evidence = assessment.diagnosis._evidence
+        setting = Setting(evidence, goal, assessment, *levels, precision, recall)
+        if (
+            setting.sample is not None
+            and not goal.keeps_decisions
+            and METRICS[reference.task][0].name not in setting.sample.values
+        ):
+            raise InputError("The sheet holds alerts alone. Give the --metric and --threshold that it was drawn for.")
         return cls(stored_for(setting))
 
     @classmethod
@@ -92,13 +117,16 @@ class Guard:
         """Decide each row by itself: the other rows of a batch never matter."""
         check_outputs(outputs=outputs)
         stored = self._stored
-        outputs._require_prediction()
-        outputs = align(outputs, stored.schema)
+        if outputs.adapted_by != stored.adapted_by:
+            raise InputError(outputs._about(OTHER_MODEL))
+        if stored.objective.needs_predictions and outputs._predictions is None:
+            raise InputError(outputs._about(NO_PREDICTIONS))
+        outputs = stored.objective.decide(outputs, stored.schema)
         for name in stored.novelty.needs:
             outputs._require(name, "This guard's novelty score")
         novelty = stored.novelty.score(outputs)
         fields, sure = stored.rule.decide(outputs, novelty)
-        unsure = 1 if getattr(stored.rule, "most_doubt", -math.inf) > -math.inf else 2
+        unsure = 1 if getattr(stored.rule, "can_accept", False) else 2
         codes = np.where(novelty > stored.most_novelty, 3, np.where(sure, 0, unsure))
         fields |= {"novelty": novelty, "accepted": codes == 0, "reasons": REASONS[codes]}
         return Decisions(**fields, classes=stored.schema.classes, _ids=outputs.ids)
@@ -149,8 +177,22 @@ def stored_for(setting: Setting) -> Stored:
     }
     novel = setting.scores > most_novelty
     seen = float((sure & ~novel).mean()), float(novel.mean()), _size(fields)
-    record = Record(setting.coverage, setting.max_risk, fit.remedy, setting.kind, rows, setting.performance, *seen)
-    return Stored(Schema.of(reference), fit.rule, setting.novelty, most_novelty, record)
+    headline = None if setting.assessment is None else setting.assessment.headline.current
+    by_class: tuple[float, ...] = ()
+    if isinstance(fit.rule, ByClassRule):
+        predicted, accepted = (
+            np.bincount(fields["predictions"], part, len(reference.classes)) for part in (None, sure & ~novel)
+        )
+        by_class = tuple(
+            np.divide(accepted, predicted, out=np.full(len(accepted), np.nan), where=predicted > 0).tolist()
+        )
+    promised = setting.precision, setting.recall
+    record = Record(
+        setting.coverage, setting.max_risk, fit.remedy, setting.kind, rows, headline, *seen, *promised, by_class
+    )
+    return Stored(
+        Schema.of(reference), fit.rule, setting.novelty, most_novelty, record, setting.objective, reference.adapted_by
+    )
 
 
 def _size(fields: dict[str, Array]) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 from deadreckon._base.results import FORMAT_VERSION, plain
 from deadreckon._numerics.quantile import LEVEL, rows_needed
 from deadreckon.conformal import rows_to_certify
-from deadreckon.workflows.guard._rules import ClassifierRule, Stored
+from deadreckon.workflows.guard._rules import ByClassRule, ClassifierRule, Stored
 
 FEW_ROWS = 50
 REMEDIES = {
@@ -16,6 +16,8 @@ REMEDIES = {
     "novelty": "The sets come from the reference, and the chance of a new class counts against accepting a row.",
     "softened": "The probabilities are softened until their confidence matches the estimated accuracy.",
     "widened": "The intervals are widened in step with the estimated error.",
+    "class_priors": "The probabilities are corrected to the new mix of classes, and the decisions stay as they were.",
+    "class_estimates": "Each class's thresholds are tightened wherever the estimate expects more errors.",
     "sample": "The thresholds are recalibrated on the labelled sample, weighted as it was drawn.",
 }
 ASSUMPTIONS = {
@@ -24,6 +26,8 @@ ASSUMPTIONS = {
     "novelty": "new rows are like the target's, whose familiar rows are like the reference's",
     "softened": "new rows are like the target's, and the label-free estimate of its accuracy is right",
     "widened": "new rows are like the target's, and the label-free estimate of its error is right",
+    "class_priors": "only the mix of classes changed, to the one estimated from the target",
+    "class_estimates": "new rows are like the target's, and the label-free estimate for each class is right",
     "sample": "new rows are like the target's, and the sample is typical of it",
 }
 
@@ -44,9 +48,14 @@ def describe(stored: Stored) -> dict[str, Any]:
             "rows": record.rows,
             "shift": record.shift and {"kind": record.shift},
             "remedy": {"name": record.remedy, "summary": REMEDIES[record.remedy]},
-            "accuracy" if classifier else "mae": record.performance,
+            stored.objective.metrics[0]: record.performance,
+            "objective": stored.objective.to_dict(),
             "promises": dict(_promises(stored)),
             "expected": {"accepted": record.accepted, "set_size" if classifier else "width": record.size},
+            "accepted_by_class": [
+                {"class": name, "share": share}
+                for name, share in zip(stored.schema.classes, record.accepted_by_class, strict=False)
+            ],
             "notes": list(_notes(stored)),
         }
     )
@@ -61,13 +70,50 @@ def _promises(stored: Stored) -> Iterator[tuple[str, dict[str, Any]]]:
         statement = f"On average, {share} of the intervals hold the true value."
         yield "coverage", {"value": record.coverage, "statement": statement, **terms}
         return
+    if isinstance(rule, ByClassRule):
+        yield from _by_class(stored, rule, terms)
+        return
     statement = f"On average, {share} of the rows whose class the model has get a set that holds it."
     yield "coverage", {"value": record.coverage, "statement": statement, **terms}
     statement = f"At most {'' if proven else 'about '}{100 * record.max_risk:g}% of the accepted rows are wrong"
     statement += f", with {LEVEL:.0%} confidence." if proven else "."
-    if rule.most_doubt == -math.inf:
+    if not rule.can_accept:
         statement = f"Every row is deferred: no threshold was found with an error within {100 * record.max_risk:g}%."
     yield "risk", {"value": record.max_risk, "statement": statement, **terms}
+
+
+def _by_class(stored: Stored, rule: ByClassRule, terms: dict[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """A promise about a true class survives any change in the mix of classes. One about a decision does not."""
+    record, positive = stored.record, stored.objective.positive
+    within_class = terms
+    if record.remedy in ("reference", "class_priors"):
+        within_class = {"basis": "guaranteed", "assumption": "each class looks as it did in the reference"}
+
+    def promise(value: float, statement: str, terms: dict[str, str], on_average: bool = False) -> dict[str, Any]:
+        proven = terms["basis"] == "guaranteed"
+        ending = f", with {LEVEL:.0%} confidence." if proven and not on_average else "."
+        return {
+            "value": value,
+            "statement": statement.format(f"{'' if proven else 'about '}{100 * value:g}%") + ending,
+            **terms,
+        }
+
+    yield (
+        "coverage",
+        promise(
+            record.coverage, "On average, at least {} of each class's rows get a set that holds it", within_class, True
+        ),
+    )
+    decisions = "decision" if record.precision is None else "decision but an alert"
+    yield "risk", promise(record.max_risk, f"For each {decisions}, at most {{}} of the accepted rows are wrong", terms)
+    name = str(positive).replace("{", "{{").replace("}", "}}")
+    if record.precision is not None:
+        yield "precision", promise(record.precision, f"At least {{}} of the accepted alerts are of class {name}", terms)
+    if record.recall is not None:
+        yield (
+            "recall",
+            promise(record.recall, f"At least {{}} of the rows of class {name} are flagged or deferred", within_class),
+        )
 
 
 def _notes(stored: Stored) -> Iterator[str]:
@@ -77,17 +123,29 @@ def _notes(stored: Stored) -> Iterator[str]:
     elif record.shift == "none" and record.rows["target"] < FEW_ROWS:
         yield f"Most shifts would go unseen in a target of under {FEW_ROWS} rows. Under a shift the promises are void."
     if record.remedy == "priors":
-        yield "Each prediction is the likeliest class after the correction, whatever threshold the model had."
-    if record.remedy in ("softened", "widened", "novelty"):
+        yield "Each prediction is the likeliest class after the correction."
+    if (
+        isinstance(rule, ByClassRule)
+        and rule.can_accept
+        and rule.positive is not None
+        and rule.limits[rule.positive] == -math.inf
+    ):
+        yield (
+            "Every alert is deferred, since too few are right to meet the bound. They stay alerts. To accept the "
+            "surest at a precision that the model can reach, use --precision."
+        )
+    if record.remedy in ("softened", "widened", "novelty", "class_estimates"):
         yield "This is a heuristic and can be far off. About 100 labels, from `deadreckon label`, would check it."
     if record.rows["sample"] and record.remedy != "sample":
         yield f"The {record.rows['sample']:,} labelled rows do not contradict these thresholds, so they stand."
-    if record.remedy in ("reference", "priors", "sample") and record.rows["threshold"] < rows_needed(record.coverage):
+    if record.remedy in ("reference", "priors", "class_priors", "sample") and record.rows["threshold"] < rows_needed(
+        record.coverage
+    ):
         yield (
             f"Only {record.rows['threshold']:,} labelled rows set the coverage threshold, and this coverage needs "
             f"{rows_needed(record.coverage):,}. Expect sets of all classes, or endless intervals."
         )
-    if isinstance(rule, ClassifierRule) and rule.most_doubt == -math.inf:
+    if isinstance(rule, ClassifierRule) and not rule.can_accept:
         yield (
             "To accept rows, allow a larger risk, or label rows like the new ones for a larger reference. This risk "
             f"takes at least {rows_to_certify(record.max_risk):,} confident, familiar rows, all of them right."

@@ -9,16 +9,18 @@ from scipy.special import log_expit
 
 from deadreckon._base.errors import InputError
 from deadreckon._base.results import Interval
-from deadreckon._base.saveable import saveable
+from deadreckon._base.saveable import Attributes, migration, saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.blocks import map_rows
 from deadreckon._numerics.softmax import log_odds, softmax_block
+from deadreckon.assessment import Objective
 from deadreckon.conformal import Band
 from deadreckon.ensembles import members_of
+from deadreckon.metrics import METRICS
 from deadreckon.outputs import Outputs, Schema
 from deadreckon.workflows.guard._novelty import Novelty
 
-Remedy = Literal["reference", "priors", "novelty", "softened", "widened", "sample"]
+Remedy = Literal["reference", "priors", "novelty", "softened", "widened", "class_priors", "class_estimates", "sample"]
 
 
 Rule = TypeVar("Rule")
@@ -48,6 +50,10 @@ class ClassifierRule:
     familiar: tuple[float, float] | None = None
     """The intercept and the slope, on the novelty score, of the log-odds that a row's class is one of the model's."""
     most_doubt: float = -math.inf
+
+    @property
+    def can_accept(self) -> bool:
+        return self.most_doubt > -math.inf
 
     def probs(self, outputs: Outputs) -> Array:
         return map_rows(lambda z: softmax_block(self._scaled(z, self.factor)), outputs._as_logits(self.floor))
@@ -87,6 +93,36 @@ class ClassifierRule:
         return scaled if self.biases is None else scaled + self.biases
 
 
+@saveable("guard.by_class")
+@dataclass(frozen=True, kw_only=True)
+class ByClassRule(ClassifierRule):
+    """It never changes a decision, and has thresholds of its own for each class."""
+
+    limits: Array
+    """(k,) the most doubt that is accepted in each predicted class."""
+    positive: int | None
+    review_from: float = math.inf
+    """A row that is not flagged is deferred if its probability of the positive class is at least this."""
+
+    @property
+    def can_accept(self) -> bool:
+        return bool((self.limits > -math.inf).any())
+
+    def predictions(self, outputs: Outputs, probs: Array) -> Array:
+        return outputs.predictions
+
+    def event_scores(self, outputs: Outputs) -> Array:
+        """The probability of the positive class, and 1 for a row that is flagged anyway."""
+        return np.where(outputs.predictions == self.positive, 1.0, self.probs(outputs)[:, self.positive])
+
+    def decide(self, outputs: Outputs, novelty: Array) -> tuple[dict[str, Any], Array]:
+        probs, said = self.probs(outputs), outputs.predictions
+        sure = self.doubt(outputs, said) <= self.limits[said]
+        if self.review_from < math.inf:
+            sure &= (said == self.positive) | (probs[:, self.positive] < self.review_from)
+        return {"predictions": said, "probs": probs, "sets": self.sets(probs, said)}, sure
+
+
 @saveable("guard.regressor")
 @dataclass(frozen=True)
 class RegressorRule:
@@ -110,12 +146,17 @@ class Record:
     rows: dict[str, int]
     """Of the reference, the target and the sample, and those behind the threshold of the sets."""
     performance: Interval | None
-    """The model's accuracy or MAE on the target, as estimated or sampled."""
+    """The headline metric on the target, as estimated or sampled."""
     accepted: float
     """This and the rest are on the target if there was one, else on the reference."""
     novel: float
     size: float
     """The mean size of a set, or the median width of an interval."""
+    precision: float | None = None
+    recall: float | None = None
+    """What was promised of the positive class."""
+    accepted_by_class: tuple[float, ...] = ()
+    """Of the rows that are predicted as each class, for a guard with thresholds by class."""
 
 
 @saveable("guard")
@@ -126,3 +167,12 @@ class Stored:
     novelty: Novelty
     most_novelty: float
     record: Record
+    objective: Objective
+    adapted_by: str
+    """The mark of the outputs that it was fitted on."""
+
+
+@migration("guard", to_version=2)
+def _with_objective(guard: Attributes) -> Attributes:
+    metric = METRICS[guard["schema"].task][0].name
+    return guard | {"objective": Objective((metric,)), "adapted_by": ""}

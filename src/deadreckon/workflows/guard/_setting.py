@@ -8,7 +8,8 @@ import numpy as np
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import binomial_upper, conformal_quantile, effective_size
-from deadreckon.assessment import Sample
+from deadreckon.assessment import Assessment, Objective, Sample
+from deadreckon.metrics import METRICS
 from deadreckon.shift import Evidence
 from deadreckon.workflows.guard._novelty import Novelty
 
@@ -20,15 +21,52 @@ REFUTED = 0.05
 
 @dataclass(frozen=True)
 class Setting:
-    """Without a target, ``evidence`` is about the reference itself and ``kind`` is None."""
+    """Without a target, ``evidence`` is about the reference itself and there is no assessment."""
 
     evidence: Evidence
-    kind: str | None
-    performance: Interval | None
-    novel_share: Interval | None
-    sample: Sample | None
+    objective: Objective
+    assessment: Assessment | None
     coverage: float
     max_risk: float
+    precision: float | None = None
+    recall: float | None = None
+
+    @property
+    def kind(self) -> str | None:
+        """Of the shift. A failed data check is a shift even where no test fires."""
+        if self.assessment is None or self.assessment.diagnosis is None:
+            return None
+        kind = self.assessment.diagnosis.kind
+        return "covariate" if kind == "none" and self.assessment.checks else kind
+
+    @property
+    def novel_share(self) -> Interval | None:
+        diagnosis = self.assessment and self.assessment.diagnosis
+        return diagnosis.novel_share if diagnosis else None
+
+    @property
+    def sample(self) -> Sample | None:
+        return None if self.assessment is None else self.assessment.sample
+
+    @property
+    def performance(self) -> Interval | None:
+        """The task's default metric on the target, such as the accuracy: from the sample if it shows that."""
+        if self.assessment is None or self.assessment.estimate is None:
+            return None
+        name = METRICS[self.evidence.near.task][0].name
+        return (self.sample.values.get(name) if self.sample else None) or self.assessment.estimate[name]
+
+    @property
+    def positive(self) -> int | None:
+        return self.objective.position(self.evidence.near)
+
+    @property
+    def max_risks(self) -> list[float]:
+        """For each predicted class."""
+        risks = [self.max_risk] * len(self.evidence.near.classes)
+        if self.precision is not None and self.positive is not None:
+            risks[self.positive] = 1 - self.precision
+        return risks
 
     @cached_property
     def novelty(self) -> Novelty:
