@@ -12,6 +12,7 @@ from . import metrics as metrics
 from . import models as models
 from . import nn as nn
 from . import novelty as novelty
+from . import perturbations as perturbations
 from . import selection as selection
 from . import shift as shift
 from ._base.errors import InputError as InputError
