@@ -42,7 +42,7 @@ def _noise(image: "Tensor", deviation: float, rng: np.random.Generator) -> "Tens
 
 def _blur(image: "Tensor", deviation: float, _: np.random.Generator) -> "Tensor":
     radius = min(math.ceil(3 * deviation), min(image.shape[1:]) - 1)
-    return _transforms().gaussian_blur(image, [2 * radius + 1], [float(deviation)])
+    return _transforms().gaussian_blur(image, [2 * radius + 1] * 2, [float(deviation)] * 2)
 
 
 def _jpeg(image: "Tensor", quality: int, _: np.random.Generator) -> "Tensor":

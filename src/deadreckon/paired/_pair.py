@@ -1,0 +1,111 @@
+"""Bring two versions' outputs to the same rows, in the same order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from deadreckon._base.errors import InputError
+from deadreckon._numerics.arrays import Array, unit_rows
+from deadreckon._numerics.neighbours import most_similar
+from deadreckon.outputs import Outputs, align, task_of
+
+ROUNDING = 1e-6
+"""Values that differ by less, relative to their size, are the same value stored in another precision."""
+GRADED = frozenset({"answers"})
+"""Tasks whose label grades the output, so that each version has labels of its own."""
+SHARED = ("units", "weights", "amounts", "ids")
+
+
+def nearest_rows(outputs: Outputs, count: int = 1) -> Array:
+    points = unit_rows(outputs._require("embeddings"))
+    return most_similar(points, points, count, skip_self=True)[0]
+
+
+DECISIONS: dict[str, Callable[[Outputs], Array]] = {
+    "answers": lambda outputs: task_of(outputs).write_predictions(outputs),
+    "embedding": nearest_rows,
+}
+"""What counts as a row's decision, where that is not its prediction."""
+
+
+def flips(old: Outputs, new: Outputs) -> Array:
+    """Which rows' decisions differ."""
+    before, after = map(DECISIONS.get(old.task, lambda outputs: outputs.predictions), (old, new))
+    differs = ~np.isclose(before, after, rtol=ROUNDING, atol=0) if before.dtype.kind == "f" else before != after
+    return np.asarray(differs, bool).reshape(len(old), -1).any(axis=1)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Row ``i`` of ``old`` and of ``new`` is the same input. Both have every label that either came with."""
+
+    old: Outputs
+    new: Outputs
+    positions: Array
+    """Of these rows in the new version's outputs as they were given."""
+    unmatched: tuple[int, int]
+    """The rows that only the old, and only the new, version has."""
+
+    @classmethod
+    def of(cls, old: Outputs, new: Outputs) -> "Pair":
+        if old.task != new.task:
+            raise InputError(f"The old outputs are {old.task} and the new are {new.task}. Give two of one task.")
+        old_rows, new_rows = _matching(old, new)
+        unmatched = len(old) - len(old_rows), len(new) - len(new_rows)
+        old, new = old.take(old_rows), new.take(new_rows)
+        # A new version may have embeddings of another width.
+        new = align(new._evolve(embeddings=None) if task_of(new).predicts else new, old._evolve(embeddings=None))
+        if old.task not in GRADED:
+            old, new = _with_shared_labels(old, new)
+        shared = {name: getattr(new if getattr(old, name) is None else old, name) for name in SHARED}
+        return cls(old._evolve(**shared), new._evolve(**shared), new_rows, unmatched)
+
+
+def _matching(old: Outputs, new: Outputs) -> tuple[Array, Array]:
+    if old.ids is not None and new.ids is not None and not np.array_equal(old.ids, new.ids):
+        for side in (old, new):
+            names, counts = np.unique(side._require("ids"), return_counts=True)
+            if counts.max() > 1:
+                repeated = str(names[counts.argmax()])
+                raise InputError(side._about(f"the id {repeated!r} is on several rows, so they cannot be matched."))
+        _, old_rows, new_rows = np.intersect1d(old.ids, new.ids, return_indices=True)
+        if not len(old_rows):
+            raise InputError("The two versions share no id. Run both on the same rows.")
+        order = np.argsort(new_rows)
+        return old_rows[order], new_rows[order]
+    if len(old) != len(new):
+        raise InputError(f"There are {len(old):,} old rows and {len(new):,} new. Give the same rows, or ids on both.")
+    if old.ids is None or new.ids is None:
+        _check_order(old, new)
+    return np.arange(len(old)), np.arange(len(new))
+
+
+def _check_order(old: Outputs, new: Outputs) -> None:
+    """Without ids, whatever else both know of the inputs must agree. A pipeline may change some columns, not all."""
+    agreeing = []
+    if old.texts is not None and new.texts is not None:
+        agreeing.append(np.mean(old.texts == new.texts))
+    if old.features is not None and new.features is not None and old.task not in GRADED:
+        new = align(new._evolve(embeddings=None), old)
+        for at, name in enumerate(new.feature_names):
+            before = old.features[:, old.feature_names.index(name)]
+            if (before != before[0]).any():
+                agreeing.append(np.isclose(before, new._require("features")[:, at], 1e-3, equal_nan=True).mean())
+    if agreeing and max(agreeing) < 0.99:
+        raise InputError("The two versions' inputs differ row by row. Give them in the same order, or with ids.")
+
+
+def _with_shared_labels(old: Outputs, new: Outputs) -> tuple[Outputs, Outputs]:
+    if old.labels is None or new.labels is None:
+        labels = new.labels if old.labels is None else old.labels
+    else:
+        same = np.isclose(old.labels, new.labels, rtol=ROUNDING, atol=0, equal_nan=True).reshape(len(old), -1)
+        if (clash := old.labelled & new.labelled & ~same.all(axis=1)).any():
+            raise InputError(
+                f"The two versions disagree on {clash.sum():,} labels, first in row {clash.argmax()}. Give the same "
+                "rows in the same order, or with ids, or keep the labels in one file only."
+            )
+        labels = old.labels.copy()
+        labels[~old.labelled] = new.labels[~old.labelled]
+    return old._evolve(labels=labels, _outside=None), new._evolve(labels=labels, _outside=None)
