@@ -114,7 +114,10 @@ def _digits(raw: Path) -> Iterator[Source]:
 
     parts = {name: tuple(np.load(raw / "digits" / f"{name}.npz").values()) for name in ("mnist", "usps")}
     small = datasets.load_digits()
-    parts["optdigits"] = (np.pad(np.kron(small.images, np.ones((3, 3))), ((0, 0), (2, 2), (2, 2))) * 255 / 16, small.target)
+    parts["optdigits"] = (
+        np.pad(np.kron(small.images, np.ones((3, 3))), ((0, 0), (2, 2), (2, 2))) * 255 / 16,
+        small.target,
+    )
     parts = {name: (torch.tensor(x[:, None] / 255, dtype=torch.float32), y) for name, (x, y) in parts.items()}
 
     def encode(images: Any) -> np.ndarray:
@@ -129,7 +132,9 @@ def _texts(raw: Path) -> Iterator[Source]:
     def source(name: str, home: Part, away: dict[str, Part]) -> Source:
         words = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), min_df=3, sublinear_tf=True).fit(home[0])
         axes = TruncatedSVD(128, random_state=0).fit(words.transform(home[0]))
-        return Source(name, home, away, list(dr.perturbations.for_texts()), lambda t: axes.transform(words.transform(t)))
+        return Source(
+            name, home, away, list(dr.perturbations.for_texts()), lambda t: axes.transform(words.transform(t))
+        )
 
     def joined(*frames: pd.DataFrame) -> Part:
         frame = pd.concat(frames)

@@ -125,7 +125,11 @@ def write_case(source: Source, family: str, folder: Path) -> None:
 def main(data: Path, out: Path) -> None:
     warnings.simplefilter("ignore")
     for turn, source in enumerate(sources(data)):
-        families = ("network", "linear", "trees") if source.task == "regression" else ("network", ("linear", "trees")[turn % 2])
+        families = (
+            ("network", "linear", "trees")
+            if source.task == "regression"
+            else ("network", ("linear", "trees")[turn % 2])
+        )
         for family in families:
             if not (out / f"{source.name}-{family}" / "case.json").exists():
                 write_case(source, family, out / f"{source.name}-{family}")

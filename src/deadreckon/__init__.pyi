@@ -29,8 +29,12 @@ from .workflows.audit import Report as Report
 from .workflows.audit import audit as audit
 from .workflows.compare import Comparison as Comparison
 from .workflows.compare import compare as compare
+from .workflows.diff import Diff as Diff
+from .workflows.diff import diff as diff
 from .workflows.guard import Decisions as Decisions
 from .workflows.guard import Guard as Guard
 from .workflows.labelling import LabelPlan as LabelPlan
 from .workflows.monitor import Timeline as Timeline
 from .workflows.monitor import monitor as monitor
+from .workflows.stress import Stress as Stress
+from .workflows.stress import stress as stress

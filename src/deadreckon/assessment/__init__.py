@@ -9,6 +9,7 @@ from deadreckon.assessment._findings import Finding
 from deadreckon.assessment._judgement import LEVELS, Basis, Judgement, Level, worst
 from deadreckon.assessment._objective import Objective, ObjectiveOptions
 from deadreckon.assessment._sample import Sample, fingerprint
+from deadreckon.assessment._sheet import read_sheet as read_sheet
 from deadreckon.assessment._sheet import write_sheet
 from deadreckon.assessment._trade_off import OperatingPoint, TradeOff
 

@@ -48,7 +48,7 @@ def objective_options(command: Callable[..., None]) -> Callable[..., None]:
             "threshold": arguments.pop("threshold"),
             "costs": _named("--cost", arguments.pop("cost") or []) or None,
             "tolerance": _tolerance(arguments.pop("tolerance") or []),
-            "positive": arguments["table"].get("positive"),
+            "positive": arguments.get("table", arguments).get("positive"),
         }
         command(**arguments, objective={name: value for name, value in objective.items() if value is not None})
 

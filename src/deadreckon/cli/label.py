@@ -27,6 +27,9 @@ def command(
     earlier: Annotated[
         Path | None, typer.Option("--labels", metavar="SHEET", help="A filled sheet, to add a round to.")
     ] = None,
+    changed: Annotated[
+        bool, typer.Option("--changed", help="For `diff`: the files are an old and a new version's outputs.")
+    ] = False,
     train: Train = None,
     seed: Seed = 0,
 ) -> None:
@@ -41,11 +44,21 @@ def command(
     from deadreckon.io import read
     from deadreckon.outputs import NEW_CLASS
     from deadreckon.workflows.audit import audit
+    from deadreckon.workflows.diff import diff
 
     if budget is not None and margin is not None:
         raise InputError("Give --budget or --margin, not both.")
     if out.exists():
         raise InputError(f"{out} exists, and may hold someone's labels. Choose another --out, or delete it.")
+    if changed:
+        if margin is not None:
+            raise InputError("--changed takes a --budget. `deadreckon diff` says how many more labels it needs.")
+        found = diff(read(reference, **table), read(target, **table), sheet=earlier, rng=seed, **objective)
+        drawn = found.plan_labels(budget=budget or 50, rng=seed)
+        drawn.save(out)
+        note(f"Wrote {out} with {len(drawn.rows):,} rows to label. Fill in the label column from the top down.")
+        note(f"Then run diff again with: --labels {out}")
+        return
     with showing_progress():
         before, after = read(reference, **table), read(target, **table)
         sample = None if earlier is None else Sample.read(earlier, before, after, **objective)

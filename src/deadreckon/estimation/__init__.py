@@ -22,6 +22,8 @@ from deadreckon.estimation._loss import DirectLoss
 from deadreckon.estimation._mano import MaNo
 from deadreckon.estimation._method_error import only_decisions as only_decisions
 from deadreckon.estimation._prior_corrected import PriorCorrected
+from deadreckon.estimation._rehearsal import Rehearsal as Rehearsal
+from deadreckon.estimation._rehearsal import Trial as Trial
 from deadreckon.estimation._result import Estimate
 from deadreckon.estimation._structure import MOST_AXES as MOST_AXES
 from deadreckon.estimation._structure import NEIGHBOURS as NEIGHBOURS

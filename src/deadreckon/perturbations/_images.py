@@ -46,7 +46,10 @@ def _blur(image: "Tensor", deviation: float, _: np.random.Generator) -> "Tensor"
 
 
 def _jpeg(image: "Tensor", quality: int, _: np.random.Generator) -> "Tensor":
-    return _transforms().jpeg((image * 255).round().byte(), quality).to(image.dtype) / 255
+    # On a Pillow image, torchvision uses Pillow's codec. Its own is deprecated.
+    transforms = _transforms()
+    picture = transforms.jpeg(transforms.to_pil_image((image * 255).round().byte()), quality)
+    return transforms.pil_to_tensor(picture).to(image.dtype) / 255
 
 
 def _brightness(image: "Tensor", factor: float, _: np.random.Generator) -> "Tensor":

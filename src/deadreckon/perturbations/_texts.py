@@ -23,8 +23,12 @@ def for_texts() -> tuple[Perturbation, ...]:
     ['SO GOOD']
     """
     return (
-        Perturbation("typos", row_by_row(_in_words(_swap)), TYPO_SHARES, "letters swapped in {:.0%} of words", "spelling"),
-        Perturbation("keyboard", row_by_row(_in_words(_slip)), TYPO_SHARES, "a wrong key in {:.0%} of words", "spelling"),
+        Perturbation(
+            "typos", row_by_row(_in_words(_swap)), TYPO_SHARES, "letters swapped in {:.0%} of words", "spelling"
+        ),
+        Perturbation(
+            "keyboard", row_by_row(_in_words(_slip)), TYPO_SHARES, "a wrong key in {:.0%} of words", "spelling"
+        ),
         Perturbation("case", row_by_row(_in_words(_capitals)), SHARES, "{:.0%} of words in capitals", "normalise_text"),
         Perturbation("punctuation", row_by_row(_drop_marks), SHARES, "{:.0%} of marks lost", "normalise_text"),
         Perturbation("truncation", row_by_row(_truncate), (0.1, 0.2, 0.3, 0.45, 0.6), "the last {:.0%} cut", "length"),

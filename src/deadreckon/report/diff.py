@@ -74,7 +74,9 @@ def next_step(found: Difference) -> str:
     if found.basis in ("unlabelled", "partly_labelled"):
         return f"Label about 50 rows: {LABEL}, then run diff again with `--labels sheet.csv`."
     if found.labels_needed:
-        return f"About {found.labels_needed:,} more labels would probably settle it. Add `--labels` to `label` for them."
+        return (
+            f"About {found.labels_needed:,} more labels would probably settle it. Add `--labels` to `label` for them."
+        )
     return "The change is too close to the margin for these rows. Compare on more rows, or set another `--tolerance`."
 
 
@@ -116,7 +118,9 @@ def summary(found: Difference) -> RenderableType:
         rows.append((title.split()[0], "; ".join(f"{short(x.name, 50)}: {_rise(found, x)}" for x in losers[:4])))
     if found.moves:
         rows.append(("Moves", "; ".join(f"{short(m.old)} to {short(m.new)}: {m.rows:,}" for m in found.moves[:4])))
-    others = [f"{TITLES[name]}: {_shown(name, old)} to {_shown(name, new)}" for name, (old, new) in found.figures.items()]
+    others = [
+        f"{TITLES[name]}: {_shown(name, old)} to {_shown(name, new)}" for name, (old, new) in found.figures.items()
+    ]
     others = others[:2] + [f"{TITLES[name]}: {_shown(name, value)}" for name, value in found.distances.items()]
     if others:
         rows.append(("Outputs", ". ".join(others) + "."))
@@ -140,7 +144,11 @@ def page(found: Difference) -> str:
     outputs = [(TITLES[name], _shown(name, old), _shown(name, new)) for name, (old, new) in found.figures.items()]
     outputs += [(TITLES[name], "", _shown(name, value)) for name, value in found.distances.items()]
     guard = [
-        (TITLES[name], percent(check.promised[name]) if name in check.promised else "", *(ranged(s, True) for s in sides))
+        (
+            TITLES[name],
+            percent(check.promised[name]) if name in check.promised else "",
+            *(ranged(s, True) for s in sides),
+        )
         for check in ([found.guard] if found.guard else [])
         for name, sides in check.figures.items()
     ]

@@ -33,7 +33,9 @@ def check_guard(guard: Guard, old: Outputs, new: Outputs) -> GuardCheck:
 
 
 def _miss(name: str, figure: Interval, level: float) -> tuple[float, float]:
-    return (level - figure.high, level - figure.low) if name == "coverage" else (figure.low - level, figure.high - level)
+    return (
+        (level - figure.high, level - figure.low) if name == "coverage" else (figure.low - level, figure.high - level)
+    )
 
 
 def _figures(decisions: Decisions, rows: Outputs) -> dict[str, Interval]:
