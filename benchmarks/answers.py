@@ -60,7 +60,9 @@ def design(root: Path) -> None:
             names = [name for name in signals_in(reference) if added or name not in ADDED]
             with patch.object(_answer_confidence, "PENALTY", penalty):
                 model = AnswerConfidence(signals=names).fit(reference)
-            rows = [(area(t, model.log_odds(t)), abs(model.predict(t).mean() - t.labels.mean())) for t in targets.values()]
+            rows = [
+                (area(t, model.log_odds(t)), abs(model.predict(t).mean() - t.labels.mean())) for t in targets.values()
+            ]
             table.setdefault((penalty, added), []).append(np.array(rows))
     left_out("AUROC and error by (penalty, added signals)", table, lambda mean: mean[1] - mean[0])
     table = {}
@@ -172,7 +174,9 @@ def memory(rows: int) -> None:
                     words, skill = vocabulary[rng.integers(5_000, size=40)].tolist(), rng.random()
                     row = {"id": f"{name}{at}", "prompt": " ".join(words[:30]), "answer": " ".join(words[30:])}
                     row |= {"tokens": words[30:], "token_logprobs": (-rng.random(10) * (1 - skill)).round(4).tolist()}
-                    print(json.dumps(row | ({"correct": rng.random() < skill} if name == "reference" else {})), file=file)
+                    print(
+                        json.dumps(row | ({"correct": rng.random() < skill} if name == "reference" else {})), file=file
+                    )
         for name in ("small", "large"):
             files = [f"{folder}/reference.jsonl", f"{folder}/{name}.jsonl", "--out", f"{folder}/report"]
             run = subprocess.run([sys.executable, "-c", MEASURED, "audit", *files], capture_output=True, text=True)

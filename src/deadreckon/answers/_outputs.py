@@ -29,7 +29,6 @@ class Columns:
     keys: frozenset[str]
     group: tuple[str, ...] = ()
     unit: str | None = None
-    time: str | None = None
     weight: str | None = None
 
     @classmethod
@@ -43,9 +42,8 @@ class Columns:
             raise InputError(f"no key holds an answer or a signal: there are {listing(sorted(keys))}. Name one answer.")
         if missing := [key for key in (*group, named.get("unit"), named.get("weight")) if key and key not in keys]:
             raise InputError(f"no row has {listing(missing)}. The keys are {listing(sorted(keys), 20)}.")
-        time = named.get("time") or "time"
         group = tuple(group) or (("group",) if "group" in keys else ())
-        return cls(frozenset(keys), group, named.get("unit"), time if time in keys else None, named.get("weight"))
+        return cls(frozenset(keys), group, named.get("unit"), named.get("weight"))
 
 
 def outputs(rows: Iterable[Mapping[str, Any]], *, group: Sequence[str] = (), unit: str | None = None) -> Outputs:
@@ -86,7 +84,7 @@ def as_outputs(records: Sequence[Record], columns: Columns, source: str = "", st
         embeddings=embeddings,
         texts=None if embeddings is None else [record.get("prompt", "")[:PREVIEW] for record in records],
         ids=column("id"),
-        times=column(columns.time),
+        times=column("time"),
         weights=column(columns.weight),
         groups={key: [text_of(record.get(key)) for record in records] for key in columns.group} or None,
         units=units,

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from deadreckon._base.errors import InputError
@@ -124,6 +125,12 @@ def _chance(value: Any) -> float:
     return number / 100 if percent or number > 1 else number
 
 
+def _time(value: Any) -> str:
+    if isinstance(value, int | float):
+        return datetime.fromtimestamp(value, UTC).isoformat()
+    return datetime.fromisoformat(str(value).strip()).isoformat()
+
+
 def _flag(value: Any) -> bool:
     return bool(GRADES[str(value).strip().lower()])
 
@@ -159,6 +166,7 @@ FIELDS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "p_true": (_chance, "a number from 0 to 1"),
     "judge": (_score, "a number, or true or false"),
     "signals": (_by_name(_number), "an object of numbers by name"),
+    "time": (_time, "a time such as 2024-01-31T12:00:00Z, or Unix seconds"),
     "gold": (_texts, "a text or a list of texts"),
     "correct": (_flag, "1 or 0, or true or false"),
     "sentence_correct": (_each(_flag), "a list of 1 or 0 for each sentence"),

@@ -15,7 +15,7 @@ from deadreckon.answers import has_direction, is_signal, trust
 from deadreckon.outputs import Outputs, canonical_order
 from deadreckon.sampling import folds
 
-PENALTY = 2.0
+PENALTY = 0.5
 FOLDS = 10
 FARTHEST = 10.0
 """In standard deviations, so that a signal that hardly varies on the reference cannot outvote the rest."""

@@ -1,8 +1,8 @@
 """The logs that other tools write of a language model's answers, as rows with this project's keys."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 from deadreckon.answers import Record, text_in
@@ -24,7 +24,7 @@ def from_response(body: Mapping[str, Any]) -> Record:
         found = _tokens(first.get("logprobs") or {})
         found |= {"answer": _said(first), "samples": list(map(_said, others)), "finish": first.get("finish_reason")}
     created = body.get("created") or body.get("created_at")
-    return found | {"id": body.get("id"), "model": body.get("model"), "time": _time(created)}
+    return found | {"id": body.get("id"), "model": body.get("model"), "time": created}
 
 
 def _said(choice: Mapping[str, Any]) -> str:
@@ -43,11 +43,6 @@ def _tokens(logprobs: Mapping[str, Any]) -> Record:
         "token_logprobs": [step["logprob"] for step in steps],
         "top_logprobs": tops if any(tops) else None,
     }
-
-
-def _time(seconds: float | None) -> str | None:
-
-    return datetime.fromtimestamp(seconds, UTC).isoformat() if seconds else None
 
 
 def from_request(line: Mapping[str, Any]) -> Record:
@@ -155,7 +150,7 @@ def from_span(span: Mapping[str, Any]) -> Record | None:
         "context": [document for document in documents if isinstance(document, str) or "content" in document],
         "judge": fields.get("gen_ai.evaluation.score.value"),
         "model": fields.get("gen_ai.response.model") or fields.get("gen_ai.request.model"),
-        "time": span.get("start_time") or _time(int(span.get("startTimeUnixNano", 0)) / 1e9),
+        "time": span.get("start_time") or int(span.get("startTimeUnixNano", 0)) / 1e9 or None,
     }
 
 
@@ -180,4 +175,4 @@ def _unwrapped(value: Mapping[str, Any]) -> Any:
 
 def _parsed(value: Any) -> Any:
     """Where an exporter cannot nest, it writes messages as JSON in a string."""
-    return json.loads(value) if isinstance(value, str) and value.lstrip().startswith("[{") else value
+    return json.loads(value) if isinstance(value, str) and re.match(r"\s*\[\s*[{\]]", value) else value

@@ -65,7 +65,7 @@ class AnswerLog:
             # A batch's input may be read after its output.
             yield from (checked(log._renamed(log.requests[name])) for name in answered & log.requests.keys())
 
-        named = {"unit": options.unit, "time": options.time, "weight": options.weight}
+        named = {"unit": options.unit, "weight": options.weight}
         columns = Columns.of(survey(), options.group, **named)
         seen["absent"] = len(log.requests.keys() - answered)
         for key, words in (
@@ -132,7 +132,7 @@ class AnswerLog:
     def _renamed(self, row: Record) -> Record:
         options = self.options
         row = {key: value for key, value in row.items() if key not in options.ignore}
-        names = {"correct": options.label, "answer": options.prediction, "judge": options.score}
+        names = {"correct": options.label, "answer": options.prediction, "judge": options.score, "time": options.time}
         return row | {name: row[given] for name, given in names.items() if given in row}
 
     @staticmethod
