@@ -8,6 +8,16 @@ from deadreckon.assessment._design import design_for
 from deadreckon.assessment._findings import Finding
 from deadreckon.assessment._judgement import LEVELS, Basis, Judgement, Level, worst
 from deadreckon.assessment._objective import Objective, ObjectiveOptions
+from deadreckon.assessment._pictures import Pictures, pictures_of
+from deadreckon.assessment._record import (
+    AuditRecord,
+    Calibration,
+    ClassFigures,
+    Goal,
+    GroupFigures,
+    NotableRow,
+    Thresholds,
+)
 from deadreckon.assessment._sample import Sample, fingerprint
 from deadreckon.assessment._sheet import read_sheet as read_sheet
 from deadreckon.assessment._sheet import write_sheet
@@ -17,22 +27,31 @@ __all__ = [
     "LEVELS",
     "Assessment",
     "Assessor",
+    "AuditRecord",
     "Basis",
+    "Calibration",
     "Check",
+    "ClassFigures",
     "Counter",
     "Counts",
     "Finding",
+    "Goal",
+    "GroupFigures",
     "Judgement",
     "Level",
+    "NotableRow",
     "Objective",
     "ObjectiveOptions",
     "OperatingPoint",
+    "Pictures",
     "Sample",
+    "Thresholds",
     "TradeOff",
     "chance_right",
     "class_chances",
     "design_for",
     "fingerprint",
+    "pictures_of",
     "worst",
     "write_sheet",
 ]

@@ -38,6 +38,7 @@ FAINT_SHIFT = 0.01
 class Assessment:
     """How a model stands on one target, or on its reference alone. It holds figures, and ``report`` words them."""
 
+    task: str
     objective: Objective
     judgements: tuple[Judgement, ...]
     """One for each metric of the objective, the headline first."""
@@ -134,7 +135,7 @@ class Assessor:
             loss = Interval(0.0, 0.0, 0.0)
             judgements.append(Judgement(metric, "ok", "measured", figure, figure, loss, self.tolerance(metric)))
         findings = _findings.about_reference(self.reference, self.measurements, self.metrics[0], judgements[0].current)
-        return Assessment(self.objective, tuple(judgements), tuple(findings))
+        return Assessment(self.reference.task, self.objective, tuple(judgements), tuple(findings))
 
     def assess(
         self,
@@ -175,6 +176,7 @@ class Assessor:
         changed = diagnosis.detected or bool(checks)
         evidence = _Evidence(target, counts, changed, estimate, sample, false_alarms / 2 / len(self.metrics))
         return Assessment(
+            task=target.task,
             objective=self.objective,
             judgements=tuple(self._judge(metric, evidence) for metric in self.metrics),
             findings=self._findings(evidence, diagnosis, false_alarms),

@@ -11,7 +11,7 @@ from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import binomial_lower, binomial_upper
 from deadreckon.outputs import Outputs, find_names, task_of
 from deadreckon.sampling import independent_share
-from deadreckon.shift import ks_gaps
+from deadreckon.shift import NAMED_ROWS, ks_gaps
 
 Problem = Literal[
     "missing",
@@ -37,8 +37,6 @@ STRAY = 0.02
 """The share of rows that may be out of range or of a new category."""
 FACTOR, FAR_FACTOR = 1.5, 10.0
 """The least change of scale that counts: if the column keeps its shape, and if it keeps it only roughly."""
-NAMED_ROWS = 10
-"""A category is named only if this many rows have it, so that no rare value is shown."""
 CALENDAR = re.compile(
     r"(?i)(?:^|[\W_])(hour|day|weekday|dayofweek|dow|weekend|holiday|week|month|quarter|season|year)(?:$|[\W_])"
 )

@@ -64,7 +64,11 @@ def _named(flag: str, texts: list[str]) -> dict[str, str]:
     return dict(text.split("=", 1) for text in texts)
 
 
-def _number(flag: str, text: str) -> float:
+def named_numbers(flag: str, texts: list[str]) -> dict[str, float]:
+    return {name.strip(): number_of(flag, text) for name, text in _named(flag, texts).items()}
+
+
+def number_of(flag: str, text: str) -> float:
     try:
         return float(text)
     except ValueError:
@@ -73,5 +77,5 @@ def _number(flag: str, text: str) -> float:
 
 def _tolerance(texts: list[str]) -> float | dict[str, float] | None:
     if len(texts) == 1 and "=" not in texts[0]:
-        return _number("--tolerance", texts[0])
-    return {name: _number("--tolerance", text) for name, text in _named("--tolerance", texts).items()} or None
+        return number_of("--tolerance", texts[0])
+    return named_numbers("--tolerance", texts) or None

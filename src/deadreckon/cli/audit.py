@@ -1,16 +1,16 @@
 """deadreckon audit"""
 
-import dataclasses
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from deadreckon._base.errors import InputError, check_fraction
-from deadreckon.cli._objective import objective_options
+from deadreckon._base.errors import InputError
+from deadreckon.cli._gates import enforce, gates_of, watching
+from deadreckon.cli._objective import named_numbers, objective_options
 from deadreckon.cli._options import Json, OutFolder, Reference, Seed, Sheet, Train
 from deadreckon.cli._output import check_folder, deliver
-from deadreckon.cli._run import note, showing_progress
+from deadreckon.cli._run import showing_progress
 from deadreckon.cli._table import table_options
 
 
@@ -26,9 +26,18 @@ def command(
     out: OutFolder = None,
     as_json: Json = False,
     fail_below: Annotated[
-        float | None, typer.Option(metavar="ACCURACY", help="Exit 1 if the accuracy is lower, such as 0.9.")
+        list[str] | None, typer.Option(metavar="VALUE", help="Exit 1 if the headline is lower: 0.9, or recall=0.6.")
     ] = None,
-    fail_above: Annotated[float | None, typer.Option(metavar="MAE", help="Exit 1 if the MAE is higher.")] = None,
+    fail_above: Annotated[
+        list[str] | None, typer.Option(metavar="VALUE", help="Exit 1 if it is higher: 2.5, or flagged=0.03.")
+    ] = None,
+    want: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=SHARE", help="Find the threshold for a precision, recall or share flagged."),
+    ] = None,
+    show_rows: Annotated[
+        bool, typer.Option("--show-rows", help="Put a few rows' texts or images in the report.")
+    ] = False,
     seed: Seed = 0,
 ) -> None:
     """Did the data change, how, and how good is the model now?
@@ -36,15 +45,14 @@ def command(
     \b
     Example:
       deadreckon audit reference.npz target.npz --out report/
+      deadreckon audit reference.csv target.csv --metric precision --threshold 0.15
     """
     from deadreckon.assessment import Sample
     from deadreckon.io import read, read_sampled
     from deadreckon.workflows.audit import audit
 
-    if fail_below is not None:
-        check_fraction("--fail-below", fail_below)
-    if fail_above is not None and not fail_above >= 0:
-        raise InputError(f"--fail-above must be 0 or more, not {fail_above:g}.")
+    gates = gates_of(fail_below or [], fail_above or [])
+    wanted = named_numbers("--want", want or [])
     if sheet is not None and target is None:
         raise InputError("--labels needs the target that the sheet was made for. Give it after the reference.")
     check_folder(out, [reference, target, train, sheet])
@@ -55,17 +63,11 @@ def command(
         sides = {name: file.outputs for name, file in files.items()}
         before, trained = sides["reference"], sides.get("train")
         after = read(target, **table) if sheet and target else sides.get("target")
-        if (fail_below if before.task == "regression" else fail_above) is not None:
-            raise InputError("Use --fail-below for a classifier's accuracy, and --fail-above for a regressor's MAE.")
+        objective = watching(gates, before, after, objective)
         sample = None if sheet is None or after is None else Sample.read(sheet, before, after, **objective)
-        report = audit(before, after, train=trained, sample=sample, rng=seed, **objective)
-        report = dataclasses.replace(report, _files=files)
-        report.to_dict()
+        report = audit(before, after, train=trained, sample=sample, show_rows=show_rows, rng=seed, **objective)
+        report = report._of_files(files)
+        if wanted:
+            report = report._wanting(wanted)
     deliver(report, out=out, as_json=as_json)
-    value = report.headline.value
-    if fail_below is not None and value < fail_below:
-        note(f"Failed: the accuracy, {value:.4f}, is below {fail_below:g}.")
-        raise typer.Exit(1)
-    if fail_above is not None and value > fail_above:
-        note(f"Failed: the MAE, {value:.4g}, is above {fail_above:g}.")
-        raise typer.Exit(1)
+    enforce(gates, report._record.assessment)

@@ -15,6 +15,7 @@ from deadreckon.estimation._confidence import ATC, AverageConfidence, Difference
 from deadreckon.estimation._default import TaskEstimator as TaskEstimator
 from deadreckon.estimation._default import estimate
 from deadreckon.estimation._default import estimator_for as estimator_for
+from deadreckon.estimation._estimator import ESTIMATORS as ESTIMATORS
 from deadreckon.estimation._estimator import chosen as chosen
 from deadreckon.estimation._events import rare_class as rare_class
 from deadreckon.estimation._expected import matched as matched

@@ -16,6 +16,7 @@ from deadreckon._numerics.quantile import LEVEL, binomial_interval
 from deadreckon.conformal import cells_of
 from deadreckon.metrics import confidence_odds, positive_mean_interval
 from deadreckon.outputs import Outputs, align
+from deadreckon.sampling import independent_size, unit_codes
 
 MOST_CELLS = 100
 
@@ -54,12 +55,14 @@ def breakdown(outputs: Outputs, decisions: Any = None, *, depth: int = 2, level:
     if decisions is None:
         outputs._labelled_rows("A breakdown")
     columns, labelled, found = _columns(outputs, decisions), outputs.labelled, []
+    units = unit_codes(outputs)
     for size in range(1, depth + 1):
         for names in combinations(outputs.group_names, size):
             cells, codes = cells_of(outputs, names)
             for at in np.sort(np.argsort(-np.bincount(codes), kind="stable")[:MOST_CELLS]):
                 rows = np.flatnonzero(codes == at)
-                values = _figures({name: column[rows] for name, column in columns.items()}, level)
+                share = independent_size(units[rows]) / len(rows)
+                values = _figures({name: column[rows] for name, column in columns.items()}, level, share)
                 found.append(
                     Group(dict(zip(names, cells[at], strict=True)), len(rows), int(labelled[rows].sum()), values)
                 )
@@ -96,15 +99,18 @@ def _columns(outputs: Outputs, decisions: Any) -> dict[str, Array]:
     return {"accuracy": counted * right, "overconfidence": counted * confidence, **columns}
 
 
-def _figures(columns: Mapping[str, Array], level: float) -> dict[str, Interval]:
+def _figures(columns: Mapping[str, Array], level: float, share: float) -> dict[str, Interval]:
+    """``share`` is the part of the rows that counts as independent."""
     figures: dict[str, Interval] = {}
     for name, column in columns.items():
         values = column[~np.isnan(column)]
         if name == "mae":
-            figures[name] = positive_mean_interval(values, level) if len(values) else Interval(math.nan, 0.0, math.inf)
+            figures[name] = (
+                positive_mean_interval(values, level, share) if len(values) else Interval(math.nan, 0.0, math.inf)
+            )
         elif name == "overconfidence":
             stated, accuracy = float(values.mean()) if len(values) else math.nan, figures["accuracy"]
             figures[name] = Interval(stated - accuracy.value, stated - accuracy.high, stated - accuracy.low)
         else:
-            figures[name] = binomial_interval(values.sum(), len(values), level)
+            figures[name] = binomial_interval(share * values.sum(), share * len(values), level)
     return figures

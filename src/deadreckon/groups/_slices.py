@@ -12,6 +12,7 @@ from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.quantile import binomial_interval
 from deadreckon.metrics import positive_mean_interval
 from deadreckon.outputs import Outputs, drawn_rows
+from deadreckon.sampling import one_per_unit
 
 MOST_ROWS, MOST_LEVELS, MOST_CONDITIONS = 20_000, 20, 500
 BEAM, FEWEST_ROWS = 20, 20
@@ -49,7 +50,7 @@ def worst_slices(
         raise InputError("count and depth must be at least 1.")
     if outputs.task == "embedding":
         raise InputError(outputs._about("embeddings alone are not a prediction. Add the model's output."))
-    rows = outputs._labelled_rows("A search for slices")
+    rows = one_per_unit(outputs._labelled_rows("A search for slices"))
     rows = rows.take(drawn_rows(rows, MOST_ROWS, np.random.default_rng(rng), by_labels=True))
     labels, half, regression = rows._require("labels"), len(rows) // 2, rows.task == "regression"
     if half < 2 * FEWEST_ROWS:

@@ -7,9 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from deadreckon._numerics.arrays import Array
-from deadreckon.report._audit_words import ESTIMATORS
-from deadreckon.report._charts import INK, MUTED, REFERENCE, TARGET, as_percent, chart, tick
-from deadreckon.report._format import Json
+from deadreckon.assessment import AuditRecord, OperatingPoint, Thresholds
+from deadreckon.metrics import METRICS
+from deadreckon.report._audit_words import ClassShare, estimator_title
+from deadreckon.report._charts import INK, MUTED, REFERENCE, SERIES, TARGET, as_percent, chart, tick
 
 ESTIMATED = "#7a5bd2"
 ABOVE: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3, "borderaxespad": 0.2}
@@ -20,23 +21,28 @@ def _colour(side: str) -> str:
 
 
 @chart("Each estimator's figure, with the combined range", (4.2, 3.4))
-def estimators(axes: Axes, estimate: Json, metric: str, before: float, truth: float | None) -> None:
-    methods = sorted(estimate["methods"].items(), key=lambda pair: pair[1])
-    used = [name in estimate["weights"] for name, _ in methods]
-    axes.axvspan(estimate[metric]["low"], estimate[metric]["high"] or before, color=ESTIMATED, alpha=0.12, linewidth=0)
-    axes.axvline(estimate[metric]["value"], color=ESTIMATED, linewidth=1.4, label="estimate")
+def estimators(axes: Axes, record: AuditRecord) -> None:
+    """Every estimator gives the task's default metric, whatever the objective."""
+    estimate, metric = record.assessment.estimate, METRICS[record.baseline.whole.task][0]
+    assert estimate is not None
+    methods, combined = sorted(estimate.methods.items(), key=lambda pair: pair[1]), estimate[metric.name]
+    before, used = record.reference[metric.name].value, [name in estimate.weights for name, _ in methods]
+    high = combined.high if np.isfinite(combined.high) else max(before, combined.value)
+    axes.axvspan(combined.low, high, color=ESTIMATED, alpha=0.12, linewidth=0)
+    axes.axvline(combined.value, color=ESTIMATED, linewidth=1.4, label="estimate")
     axes.axvline(before, color=REFERENCE, linestyle="--", linewidth=1.2, label="reference")
-    if truth is not None:
-        axes.axvline(truth, color=TARGET, linewidth=1.4, label="labels")
+    labelled = record.measured if record.assessment.fully_labelled else record.assessment.sample
+    if labelled is not None and metric.name in labelled.values:
+        axes.axvline(labelled.values[metric.name].value, color=TARGET, linewidth=1.4, label="labels")
     colours = [ESTIMATED if counted else "white" for counted in used]
     axes.scatter([value for _, value in methods], range(len(methods)), c=colours, edgecolors=MUTED, zorder=3)
-    axes.set_yticks(range(len(methods)), [ESTIMATORS[name] for name, _ in methods])
+    axes.set_yticks(range(len(methods)), [estimator_title(name) for name, _ in methods])
     axes.set_ylim(-0.7, len(methods) - 0.3)
     for label, counted in zip(axes.get_yticklabels(), used, strict=True):
         label.set_color(INK if counted else MUTED)
     axes.locator_params("x", nbins=4)
     axes.figure.legend(loc="outside upper right", ncols=3)
-    if metric == "accuracy":
+    if metric.is_share:
         as_percent(axes, "x")
 
 
@@ -74,11 +80,11 @@ def fit(axes: Axes, sides: Mapping[str, tuple[Array, Array]]) -> None:
 
 
 @chart("Class shares before and after")
-def priors(axes: Axes, classes: Sequence[Json]) -> None:
+def priors(axes: Axes, classes: Sequence[ClassShare]) -> None:
     at = -np.arange(len(classes))
-    axes.barh(at + 0.2, [row["reference"] for row in classes], 0.38, color=REFERENCE, label="reference")
-    axes.barh(at - 0.2, [row["target"] for row in classes], 0.38, color=TARGET, label="new data, estimated")
-    axes.set_yticks(at, [tick(row["class"]) for row in classes])
+    axes.barh(at + 0.2, [row.reference for row in classes], 0.38, color=REFERENCE, label="reference")
+    axes.barh(at - 0.2, [row.target for row in classes], 0.38, color=TARGET, label="new data")
+    axes.set_yticks(at, [tick(row.name) for row in classes])
     axes.grid(axis="y", visible=False)
     axes.set_ylim(min(-len(classes) + 0.4, -len(classes) / 2 - 1.5), max(0.6, 2.5 - len(classes) / 2))
     axes.locator_params("x", nbins=5)
@@ -108,20 +114,18 @@ def embedding_map(axes: Axes, sides: tuple[Array, Array]) -> None:
     axes.legend(**ABOVE, markerscale=2.5)
 
 
-@chart("The estimated confusion matrix", (4.2, 3.4))
-def confusion(axes: Axes, cells: Sequence[Json], classes: Sequence[str]) -> None:
-    truths: list[str | None] = [*classes, *[None] * any(cell["true"] is None for cell in cells)]
-    shares = np.zeros((len(truths), len(classes)))
-    for cell in cells:
-        shares[truths.index(cell["true"]), classes.index(cell["predicted"])] = cell["share"]
+@chart("The confusion matrix", (4.2, 3.4))
+def confusion(axes: Axes, matrix: Array, classes: Sequence[str]) -> None:
+    truths: list[str | None] = [*classes, None] if matrix[-1].sum() > 1e-6 else [*classes]
+    shares = matrix[: len(truths)]
     axes.pcolormesh(np.sqrt(shares), cmap="Purples", vmin=0, edgecolors="white", linewidth=0.5)
     for (row, column), share in np.ndenumerate(shares):
-        if share >= 0.005:
+        if share >= 0.005 or len(classes) == 2:
             colour = "white" if share > 0.4 * shares.max() else INK
             axes.text(
                 column + 0.5,
                 row + 0.53,
-                f"{100 * share:.0f}",
+                f"{100 * share:.{1 if len(classes) <= 5 else 0}f}",
                 ha="center",
                 va="center",
                 color=colour,
@@ -132,3 +136,38 @@ def confusion(axes: Axes, cells: Sequence[Json], classes: Sequence[str]) -> None
     axes.set_yticks(np.arange(len(truths)) + 0.5, ["(new)" if name is None else tick(name, 12) for name in truths])
     axes.set(xlabel="Predicted", ylabel="True", ylim=(len(truths), 0))
     axes.grid(visible=False)
+
+
+@chart("Precision and recall at each threshold")
+def by_threshold(axes: Axes, thresholds: Thresholds) -> None:
+    for name, colour in zip(("precision", "recall"), SERIES, strict=False):
+        if thresholds.target:
+            _line(axes, thresholds.reference, name, color=colour, linestyle="--", linewidth=1, alpha=0.7)
+        _line(axes, thresholds.target or thresholds.reference, name, color=colour, label=name)
+    axes.set_ylim(0, 1.02)
+    _threshold_axis(axes, thresholds)
+
+
+@chart("The share of rows flagged at each threshold")
+def flagged_by_threshold(axes: Axes, thresholds: Thresholds) -> None:
+    for side, points in (("reference", thresholds.reference), ("new data", thresholds.target)):
+        if points:
+            _line(axes, points, "flagged", color=_colour(side), label=side)
+    axes.set_yscale("log")
+    axes.minorticks_off()
+    _threshold_axis(axes, thresholds)
+
+
+def _line(axes: Axes, points: Sequence[OperatingPoint], name: str, **style: Any) -> None:
+    axes.plot([point.threshold for point in points], [getattr(point, name) for point in points], **style)
+
+
+def _threshold_axis(axes: Axes, thresholds: Thresholds) -> None:
+    if thresholds.current is not None:
+        axes.axvline(
+            thresholds.current, color=INK, linestyle=":", linewidth=1.2, label=f"now: {thresholds.current:.3g}"
+        )
+    axes.set_xlabel("Threshold")
+    axes.set_xlim(left=0)
+    axes.legend(**ABOVE)
+    as_percent(axes, "y")

@@ -1,48 +1,28 @@
-"""The names and the rows of tables that an audit's page and its terminal summary share."""
+"""The names and sentences that an audit's page and its terminal summary share."""
 
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
 
-from deadreckon.report._format import Json, number, percent, span
+import numpy as np
 
-ESTIMATORS = {
-    "confidence": "Average confidence",
-    "doc": "Difference of confidence",
-    "atc": "ATC",
-    "cot": "COT",
-    "cott": "COTT",
-    "soft_transport": "Soft transport",
-    "cbpe": "CBPE",
-    "pape": "PAPE",
-    "mano": "MaNo",
-    "agreement": "Ensemble agreement",
-    "clusters": "Cluster agreement",
-    "neighbours": "Neighbour agreement",
-    "prior_corrected": "Prior-corrected",
-    "familiarity": "Thresholded novelty",
-    "novel_as_errors": "Novel rows as errors",
+from deadreckon.assessment import AuditRecord, Goal
+from deadreckon.estimation import ESTIMATORS
+from deadreckon.metrics import METRICS
+from deadreckon.report._format import number, percent, short
+
+OTHER_METRICS = {
+    "brier": ("Brier score", False),
+    "ece": ("Calibration error", True),
+    "aurc": ("AURC", False),
+    "augrc": ("AUGRC", False),
+    "error_auroc": ("Error-detection AUROC", True),
+    "fpr_at_95_tpr": ("False positive rate at 95% true positive rate", True),
+}
+"""Those that are reported but cannot be an objective, each with whether it is a share."""
+OTHER_ESTIMATORS = {
     "direct_loss": "Direct loss estimation",
     "own_spread": "The model's own spread",
     "second_opinion": "Raised by a second opinion",
 }
-METRICS = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-    "auroc": "AUROC",
-    "nll": "Log loss",
-    "brier": "Brier score",
-    "ece": "Calibration error",
-    "aurc": "AURC",
-    "augrc": "AUGRC",
-    "error_auroc": "Error-detection AUROC",
-    "fpr_at_95_tpr": "Wrong rows kept when 95% of right ones are",
-    "mae": "MAE",
-    "rmse": "RMSE",
-}
-SHARES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "ece", "fpr_at_95_tpr")
 TESTS = {
     "ks": "The model's outputs (Kolmogorov-Smirnov)",
     "chi_squared": "Predicted classes (chi-squared)",
@@ -53,44 +33,91 @@ TESTS = {
     "remainder": "What a new mix of classes leaves unexplained",
 }
 KINDS = {"none": "None found", "label": "Label", "covariate": "Covariate", "novel": "Novel rows", "mixed": "Mixed"}
+GOALS = {"precision": "a precision of {}", "recall": "a recall of {}", "flagged": "at most {} of rows flagged"}
 
 
-def main_metric(result: Json) -> str:
-    return "mae" if result["task"] == "regression" else "accuracy"
+@dataclass(frozen=True)
+class ClassShare:
+    name: str
+    reference: float
+    target: float
 
 
-def formatter(metric: str) -> Callable[[Any], str]:
-    return percent if metric in SHARES else number
+def metric_titles(task: str) -> dict[str, tuple[str, bool]]:
+    """Each metric's title, and whether it is a share."""
+    return {kind.name: (kind.title, kind.is_share) for kind in METRICS[task]} | OTHER_METRICS
 
 
-def ranged(interval: Json | None, metric: str) -> str:
-    if interval is None or interval["value"] is None:
-        return "n/a"
-    return f"{formatter(metric)(interval['value'])} ({span(interval, metric in SHARES)})"
+def estimator_title(name: str) -> str:
+    if name in ESTIMATORS:
+        return ESTIMATORS[name]._title
+    return OTHER_ESTIMATORS.get(name, name.replace("_", " ").capitalize())
 
 
-def headline_figures(result: Json) -> list[tuple[str, Json, str]]:
-    """The label, interval and basis of the main metric, from each source that there is."""
-    metric, reference = main_metric(result), result["reference"]
-    figures = [(f"Reference, {reference['rows']:,} rows", reference["intervals"][metric], "measured")]
-    if result["estimate"]:
-        figures.append((f"New data, {result['target']['rows']:,} rows", result["estimate"][metric], "estimated"))
-    if result["sample"]:
-        figures.append((f"New data, {result['sample']['rows']:,} drawn labels", result["sample"][metric], "measured"))
-    if measured := result["measured"]:
-        figures.append((f"New data, {measured['rows']:,} labels", measured["intervals"][metric], "measured"))
-    return figures
+def labels_needed(record: AuditRecord) -> str:
+    is_share = record.assessment.headline.metric.is_share
+    needs = [
+        f"{labels:,} for ±{f'{100 * margin:.0f}' if is_share else number(margin)}"
+        for margin, labels in record.labels_needed
+    ]
+    return f"Labels needed in all: about {', '.join(needs)}{' points' if is_share else ''}." if needs else ""
 
 
-def labels_needed(result: Json) -> str:
-    def margin(value: float) -> str:
-        return number(value) if result["task"] == "regression" else f"{100 * value:.0f}"
+def moved_classes(record: AuditRecord, most: int) -> list[ClassShare]:
+    """Those whose estimated share moved most."""
+    diagnosis, classes = record.assessment.diagnosis, record.baseline.whole.classes
+    if diagnosis is None or diagnosis.priors is None:
+        return []
+    before, after = diagnosis.priors.reference, diagnosis.priors.target
+    if record.classes is not None and (
+        record.classes.basis == "measured" or record.assessment.objective.keeps_decisions
+    ):
+        after = record.classes.confusion.sum(axis=1)[:-1]
+    order = np.argsort(-np.abs(after - before), kind="stable")[:most]
+    return [ClassShare(classes[at], float(before[at]), float(after[at])) for at in order]
 
-    needs = [f"{need['labels']:,} for ±{margin(need['margin'])}" for need in result["sample"]["labels_needed"]]
-    return f"Labels needed in all: about {', '.join(needs)}{' points' * (result['task'] != 'regression')}." * bool(
-        needs
+
+def class_changes(record: AuditRecord) -> str:
+    shares = moved_classes(record, 3)
+    if len(shares) == 2:
+        shares = [min(shares, key=lambda share: share.reference)]
+    return " ".join(
+        f"The share of class {short(share.name)} {'fell' if share.target < share.reference else 'rose'} from "
+        f"{percent(share.reference)} to about {percent(share.target)}."
+        for share in shares
     )
 
 
-def moved_classes(result: Json, most: int) -> list[Json]:
-    return sorted(result["shift"]["priors"], key=lambda row: -abs(row["target"] - row["reference"]))[:most]
+def in_rows(record: AuditRecord) -> str:
+    """The positive class's figures as counts."""
+    objective, reference, classes = record.assessment.objective, record.baseline.whole, record.classes
+    positive = objective.position(reference)
+    if classes is None or positive is None or not objective.keeps_decisions or reference.weights is not None:
+        return ""
+    counts = classes.confusion * record.target_rows
+    flagged, found = counts[:, positive].sum(), counts[positive, positive]
+    missed = counts[positive].sum() - found
+    figures = {j.metric.name: j.current.value for j in record.assessment.judgements if j.basis != "estimated"}
+    if classes.basis == "estimated" and figures:
+        return ""  # The labels know better than this table does.
+    about = "" if classes.basis == "measured" else "about "
+    return (
+        f"Of {record.target_rows:,} new rows, {flagged:,.0f} are flagged as {short(objective.positive)}: "
+        f"{about}{found:,.0f} rightly and {about}{flagged - found:,.0f} wrongly. "
+        f"{(about + format(missed, ',.0f')).capitalize()} rows of that class are missed."
+    )
+
+
+def goal_title(goal: Goal) -> str:
+    return GOALS[goal.metric].format(percent(goal.wanted))
+
+
+def goal_sentence(goal: Goal, estimated: bool) -> str:
+    if goal.point is None:
+        return f"No threshold gives {goal_title(goal)}."
+    point = goal.point
+    return (
+        f"For {goal_title(goal)}, use a threshold of {point.threshold:g}. It flags {percent(point.flagged)} of rows, "
+        f"with {'an estimated' if estimated else 'a'} precision of {percent(point.precision)} and recall of "
+        f"{percent(point.recall)}."
+    )

@@ -2,11 +2,18 @@
 
 from collections.abc import Sequence
 
-from deadreckon.report._audit_words import main_metric, ranged
-from deadreckon.report._format import Json, percent, short
+from deadreckon.metrics import Metric, metric_named
+from deadreckon.report._figures import figure
+from deadreckon.report._format import Json, percent, short, span
+from deadreckon.report.checks import TITLES
 
 LENGTHS = {"year": 4, "quarter": 7, "month": 7, "week": 10, "day": 10}
-HEADERS = ("Window", "Rows", "Verdict", "Estimated", "Measured", "Shift", "What moved")
+MOST_METRICS = 3
+LEGEND = "A figure with ~ is estimated without labels."
+
+
+def metrics(result: Json) -> list[type[Metric]]:
+    return [metric_named(name, result["task"]) for name in result["objective"]["metrics"]]
 
 
 def name(result: Json, at: int) -> str:
@@ -49,21 +56,49 @@ def notable(result: Json, most: int) -> list[int]:
 def moved(window: Json, detail: bool) -> str:
     if not window["shift"]:
         return ""
+    if checks := window["checks"]:
+        if detail:
+            return " ".join(check["evidence"] for check in checks[:3])
+        return f"{short(checks[0]['column'])}: {TITLES[checks[0]['problem']].lower()}"
     classes = [
-        f"{short(c['class'])} {percent(c['reference'], 0)} to {percent(c['target'], 0)}"
+        f"class {short(c['class'])} from {percent(c['reference'], 0)} to {percent(c['target'], 0)}"
         for c in window["shift"]["priors"]
     ]
     features = [short(f["name"]) + f" ({short(f['change'], 60)})" * detail for f in window["shift"]["features"]]
     return ", ".join((classes or features)[: 3 if detail or features else 1])
 
 
+def headers(result: Json, detail: bool) -> list[str]:
+    """The terminal has room for three metrics."""
+    titles = [metric.title for metric in metrics(result)][: None if detail else MOST_METRICS]
+    return ["Window", "Rows", "Verdict", *titles, "Shift", "What moved"]
+
+
+def left_aligned(result: Json, detail: bool) -> tuple[int, ...]:
+    count = len(headers(result, detail))
+    return 0, 2, count - 2, count - 1
+
+
 def rows(result: Json, chosen: Sequence[int], detail: bool) -> list[list[object]]:
-    metric, table = main_metric(result), []
+    table = []
     for at in chosen:
         window = result["windows"][at]
-        estimate, measured = (window[key] and ranged(window[key][metric], metric) for key in ("estimate", "measured"))
-        measured = measured and (measured if detail else measured.partition(" (")[0])
+        shown = metrics(result)[: None if detail else MOST_METRICS]
+        figures = [current(window, metric, detail or len(shown) == 1) for metric in shown]
         kind = window["shift"]["kind"] if window["shift"] else ""
-        cells = [f"{window['rows']:,}", level(window), estimate or "", measured or "", kind, moved(window, detail)]
-        table.append([name(result, at), *cells])
+        table.append([name(result, at), f"{window['rows']:,}", level(window), *figures, kind, moved(window, detail)])
     return table
+
+
+def judged(window: Json, metric: type[Metric]) -> Json | None:
+    return next((entry for entry in window.get("metrics", ()) if entry["name"] == metric.name), None)
+
+
+def current(window: Json, metric: type[Metric], with_range: bool) -> str:
+    """The figure that the verdict rests on. An estimate is marked with a tilde."""
+    if (entry := judged(window, metric)) is None:
+        return ""
+    if entry["current"]["value"] is None:
+        return "n/a"
+    value = ("~" if entry["basis"] == "estimated" else "") + figure(entry["current"]["value"], metric.is_share)
+    return f"{value} ({span(entry['current'], metric.is_share)})" if with_range else value

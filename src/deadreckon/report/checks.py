@@ -1,5 +1,7 @@
 """Failed data checks in plain words."""
 
+from typing import Any
+
 from deadreckon.assessment import Check
 from deadreckon.report._format import number, percent, short
 
@@ -16,6 +18,10 @@ TITLES = {
     "duplicates": "Duplicates",
     "unreadable": "No output",
 }
+
+
+def check_json(check: Check) -> dict[str, Any]:
+    return vars(check) | {"evidence": evidence_of(check)}
 
 
 def evidence_of(check: Check) -> str:

@@ -5,10 +5,11 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from deadreckon.report import _audit_words
+from deadreckon.metrics import Metric
 from deadreckon.report import _monitor_words as words
 from deadreckon.report._audit_charts import ESTIMATED
 from deadreckon.report._charts import LEVELS, REFERENCE, TARGET, as_percent, chart, tick
+from deadreckon.report._figures import figure
 from deadreckon.report._format import Json
 from deadreckon.report._page import render, with_code
 
@@ -31,30 +32,31 @@ def page(result: Json) -> str:
         "monitor.html",
         result=result,
         words=words,
-        metrics=_audit_words,
+        show=figure,
         latest=audited[-1],
         worst=worst,
         steps=list(map(with_code, result["windows"][worst]["verdict"]["next_steps"])),
         flagged=tables[0],
         everything=tables[1],
-        timeline=_timeline(result),
+        timelines=[_timeline(result, metric) for metric in words.metrics(result)],
         features=_features(result, strongest) if strongest else None,
     )
 
 
-@chart("Estimated and measured performance, window by window", (8.4, 3.3))
-def _timeline(axes: Axes, result: Json) -> None:
-    metric, windows = _audit_words.main_metric(result), result["windows"]
+@chart("Estimated and measured performance, window by window", (8.4, 2.7))
+def _timeline(axes: Axes, result: Json, metric: type[Metric]) -> None:
+    windows = result["windows"]
 
     def series(key: str, end: str) -> list[float]:
-        return [np.nan if not w[key] or w[key][metric][end] is None else w[key][metric][end] for w in windows]
+        values = [((window[key] or {}).get(metric.name) or {}).get(end) for window in windows]
+        return [np.nan if value is None else value for value in values]
 
     x, dense = np.arange(len(windows)), len(windows) > 200
     low, high = np.repeat(series("estimate", "low"), 2), np.repeat(series("estimate", "high"), 2)
     edges = np.repeat(x, 2) + np.tile([-0.5, 0.5], len(x))
     axes.fill_between(edges, low, high, color=ESTIMATED, alpha=0.16, linewidth=0, rasterized=dense)
     axes.plot(series("estimate", "value"), ".-", color=ESTIMATED, label="estimated, with its range", rasterized=dense)
-    if any(window["measured"] for window in windows):
+    if not np.isnan(series("measured", "value")).all():
         axes.plot(
             series("measured", "value"),
             "o",
@@ -63,18 +65,19 @@ def _timeline(axes: Axes, result: Json) -> None:
             label="measured",
             rasterized=dense,
         )
-    axes.axhline(result["reference"][metric], color=REFERENCE, linestyle="--", linewidth=1.2, label="reference")
+    if (before := result["reference"][metric.name]) is not None:
+        axes.axhline(before, color=REFERENCE, linestyle="--", linewidth=1.2, label="reference")
     for level in ("caution", "alarm"):
         if found := words.positions(result, level):
             spans, place = [(at - 0.5, 1.0) for at in found], axes.get_xaxis_transform()
             axes.broken_barh(
                 spans, (0, 0.03), transform=place, color=LEVELS[level], linewidth=0, label=level, rasterized=dense
             )
-    axes.set_ylabel(_audit_words.METRICS[metric])
+    axes.set_ylabel(metric.title)
     axes.margins(y=0.1)
     axes.figure.legend(loc="outside upper right", ncols=5)
     _by_window(axes, result)
-    if metric == "accuracy":
+    if metric.is_share:
         as_percent(axes, "y")
 
 

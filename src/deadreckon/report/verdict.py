@@ -31,6 +31,7 @@ GUARD = "Act only on the predictions that a guard accepts: `deadreckon guard fit
 CHECK_NAMES = "Check that the labels and the score columns name the same classes."
 CHECK_PIPELINE = "Check the data pipeline for a fault. If the change is real, retrain."
 ADAPT = "Check the data pipeline for a fault. If the change is real, try `deadreckon adapt`, or retrain."
+NEW_THRESHOLD = "Move the threshold to suit the new mix of classes: `deadreckon audit --want precision=0.5` finds one."
 REMEDIES = {
     "none": "Check how the labels are defined and collected, since the inputs show no change.",
     "label": "Correct the probabilities for the new mix of classes: `deadreckon adapt`.",
@@ -54,7 +55,7 @@ def verdict_of(assessment: Assessment) -> Verdict:
         return _on_reference(assessment)
     deciding, diagnosis = assessment.deciding, assessment.diagnosis
     headline = _headline(assessment, deciding)
-    reasons = list(_reasons(assessment, diagnosis))
+    reasons = list(_reasons(assessment))
     steps = list(_steps(assessment, deciding, diagnosis))
     if deciding.early_labels != "ok":
         reasons.insert(0, headline)
@@ -135,14 +136,29 @@ def _change(judgement: Judgement) -> str:
     return f"{verb} by about {100 * loss:.{0 if loss >= 0.015 else 1}f} points"
 
 
-def _reasons(assessment: Assessment, diagnosis: Diagnosis) -> Iterator[str]:
+def _reasons(assessment: Assessment) -> Iterator[str]:
     for judgement in assessment.judgements:
         name, is_share = subject(judgement.metric, assessment.objective), judgement.metric.is_share
         before = figure(judgement.reference.value, is_share)
         yield f"{name} {HOW[judgement.basis]} {ranged(judgement.current, is_share)}, against {before} on the reference."
     if any(judgement.contradicted for judgement in assessment.judgements):
         yield CONTRADICTED
-    yield meaning_of(diagnosis)
+    yield from changes(assessment)
+
+
+def worries(assessment: Assessment) -> Iterator[str]:
+    """What no metric's figure shows."""
+    if any(judgement.contradicted for judgement in assessment.judgements):
+        yield CONTRADICTED
+    if assessment.deciding.early_labels != "ok":
+        yield _headline(assessment, assessment.deciding)
+    yield from (_finding(finding)[0] for finding in assessment.findings)
+
+
+def changes(assessment: Assessment) -> Iterator[str]:
+    if (diagnosis := assessment.diagnosis) is None:
+        return
+    yield "The shift tests found no change." if assessment.checks and not diagnosis.detected else meaning_of(diagnosis)
     if diagnosis.kind == "novel" and diagnosis.novel_share:
         yield f"About {percent(diagnosis.novel_share.value, 0)} of the rows are unfamiliar."
         if assessment.headline.basis == "estimated":
@@ -167,6 +183,8 @@ def _steps(assessment: Assessment, judgement: Judgement, diagnosis: Diagnosis) -
         yield LABEL
     elif judgement.basis == "sampled" and (judgement.level == "caution" or not judgement.beyond_chance):
         yield LABEL_MORE
+    if assessment.objective.keeps_decisions and diagnosis.kind != "none":
+        remedy = NEW_THRESHOLD if diagnosis.kind == "label" else CHECK_PIPELINE
     yield remedy
     yield GUARD
 

@@ -15,6 +15,7 @@ from deadreckon.shift._diagnosis import Diagnosis, diagnose
 from deadreckon.shift._diagnosis import diagnosis_of as diagnosis_of
 from deadreckon.shift._domain import AXES as AXES
 from deadreckon.shift._domain import DomainTest, domain_test
+from deadreckon.shift._features import NAMED_ROWS as NAMED_ROWS
 from deadreckon.shift._features import FeatureShift, feature_shifts
 from deadreckon.shift._marginal import ShiftTest, chi_squared_test, ks_test
 from deadreckon.shift._marginal import ks_gaps as ks_gaps

@@ -10,6 +10,8 @@ from deadreckon.sampling import one_per_unit
 from deadreckon.shift._marginal import counts_test, ks_gaps, ks_p_value
 
 FEW_VALUES = 30
+NAMED_ROWS = 10
+"""A category is named only if this many rows have it, so that no rare value is shown."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ def _discrete(
     test = counts_test(before, after, rng)
     at = (after / len(new) - before / len(old)).argmax()
     value = "missing" if np.isinf(values[at]) else levels[int(values[at])] if levels else f"value {values[at]:g}"
+    if levels and np.isfinite(values[at]) and before[at] + after[at] < NAMED_ROWS:
+        value = "a rare value"
     return test.p_value, test.effect, f"{value}: {before[at] / len(old):.1%} to {after[at] / len(new):.1%} of rows"
 
 

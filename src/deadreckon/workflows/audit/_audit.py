@@ -1,22 +1,21 @@
 """Did the data change, how, and how good is the model now?"""
 
-import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from deadreckon._base.errors import InputError
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Seed
 from deadreckon._numerics.device import Device
-from deadreckon.assessment import Assessment, Assessor, Objective, Sample, design_for
+from deadreckon.assessment import Assessor, AuditRecord, Objective, OperatingPoint, Sample, design_for, pictures_of
 from deadreckon.estimation import Estimate
 from deadreckon.metrics import Measurements
 from deadreckon.outputs import Outputs, check_outputs
 from deadreckon.report.verdict import Verdict, verdict_of
 from deadreckon.shift import Diagnosis
 from deadreckon.workflows._result import Result
+from deadreckon.workflows.audit._details import record_of, thresholds, trade_off
 from deadreckon.workflows.labelling import LabelPlan, plan
 
 if TYPE_CHECKING:
@@ -40,43 +39,59 @@ class Report(Result):
     headline: Interval
     """The first metric, by default the accuracy or the MAE: measured, sampled or estimated, in that order."""
     _assessor: Assessor = field(kw_only=True)
-    _assessment: Assessment = field(kw_only=True)
+    _record: AuditRecord = field(kw_only=True)
     _given: Outputs | None = field(kw_only=True)
-    _files: Mapping[str, "Sampled"] = field(kw_only=True, default_factory=dict)
-    """The reference and the target, if they were read as samples of files."""
 
     def plan_labels(self, *, budget: int = 50, rng: Seed = 0) -> LabelPlan:
-        """Choose at most ``budget`` target rows to label. If the report has a sample, this is its next round."""
-        assessment = replace(self._assessment, sample=self.sample)
+        """Choose at most ``budget`` target rows to label, for the report's metrics.
+
+        If the report has a sample, this is its next round.
+        """
+        assessment = replace(self._record.assessment, sample=self.sample)
         return plan(self._assessor, assessment, self._require_target(), budget, rng)
 
     def labels_needed(self, *, margin: float) -> int:
-        """About how many labels, in all, give an interval of plus or minus ``margin``: 0.03 for three points."""
+        """About how many labels, in all, give the headline to plus or minus ``margin``: 0.03 for three points."""
         self._require_target()
-        return design_for(self._assessment).labels_needed(margin)
+        return design_for(self._record.assessment).labels_needed(margin)
+
+    def threshold_for(self, metric: str, wanted: float) -> OperatingPoint | None:
+        """The threshold that gives a wanted ``precision``, ``recall`` or share ``flagged``, or None if none does.
+
+        The result has ``threshold`` and all three figures. They are estimates unless the target has its labels.
+        """
+        return trade_off(self._assessor, self._record.assessment).reaching(metric, wanted)
 
     def to_dict(self) -> dict[str, Any]:
-        return copy.deepcopy(self._json)
+        from deadreckon.report.audit_json import as_json
+
+        return as_json(self._record)
 
     def to_html(self) -> str:
         from deadreckon.report.audit import page
-        from deadreckon.workflows.audit._pictures import pictures
 
-        return page(self._json, pictures(self))
+        return page(self._record, pictures_of(self._record))
 
     def __repr__(self) -> str:
         return f"<Report: {self.verdict.level}. {self.verdict.headline}>"
 
-    @cached_property
-    def _json(self) -> dict[str, Any]:
-        from deadreckon.workflows.audit._json import as_json
-
-        return as_json(self)
-
     def _summary(self) -> "RenderableType":
         from deadreckon.report.audit_terminal import summary
 
-        return summary(self._json)
+        return summary(self._record)
+
+    def _wanting(self, wanted: Mapping[str, float]) -> "Report":
+        """With thresholds for these goals, in place of those for the reference's figures."""
+        found = thresholds(self._assessor, self._record.assessment, wanted)
+        return replace(self, _record=replace(self._record, thresholds=found))
+
+    def _of_files(self, files: Mapping[str, "Sampled"]) -> "Report":
+        """With the row counts and positions of the files that the reference and the target are samples of."""
+        rows = self._record.rows_to_look_at
+        if "target" in files:
+            rows = tuple(replace(row, row=int(files["target"].positions[row.row])) for row in rows)
+        sizes = {name: (len(file.outputs), file.total) for name, file in files.items() if name != "train"}
+        return replace(self, _record=replace(self._record, rows_to_look_at=rows, file_rows=sizes))
 
     def _require_target(self) -> Outputs:
         if self._given is None:
@@ -95,6 +110,7 @@ def audit(
     positive: object = None,
     costs: Mapping[str, float | str] | None = None,
     tolerance: float | Mapping[str, float] | None = None,
+    show_rows: bool = False,
     device: Device = None,
     rng: Seed = 0,
 ) -> Report:
@@ -110,6 +126,7 @@ def audit(
         positive: the class that the metrics and the threshold are for. Of two classes, by default the second.
         costs: of each kind of decision, such as ``{"fp": 5, "fn": "amount"}``.
         tolerance: the loss that counts as harm, for the headline or by metric: points of a share, else a relative rise.
+        show_rows: whether the page and the JSON may hold the texts and images of a few rows.
         device: a PyTorch device, such as ``"cuda"``, for the distances between rows.
 
     >>> reference = dr.Outputs(probs=[0.9, 0.8, 0.3, 0.1] * 100, labels=[1, 1, 0, 0] * 100)
@@ -124,16 +141,16 @@ def audit(
     )
     assessor = Assessor(reference, objective, train=train, device=device, rng=rng)
     assessment = assessor.assess_reference() if target is None else assessor.assess(target, sample)
-    decided = assessment.target
+    record = record_of(assessor, assessment, show_rows)
     return Report(
         verdict=verdict_of(assessment),
         reference=assessor.measurements,
         shift=assessment.diagnosis,
         estimate=assessment.estimate,
-        measured=assessor.measure(decided) if decided is not None and assessment.labelled else None,
+        measured=record.measured,
         sample=assessment.sample,
         headline=assessment.headline.current,
         _assessor=assessor,
-        _assessment=assessment,
+        _record=record,
         _given=target,
     )

@@ -1,39 +1,50 @@
 """The few target rows that a person should look at."""
 
-from typing import Any
-
 import numpy as np
 
+from deadreckon._numerics.arrays import Array
+from deadreckon.assessment import NotableRow
 from deadreckon.estimation import Estimate
-from deadreckon.outputs import Outputs
+from deadreckon.metrics import METRICS
+from deadreckon.outputs import Outputs, task_of
 from deadreckon.shift import DomainTest
 
 EACH = 4
 MOST_CHARACTERS = 300
 
 
-def rows_to_look_at(estimate: Estimate) -> list[dict[str, Any]]:
+def rows_to_look_at(estimate: Estimate, show_rows: bool) -> tuple[NotableRow, ...]:
     diagnosis, evidence = estimate.diagnosis, estimate.diagnosis._evidence
     rows, ranked = evidence.near, {}
     if evidence.novelty is not None:
         ranked["least familiar"] = np.argsort(-evidence.novelty, kind="stable")
     if diagnosis.detected and isinstance(domain := diagnosis.tests.get("domain"), DomainTest):
         ranked["typical of the shift"] = domain.typical_rows
-    if rows.task == "regression":
-        ranked["largest expected error"] = np.argsort(-estimate._rows, kind="stable")
+    expected = estimate._rows[: len(rows)]
+    if METRICS[rows.task][0].direction == 1:
+        ranked["likeliest to be wrong"] = np.argsort(expected, kind="stable")
     else:
-        ranked["likeliest to be wrong"] = np.argsort(estimate._rows, kind="stable")
+        ranked["largest expected error"] = np.argsort(-expected, kind="stable")
     chosen: dict[int, str] = {}
     for why, order in ranked.items():
         chosen |= dict.fromkeys([at for at in order[: 3 * EACH].tolist() if at not in chosen][:EACH], why)
-    return [{"row": evidence.rows[at], "why": why, **_about(rows.take([at]))} for at, why in chosen.items()]
+    return tuple(_about(rows.take([at]), int(evidence.rows[at]), why, show_rows) for at, why in chosen.items())
 
 
-def _about(row: Outputs) -> dict[str, Any]:
-    fields = {"id": row.ids, "text": row.texts, "path": row.paths}
-    about: dict[str, Any] = {name: None if values is None else str(values[0]) for name, values in fields.items()}
-    about["text"] = about["text"] and about["text"][:MOST_CHARACTERS]
-    said = row.predictions[0]
-    if row.task == "regression":
-        return about | {"prediction": said, "confidence": None}
-    return about | {"prediction": row.classes[said], "confidence": row.probs[0, said]}
+def _about(row: Outputs, position: int, why: str, show_rows: bool) -> NotableRow:
+    def cell(values: Array | None) -> str | None:
+        return None if values is None else str(values[0])[:MOST_CHARACTERS]
+
+    task = task_of(row)
+    # A prediction that is not a class or a number is the model's own text, which is as private as its input.
+    prediction = task.write_predictions(row).tolist()[0]
+    hidden = isinstance(prediction, str) and not row.classes and not show_rows
+    return NotableRow(
+        row=position,
+        why=why,
+        id=cell(row.ids),
+        text=cell(row.texts) if show_rows else None,
+        path=str(row.paths[0]) if show_rows and row.paths is not None else None,
+        prediction="" if hidden else prediction,
+        confidence=float(row.probs[0, row.predictions[0]]) if task.has_classes else None,
+    )

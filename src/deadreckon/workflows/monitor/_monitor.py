@@ -89,6 +89,7 @@ def monitor(
             "source": stream.source if isinstance(stream, Outputs) else str(stream),
             "rows": sum(w["rows"] for w in windows),
         },
+        "objective": objective.to_dict(),
         "every": every,
         "tolerance": assessor.tolerance(assessor.metrics[0]),
         "false_alarms": false_alarms,

@@ -8,7 +8,8 @@ import numpy as np
 from deadreckon._base.results import plain
 from deadreckon.assessment import Assessor, Counts
 from deadreckon.outputs import Outputs
-from deadreckon.report.checks import evidence_of
+from deadreckon.report.audit_json import judgement_json
+from deadreckon.report.checks import check_json
 from deadreckon.report.verdict import verdict_of
 from deadreckon.shift import FALSE_ALARMS, Diagnosis
 
@@ -31,7 +32,8 @@ def assess_window(
     return plain(
         {
             "verdict": vars(verdict_of(assessment)) | {"basis": assessment.headline.basis},
-            "checks": [vars(check) | {"evidence": evidence_of(check)} for check in assessment.checks],
+            "metrics": [judgement_json(judgement) for judgement in assessment.judgements],
+            "checks": [check_json(check) for check in assessment.checks],
             "shift": _shift(assessment.diagnosis, sample.classes) | {"threshold": false_alarms / 2},
             "estimate": {name: judgement.estimated for name, judgement in judgements.items()},
             "measured": {"rows": assessment.labelled, **measured} if assessment.labelled else None,
