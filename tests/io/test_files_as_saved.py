@@ -1,11 +1,16 @@
 """A file as people save it gives the clean file's result, or a message that names the cause."""
 
 import datetime
+import gzip
+import io
 import json
+import uuid
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import safetensors.numpy
 
@@ -29,6 +34,7 @@ SAME = {
     "thousands": CLEAN.replace("1200.5", '"1,200.5"'),
     "reordered": "age,prob_tea,label,prob_café\n1200.5,0.25,café,0.75\n,0.6,tea,0.4\n3,0.9,tea,0.1\n",
     "joined files": CLEAN.replace("\ntea,0.1", "\n\ufeff" + CLEAN.split()[0] + "\ntea,0.1"),
+    "fenced": f"```csv\n{CLEAN}```\n",
     "positions": CLEAN.replace("\ncafé", "\n0.0").replace("\ntea", "\n1.0"),
 }
 
@@ -114,11 +120,6 @@ def test_class_numbers_whose_zeros_a_spreadsheet_dropped(read, labels):
     assert outputs.label_names.tolist() == [f"{label:02}" for label in labels]
 
 
-def test_positions_among_moved_columns_are_spelled_out(read):
-    with pytest.warns(match="count the score columns from 0: 'tea', 'café'"):
-        read("label,prob_tea,prob_café\n0,0.8,0.2\n")
-
-
 def test_a_label_that_the_model_lacks_is_named(read):
     with pytest.warns(match="lacks the labels 'juice'"):
         assert read(CLEAN + "juice,0.5,0.5,1\n").labels[-1] == -1
@@ -190,12 +191,6 @@ def test_arrays_that_pandas_wrote_to_csv(read):
     np.testing.assert_allclose(read(text).probs, [[1e-5, 1 - 1e-5], [1, 0]])
 
 
-@pytest.mark.parametrize("rows", ["0,0.2\n1,0.9\n1,0.65\n", "0,0\n1,2\n2,2\n"])
-def test_classes_are_not_quietly_read_as_a_regression(read, rows):
-    with pytest.warns(match="read as a regression"):
-        read("label,prediction\n" + rows * 9)
-
-
 def test_a_misspelled_column_to_ignore_is_reported(read):
     with pytest.warns(match="'incme' for --ignore. Is it 'income'"):
         read("prob,income\n0.5,3\n", ignore="incme")
@@ -241,8 +236,9 @@ MANY = "".join(f"0.5,{i}.5\n" for i in range(50))
         ("prob,date\n0.5,13/02/2024\n0.5,02/14/2024\n", {}, "'02/14/2024' in row 1"),
         ("prob,label\n0.5,ham\n0.5,spam\n", {}, "--positive"),
         ("prob,label\n0.5,a\n0.5,b\n0.5,c\n", {}, "fits two classes"),
-        ("prediction,p\n" + "0,0.2\n1,0.9\n" * 9, {}, "needs its scores"),
-        ("prediction,prob\n" + "0,0.8\n1,0.8\n" * 9, {}, "confidence"),
+        ("label,prob\n" + "0,0.25\n1,0.5\n" * 4 + "Total,\n", {}, "row of totals"),
+        ("label,prob\n" + "0,0.25\n1,0.5\n" * 4 + ",3\n", {}, "row of totals"),
+        ("label,prob\n" + "0,0.25\n1,0.75\n" * 4 + "Average,0.5\n", {}, "row of totals"),
         ("prediction,prob\n" + "0,0.8\n1,0.2\n" * 9, {}, "--positive"),
         ("label,prob_0,prob_1\n1,0.5,0.5\n2,0.5,0.5\n", {}, "from 1 to 2"),
         ("label,prob_0,prob_1\ncat,0.5,0.5\n", {}, "'cat' are not among"),
@@ -298,3 +294,69 @@ def test_shards_must_agree(read, tmp_path):
     read("prob\n0.5\n", "3.csv")
     with pytest.raises(dr.InputError, match=r"3\.csv: there is no column 'x'"):
         dr.read(tmp_path)
+
+
+def test_each_shard_keeps_its_own_decimal_mark(read, tmp_path):
+    read("prediction;n\n2,5;1\n", "1.csv")
+    read("prediction;n\n1.234;1\n", "2.csv")
+    assert dr.read(tmp_path).predictions.tolist() == [2.5, 1.234]
+
+
+def workbook(path, rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_a_typed_number_is_never_parsed_again(tmp_path, options):
+    path = workbook(tmp_path / "a.xlsx", [["prediction", "a", "b"], [1.101, "1,5", "1,5"], [2.202, "2,5", 3.303]])
+    outputs = dr.read(path, **options)
+    assert (outputs.predictions.tolist(), outputs.features.tolist()) == ([1.101, 2.202], [[1.5, 1.5], [2.5, 3.303]])
+
+
+def test_failed_formulas_are_gaps_and_unsaved_ones_are_refused(tmp_path):
+    with pytest.warns(match="#DIV/0!.*1 in 'x'"):
+        outputs = dr.read(workbook(tmp_path / "a.xlsx", [["prob", "x"], [0.5, "#DIV/0!"], [0.5, 2]]))
+    assert not outputs.categories and np.isnan(outputs.features[0, 0]) and "#DIV/0!" in outputs.notes[1]
+    with pytest.raises(dr.InputError, match="B3 holds a formula with no saved value"):
+        dr.read(workbook(tmp_path / "a.xlsx", [["prob", "label"], [0.5, 1], [0.5, "=1-B2"]]))
+
+
+def test_other_spellings_of_a_file(read, tmp_path):
+    assert_clean(read(gzip.compress(CLEAN.encode()), "UP.CSV.GZ"))
+    rows = pd.read_csv(io.StringIO(CLEAN))
+    assert_clean(read(rows.to_json(orient="records", indent=2), "a.json"))
+    assert_clean(read(f"```json\n{rows.to_json(orient='records', lines=True)}```", "a.jsonl"))
+    table = "".join(
+        f"| {line.replace(',', ' | ')} |\n" for line in CLEAN.replace("age", "age\n---,---,---,---").split()
+    )
+    assert_clean(read(table, "a.txt"))
+    assert read('prob,text\n0.5,"say \\"hi\\", Bob"\n0.4,b\n').texts.tolist() == ['say "hi", Bob', "b"]
+    assert read('prob,text\n0.5,"C:\\"\n0.4,a\\b\n').texts.tolist() == ["C:\\", "a\\b"]
+    np.save(tmp_path / "test_logits.npy", np.eye(3))
+    assert dr.read(tmp_path / "test_logits.npy").logits.tolist() == np.eye(3).tolist()
+    np.save(tmp_path / "a.npy", 2 * np.eye(3))
+    with pytest.raises(dr.InputError, match="could be logits, probs"):
+        dr.read(tmp_path / "a.npy")
+
+
+def test_the_newer_types_of_parquet(tmp_path):
+    ids = [uuid.UUID(int=n) for n in range(2)]
+    columns = {
+        "logits": pa.FixedShapeTensorArray.from_numpy_ndarray(np.eye(2)),
+        "id": pa.array([one.bytes for one in ids], pa.uuid()),
+        "shop": pa.array(["a", "b"], pa.string_view()),
+    }
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
+    outputs = dr.read(tmp_path / "a.parquet")
+    assert (outputs.logits.tolist(), outputs.ids.tolist()) == (np.eye(2).tolist(), list(map(str, ids)))
+    assert outputs.categories["shop"] == ("a", "b")
+
+
+def test_a_line_of_text_past_the_limit_is_refused(tmp_path):
+    (tmp_path / "a.txt").write_text("short\n" + "a" * (4 * 2**20 + 10) + "\n")
+    with pytest.raises(dr.InputError, match="line 2 is longer"):
+        list(dr.io.PoolFile(tmp_path / "a.txt", None, {}).blocks())

@@ -172,7 +172,8 @@ def test_overlapping_exports_count_once(tmp_path, expected):
         dr.write(STREAM.replace(ids=np.arange(1200)).take(cut), tmp_path / f"by-id/{at}.parquet")
     for at, cut in enumerate((slice(700), slice(None), slice(50))):
         dr.write(STREAM.take(cut), tmp_path / f"growing/{at}.parquet")
-    assert windows(tmp_path / "by-id") == windows(tmp_path / "growing") == expected
+    assert windows(tmp_path / "growing") == expected
+    assert windows(tmp_path / "by-id") == windows(STREAM.replace(ids=np.arange(1200)))
 
 
 def test_a_state_of_another_run_is_refused_and_kept(tmp_path):

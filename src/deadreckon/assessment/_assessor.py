@@ -23,7 +23,7 @@ from deadreckon.assessment._sample import Sample
 from deadreckon.assessment._stuck import estimate_when_stuck
 from deadreckon.estimation import Estimate, TaskEstimator, estimator_for
 from deadreckon.metrics import Measurements, Metric, Totals, measure_with
-from deadreckon.outputs import Outputs, align, find_names, task_of
+from deadreckon.outputs import Outputs, align, check_matching, find_names, task_of
 from deadreckon.sampling import independent_share
 from deadreckon.shift import Baseline, Diagnosis, Evidence, diagnosis_of, with_features
 
@@ -90,6 +90,7 @@ class Assessor:
         device: Device = None,
         rng: Seed = 0,
     ) -> None:
+        check_matching(reference)
         self.objective = objective
         self.baseline = Baseline(objective.decide(reference, reference), train, device=device, rng=rng)
         self.reference = self.baseline.whole

@@ -10,9 +10,16 @@ import typer
 OPTIONS: dict[str, Any] = {
     "label": Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of true labels.")],
     "score": Annotated[str | None, typer.Option(metavar="COLUMN", help="The positive class's probability.")],
+    "scores": Annotated[
+        list[str] | None, typer.Option(metavar="COLUMNS", help="One score column a class: 'p_*', or repeated.")
+    ],
+    "confidence": Annotated[str | None, typer.Option(metavar="COLUMN", help="The predicted class's probability.")],
     "prediction": Annotated[str | None, typer.Option(metavar="COLUMN", help="The predicted class or value.")],
     "group": Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Break results down by it. Repeatable.")],
     "ignore": Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave it out. Repeatable.")],
+    "types": Annotated[
+        list[str] | None, typer.Option("--type", metavar="COLUMN=TYPE", help="number or category. Repeatable.")
+    ],
     "time": Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of dates or times.")],
     "unit": Annotated[str | None, typer.Option(metavar="COLUMN", help="Users or sessions with several rows each.")],
     "weight": Annotated[str | None, typer.Option(metavar="COLUMN", help="How much each row counts.")],

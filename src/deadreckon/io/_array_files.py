@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +20,7 @@ from deadreckon._base.errors import InputError
 from deadreckon._base.limits import MAX_HEADER_BYTES
 from deadreckon._numerics.arrays import Array
 from deadreckon.io._atomic import PathLike, atomic
-from deadreckon.io._files import check_unpacked, kind_of
+from deadreckon.io._files import check_unpacked, check_writable, kind_of
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, safetensors.SafetensorError, EOFError, TokenError, NotImplementedError)
 _TENSOR_KINDS = {"F": "f", "I": "i", "U": "u", "BF": "u"}
@@ -83,7 +84,7 @@ def open_arrays(path: Path) -> Iterator[dict[str, Stored]]:
     """The file's arrays by name. Only their headers are read."""
     try:
         with ExitStack() as stack:
-            yield _npz(path, stack) if kind_of(path) == "npz" else _safetensors(path, stack)
+            yield {"npz": _npz, "npy": _npy, "safetensors": _safetensors}[kind_of(path)](path, stack)
     except InputError:
         raise
     except (*_DAMAGE, ValueError, SyntaxError, RuntimeError, OSError) as error:
@@ -116,6 +117,21 @@ def _npz(path: Path, stack: ExitStack) -> dict[str, Stored]:
         if min(shape, default=0) < 0 or stored.offset + stored.nbytes > member.file_size:
             raise EOFError(f"{name!r} is smaller than its shape {shape}")
     return arrays
+
+
+def _npy(path: Path, _: ExitStack) -> dict[str, Stored]:
+    """A lone array has no name but its file's. Rows that sum to 1 need none."""
+    array = np.load(path, mmap_mode="r", allow_pickle=False)
+    if array.dtype.names:
+        return {name: Stored.holding(array[name]) for name in array.dtype.names}
+    if found := re.search("logit|prob|embedding|prediction", path.stem.lower()):
+        return {f"{found[0]}s": Stored.holding(array)}
+    if array.ndim == 2 and array.dtype.kind == "f" and np.allclose(array[:1000].sum(axis=1), 1, atol=0.02):
+        return {"probs": Stored.holding(array)}
+    raise InputError(
+        "a lone array could be logits, probs, predictions or embeddings. Put that word in the file's name, or save it "
+        "with its labels: numpy.savez(file, logits=..., labels=...)."
+    )
 
 
 def is_compressed(path: Path) -> bool:
@@ -155,6 +171,7 @@ def _texts(text: str | bytes) -> Stored:
 
 def write_arrays(arrays: Mapping[str, Array], path: PathLike) -> None:
     """Safetensors has no text or times, so these are kept as the bytes of their JSON, under ``<name>.json``."""
+    check_writable(path)
     with atomic(path) as file:
         if kind_of(path) == "npz":
             plain: dict[str, Any] = {name: a.astype(str) if a.dtype == object else a for name, a in arrays.items()}

@@ -89,7 +89,7 @@ def write_text(path: PathLike, text: str) -> None:
 
 def refuse_overwrite(output: PathLike, inputs: Iterable[PathLike | None]) -> None:
     """No command may write over a file that it reads, or add a shard to a folder or glob that it reads."""
-    from deadreckon.io._files import shards, would_join
+    from deadreckon.io._folders import shards, would_join
 
     final = Path(output).expanduser().resolve()
     for source in filter(None, inputs):

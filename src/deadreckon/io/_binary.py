@@ -8,7 +8,7 @@ from deadreckon._base.errors import InputError, listing
 from deadreckon._numerics.arrays import Array
 from deadreckon.outputs import name_key
 
-_PAIRS = (("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("f", "t"), ("negative", "positive"), ("neg", "pos"))
+PAIRS = (("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("f", "t"), ("negative", "positive"), ("neg", "pos"))
 
 
 def two_classes(seen: Sequence[str], positive: str | None, hint: str) -> tuple[str, str] | None:
@@ -22,9 +22,10 @@ def two_classes(seen: Sequence[str], positive: str | None, hint: str) -> tuple[s
     if len(names) > 2:
         raise InputError(
             f"one score column fits two classes, but there are {len(names)}: {listing(sorted(names.values()))}. "
-            "Give a prob_<class> column for each, or write -1 for a class that the model lacks."
+            "Name a column for each with --scores, or give --confidence and --prediction. Write -1 for a class that "
+            "the model lacks."
         )
-    pair = next((pair for pair in _PAIRS if names.keys() <= set(pair)), None)
+    pair = next((pair for pair in PAIRS if names.keys() <= set(pair)), None)
     if positive is None and hint and (name_key(hint) in names or not names or pair is None):
         positive = hint
     if positive is None and pair and name_key(hint) == pair[0]:
@@ -34,14 +35,14 @@ def two_classes(seen: Sequence[str], positive: str | None, hint: str) -> tuple[s
             raise InputError(
                 f"it is not clear which of {listing(sorted(names.values()))} the score is for. Give --positive CLASS."
             )
-        return None if pair == _PAIRS[0] else (names.get(pair[0], pair[0]), names.get(pair[1], pair[1]))
+        return None if pair == PAIRS[0] else (names.get(pair[0], pair[0]), names.get(pair[1], pair[1]))
     key = name_key(positive)
     others = [name for other, name in names.items() if other != key]
     if len(others) > 1:
         raise InputError(
             f"the score is for {positive!r}, but the classes are {listing(others)}. Give --positive CLASS."
         )
-    partners = [pair[pair[0] == key] for pair in _PAIRS if key in pair]
+    partners = [pair[pair[0] == key] for pair in PAIRS if key in pair]
     other = others[0] if others else partners[0] if partners and key != "1" else f"not {positive}"
     return (
         None
@@ -51,15 +52,10 @@ def two_classes(seen: Sequence[str], positive: str | None, hint: str) -> tuple[s
 
 
 def check_direction(scores: Array, predicted: Array, column: str) -> None:
-    """Refuse a score that is the confidence in the predicted class, or the other class's probability."""
+    """Refuse a score that is the other class's probability."""
     negative, positive = scores[predicted == 0], scores[predicted == 1]
     if min(len(negative), len(positive)) < 5:
         return
-    if scores.min() >= 0.5 and np.quantile(negative, 0.9) >= np.quantile(positive, 0.1):
-        raise InputError(
-            f"{column!r} is at least 0.5 whichever class is predicted, so it looks like the confidence in the "
-            "prediction. Give the probability of one fixed class."
-        )
     if np.median(negative) > np.median(positive):
         raise InputError(
             f"{column!r} is higher where the other class is predicted. Name the class it scores with --positive."

@@ -12,12 +12,12 @@ import pyarrow.csv
 
 from deadreckon._base.errors import InputError
 from deadreckon._base.limits import MAX_LINE_BYTES
-from deadreckon.io._files import BLOCK_CELLS, check_columns
+from deadreckon.io._files import BLOCK_CELLS, check_columns, opened
 
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
 _SNIFF = """
     select Delimiter, SkipRows, len(Columns) from sniff_csv(
-        ?, all_varchar = true, header = false, quote = '"', escape = '"', comment = '', sample_size = ?,
+        ?, all_varchar = true, header = false, quote = '"', escape = ?, compression = ?, comment = '', sample_size = ?,
         max_line_size = ?, buffer_size = ?, ignore_errors = ?, strict_mode = ? {}
     )"""
 _NUMBER = re.compile(r" *[-+]?[.,]?\d[-+\d.,eE% ]*")
@@ -37,7 +37,7 @@ def _unescaped(texts: pa.Array) -> pa.Array:
 
 
 def grids(path: Path) -> Iterator[pa.Table]:
-    with pa.input_stream(path) as file:
+    with opened(path) as file:
         head = file.read(MAX_LINE_BYTES + 1)
     line = re.match(rb"[^\r\n]*", head).group()  # type: ignore[union-attr]
     if len(line) > MAX_LINE_BYTES:
@@ -51,10 +51,11 @@ def grids(path: Path) -> Iterator[pa.Table]:
         raise InputError(_explained(str(error))) from None
 
 
-def _dialect(path: Path, head: bytes) -> tuple[str, int, int]:
+def _dialect(path: Path, head: bytes, escape: str) -> tuple[str, int, int]:
     """The separator, the lines above the table and its width. Arrow then checks every row against them."""
     sample = max(2, min(2048, head.count(b"\n", 0, 2**20)))
-    options = [glob.escape(str(path.resolve())), sample, MAX_LINE_BYTES, 2 * MAX_LINE_BYTES]
+    compression = "gzip" if path.suffix.lower() == ".gz" else "none"
+    options = [glob.escape(str(path.resolve())), escape, compression, sample, MAX_LINE_BYTES, 2 * MAX_LINE_BYTES]
     with duckdb.connect(config=dict(_OFFLINE)) as database:
 
         def sniff(separator: str = "", *, lenient: bool = False, strict: bool = True) -> tuple[str, int, int]:
@@ -75,20 +76,35 @@ def _dialect(path: Path, head: bytes) -> tuple[str, int, int]:
         return found
 
 
+def _escape(head: bytes) -> str:
+    """A quote inside a quoted cell is doubled, but Spark puts a backslash before it."""
+    if b'\\"' not in head:
+        return '"'
+    backslashed = re.search(rb'[^"\\]\\"[^",;\t|\r\n]', head)
+    doubled = re.search(rb'[^,;\t|\n\\]""[^,;\t|\r\n]', head)
+    return "\\" if backslashed and not doubled else '"'
+
+
 def _parsed(path: Path, head: bytes) -> Iterator[pa.Table]:
-    separator, skipped, width = _dialect(path, head)
+    escape = _escape(head)
+    separator, skipped, width = _dialect(path, head, escape)
     if width == 1 and re.match(rb'[^"\n]*[,;\t].*\n[^"\n]*[,;\t]', head):
         raise InputError("the rows cannot be split into cells. Check that every quote is closed.")
     check_columns(width)
     names = [str(i) for i in range(width)]
     with (
-        pa.input_stream(path) as file,
+        opened(path) as file,
         pyarrow.csv.open_csv(
             file,
             pyarrow.csv.ReadOptions(
                 column_names=names, skip_rows=skipped, block_size=MAX_LINE_BYTES, use_threads=False
             ),
-            pyarrow.csv.ParseOptions(delimiter=separator[0], newlines_in_values=True, invalid_row_handler=_uneven),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator[0],
+                escape_char=escape == "\\" and escape,
+                newlines_in_values=True,
+                invalid_row_handler=_uneven,
+            ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         ) as reader,
     ):
@@ -141,7 +157,7 @@ def _joined(batches: list[pa.RecordBatch]) -> pa.Table:
 
 
 def _uneven(row: pyarrow.csv.InvalidRow) -> str:
-    return "error" if row.text.strip(" \t,;|") else "skip"
+    return "error" if row.text.strip(" \t,;|") and not row.text.startswith("```") else "skip"
 
 
 def _explained(error: str) -> str:

@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +10,13 @@ import numpy as np
 
 from deadreckon._base.errors import InputError, listing
 from deadreckon._base.limits import MAX_CLASSES, MAX_COLUMNS, MAX_DIMENSIONS
+from deadreckon._base.notes import warn
 from deadreckon._numerics.arrays import Array, same_rows
 from deadreckon.io._array_files import Stored
 from deadreckon.io._files import BLOCK_CELLS
 from deadreckon.io._options import Options
 from deadreckon.io._roles import find_column
-from deadreckon.outputs import MEMBER_FIELDS, Outputs, as_texts, check_width, classes_from_labels
+from deadreckon.outputs import MEMBER_FIELDS, Outputs, are_signs, as_texts, check_width, classes_from_labels
 
 _FIELDS = set(inspect.signature(Outputs).parameters) - {"layers", "categories", "source", "task"}
 _NAMES = ("classes", "feature_names", "group_names", "categories", "adapted_by")
@@ -53,7 +53,7 @@ class ArraySource:
                 "for regression, as in numpy.savez(file, logits=..., labels=...)."
             )
         if source and (others := [name for name in stored if name not in arrays]):
-            warnings.warn(f"{source}: not used, since they are not fields of Outputs: {listing(others)}.", stacklevel=2)
+            warn(f"{source}: not used, since they are not fields of Outputs: {listing(others)}.")
         sizes: dict[str, Any] = {}
         for name, array in arrays.items():
             axis = int(name in MEMBER_FIELDS)
@@ -95,10 +95,30 @@ class ArraySource:
             if (found >= names).any() and set(as_texts(found[found >= 0], name)) <= known
         }
 
-    def outputs(self, start: int, stop: int, as_names: set[str], source: str, classes: Array | None) -> Outputs:
+    def has_signs(self) -> bool:
+        """Whether the labels of two unnamed classes are -1 and 1."""
+        scores, labels = self.arrays.get("logits") or self.arrays.get("probs"), self.arrays.get("labels")
+        if scores is None or labels is None or "classes" in self.arrays or labels.dtype.kind not in "if":
+            return False
+        binary = scores.shape[1:] in ((), (1,), (2,))
+        return binary and are_signs(np.nan_to_num(labels.rows(0, min(self.rows, BLOCK_CELLS)), nan=-2))
+
+    def without_output(self, start: int, stop: int) -> Array:
+        """Which of these rows have NaN for a score or a prediction."""
+        empty = np.zeros(stop - start, bool)
+        for name in self.arrays.keys() & {"logits", "probs", "predictions", "confidence"}:
+            if self.arrays[name].dtype.kind == "f":
+                empty |= np.isnan(self.arrays[name].rows(start, stop)).reshape(stop - start, -1).any(axis=1)
+        return empty
+
+    def outputs(
+        self, start: int, stop: int, as_names: set[str], source: str, classes: Array | None, kept: Array | None = None
+    ) -> Outputs:
         fields: dict[str, Any] = {"layers": {}, "categories": {}, "classes": classes}
         for name, array in self.arrays.items():
             values = array.whole() if name.startswith(_NAMES) else array.rows(start, stop, int(name in MEMBER_FIELDS))
+            if kept is not None and not name.startswith(_NAMES):
+                values = values.compress(kept, axis=int(name in MEMBER_FIELDS))
             prefix, colon, key = name.partition(":")
             if colon:
                 fields["layers" if prefix == "layer" else prefix][key] = values
@@ -138,7 +158,17 @@ def with_options(outputs: Outputs, options: Options) -> Outputs:
         kept = [i for i, name in enumerate(names) if name not in ignored]
         changes["features"] = outputs._require("features")[:, kept] if kept else None
         changes |= {"feature_names": [names[i] for i in kept], "categories": outputs.categories}
-    return outputs.replace(**changes) if changes else outputs
+    return _with_types(outputs.replace(**changes) if changes else outputs, options)
+
+
+def _with_types(outputs: Outputs, options: Options) -> Outputs:
+    """Numeric features that the user declared to be categories."""
+    names = [name for name in outputs.feature_names if options.type_of(name) == "category"]
+    if not (names := [name for name in names if name not in outputs.categories]):
+        return outputs
+    columns = dict(zip(outputs.feature_names, outputs._require("features").T, strict=True))
+    columns |= {name: as_texts(columns[name], name) for name in names}
+    return outputs.replace(features=columns, categories=outputs.categories)
 
 
 def _feature(outputs: Outputs, name: str, flag: str) -> Array:

@@ -1,7 +1,7 @@
 """One block of a table as Outputs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,19 @@ from deadreckon._numerics.arrays import Array
 from deadreckon.io import _cells, _times
 from deadreckon.io._binary import check_direction
 from deadreckon.io._layout import Layout
-from deadreckon.io._roles import Roles, find_column, roles_of
+from deadreckon.io._roles import _CLASS_COLUMN, Roles, find_column, roles_of
 from deadreckon.io._table import is_untyped
+from deadreckon.io._totals import check_untitled_total
 from deadreckon.outputs import UNKNOWN, Outputs, find_names, name_key
 
 _MEMBERS = ("member_logits", "member_predictions")
 
 
 def from_table(table: pa.Table, layout: Layout, source: str) -> Outputs:
-    roles = roles_of(table.column_names, layout.options)
+    roles = roles_of(table.column_names, layout.options, layout.model)
+    _check_no_new_scores(table.column_names, layout)
+    if is_untyped(table):
+        check_untitled_total(table, [*roles.scores.values(), *filter(None, [roles.fields.get("predictions")])][:2])
     decimal = layout.options.decimal
     if not layout.timed and (time := roles.fields.pop("times", None)):
         roles.features[time] = time
@@ -37,28 +41,54 @@ def from_table(table: pa.Table, layout: Layout, source: str) -> Outputs:
         fields["adapted_by"] = _cells.texts(given["adapted_by"][:1])[0]
     if roles.groups:
         fields["groups"] = {name: _cells.texts(table[column]) for name, column in roles.groups.items()}
-    if "times" in given:
-        fields["times"] = _times.times(given["times"], roles.fields["times"], layout.options.dates)
-        if roles.clock:
-            fields["times"] = _times.with_clock(fields["times"], table[roles.clock], roles.clock, layout.options.dates)
+    fields["times"] = times_of(table, layout)
     if "classes" in given:
         fields["classes"] = _shared_names(table, roles.fields["classes"])
-    if roles.scores or "member_logits" in given or not given.keys() & {"predictions", "member_predictions"}:
-        return _classified(table, roles, fields, source)
+    if layout.model.decides or not given.keys() & {"predictions", "member_predictions"}:
+        return _classified(table, roles, layout, fields, source)
     return Outputs(**fields, **_regression(table, roles, decimal), source=source)
 
 
-def _finite(table: pa.Table, name: str, decimal: str | None) -> Array:
+def times_of(table: pa.Table, layout: Layout) -> Array | None:
+    roles = roles_of(table.column_names, layout.options, layout.model)
+    if not layout.timed or (name := roles.fields.get("times")) is None:
+        return None
+    times = _times.times(table[name], name, layout.options.dates)
+    return _times.with_clock(times, table[roles.clock], roles.clock, layout.options.dates) if roles.clock else times
+
+
+def without_output(table: pa.Table, layout: Layout) -> Array:
+    """Which rows have an empty score or prediction."""
+    roles = roles_of(table.column_names, layout.options, layout.model)
+    empty = np.zeros(len(table), bool)
+    for name in filter(None, (*roles.scores.values(), roles.fields.get("predictions"))):
+        column = table[name]
+        if _cells.is_text(column):
+            decided = layout.model.decides and name == roles.fields.get("predictions")
+            column = _cells.as_text(column) if decided else _cells.without_gaps(column)
+        empty |= np.asarray(column.is_null(nan_is_null=True))
+    return empty
+
+
+def _check_no_new_scores(header: Sequence[str], layout: Layout) -> None:
+    if len(layout.model.scores) > 1 and tuple(header) != layout.header:
+        new = [name for name in filter(_CLASS_COLUMN.fullmatch, header) if not find_column(name, layout.header)]
+        if new:
+            raise InputError(f"there are scores {listing(new)}, which earlier rows lack. Use one model for all parts.")
+
+
+def _finite(table: pa.Table, name: str, decimal: str | None, *, logits: bool = False) -> Array:
     column = table[name]
     values = _cells.lists(column, name) if _cells.holds_lists(column) else _cells.numbers(column, name, decimal)
-    if not (finite := np.isfinite(values)).all():
+    if not (finite := ~np.isnan(values) if logits else np.isfinite(values)).all():
         bad = np.asarray(~finite.reshape(len(values), -1).all(axis=1))
         _cells.refuse(column, name, bad, "where a finite number is needed. Fix or remove that row.")
     return values
 
 
 def _scores(table: pa.Table, roles: Roles, layout: Layout) -> dict[str, Any]:
-    columns = [_finite(table, column, layout.options.decimal) for column in roles.scores.values()]
+    logits = roles.score_kind == "logits"
+    columns = [_finite(table, column, layout.options.decimal, logits=logits) for column in roles.scores.values()]
     if len(columns) > 1:
         if any(column.ndim > 1 for column in columns):
             raise InputError(f"the columns {listing(roles.scores.values())} must each hold one number a row.")
@@ -96,52 +126,35 @@ def _features(table: pa.Table, roles: Roles, layout: Layout) -> dict[str, Any]:
             continue
         try:
             columns[name] = _cells.numbers(column, name, layout.options.decimal)
-            if (bad := np.isinf(columns[name])).any():
-                _cells.refuse(column, name, bad, "where a finite number or an empty cell is needed.")
         except InputError as error:
-            raise InputError(f"{error} Or leave the column out with --ignore.") from None
+            raise InputError(f"{error} Or give --type {name}=category, or leave it out with --ignore.") from None
     return {"features": columns, "categories": categories} if columns else {}
 
 
 def _regression(table: pa.Table, roles: Roles, decimal: str | None) -> dict[str, Any]:
     fields = {}
     if name := roles.fields.get("predictions"):
-        levels = _cells.encoded(table[name][:1000])[0]
-        words = not any(character.isdigit() for level in levels for character in level)
-        if levels and (words or (len(table) >= 10 and set(map(name_key, levels)) == {"0", "1"})):
-            raise InputError(
-                f"column {name!r} holds classes ({listing(levels)}), and a classifier needs its scores. "
-                "Give --score COLUMN, or name the score columns prob_<class> or logit_<class>."
-            )
         fields["predictions"] = _finite(table, name, decimal)
-        if is_untyped(table) and _ends_in_total(fields["predictions"]):
-            last = np.arange(len(table)) == len(table) - 1
-            _cells.refuse(table[name], name, last, "which is the sum of the rows above. Remove the row of totals.")
     if name := roles.fields.get("labels"):
         fields["labels"] = _cells.numbers(table[name], name, decimal)
     return fields
 
 
-def _ends_in_total(values: Array) -> bool:
-    if values.ndim > 1 or len(values) < 6:
-        return False
-    return bool(abs(values[-1]) > 2 * abs(values[:-1]).max() and np.isclose(values[-1], values[:-1].sum(), 1e-3, 0))
-
-
-def _classified(table: pa.Table, roles: Roles, fields: dict[str, Any], source: str) -> Outputs:
+def _classified(table: pa.Table, roles: Roles, layout: Layout, fields: dict[str, Any], source: str) -> Outputs:
     classes = fields.get("classes")
     for field in roles.fields.keys() & {"labels", "predictions"}:
-        fields[field] = _class_names(table[roles.fields[field]], classes)
+        fields[field] = _class_names(table[roles.fields[field]], classes, layout.translation)
     outputs = Outputs(**fields, source=source)
-    if "predictions" in fields and roles.scores and fields[roles.score_kind].ndim == 1:
+    if "predictions" in fields and roles.score_kind in ("logits", "probs") and fields[roles.score_kind].ndim == 1:
         check_direction(outputs.probs[:, 1], outputs.predictions, *roles.scores.values())
     numbered = len(roles.scores) > 1 and classes == list(map(str, range(len(roles.scores))))
     return outputs._evolve(_named=False) if numbered else outputs
 
 
-def _class_names(column: _cells.Column, classes: Sequence[Any] | None) -> Array:
+def _class_names(column: _cells.Column, classes: Sequence[Any] | None, translation: Mapping[str, str]) -> Array:
     """Names as text, without markers of gaps. Beside unnamed scores, whole numbers are positions."""
     levels, codes = _cells.encoded(column)
+    levels = [translation.get(name_key(level), level) for level in levels]
     known = find_names(levels, list(map(str, classes or ()))) != UNKNOWN
     names = [
         "" if level.lower() in _cells.LABEL_GAPS and not ok else level for level, ok in zip(levels, known, strict=True)

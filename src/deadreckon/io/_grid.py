@@ -9,10 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deadreckon._base.errors import InputError, listing
+from deadreckon._base.notes import warn
+from deadreckon.io._totals import check_titled_total
 
 UNTYPED = {b"deadreckon": b"untyped"}
 """Marks a table whose file gave its columns no types."""
 _HEAD_ROWS = 50
+_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#N/A", "#SPILL!", "#CALC!")
+_RULE = re.compile(r":?-{2,}:?")
 
 
 def under_header(grids: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -27,8 +31,25 @@ def under_header(grids: Iterator[pa.Table]) -> Iterator[pa.Table]:
             f"the header would be {listing(names)}, which looks like data. "
             "Put column names above the data, and give every row as many cells as there are names."
         )
-    for grid in itertools.chain([first.slice(at + 1)], filled):
-        yield _without_header(grid, names).rename_columns(names).replace_schema_metadata(UNTYPED)
+    body = first.slice(at + 1)
+    if len(body) and all(_RULE.fullmatch(column[0].as_py() or "---") for column in body.columns):
+        body = body.slice(1)  # The line under a Markdown table's header.
+    for grid in itertools.chain([body], filled):
+        table = _without_errors(_without_header(grid, names).rename_columns(names))
+        check_titled_total(table)
+        yield table.replace_schema_metadata(UNTYPED)
+
+
+def _without_errors(table: pa.Table) -> pa.Table:
+    """What a spreadsheet shows where a formula failed is a gap."""
+    for at, column in enumerate(table.columns):
+        if pc.any(pc.starts_with(column, "#")).as_py():
+            failed = pc.is_in(column, pa.array(_ERRORS))
+            if count := pc.sum(failed).as_py():
+                name, example = table.column_names[at], column.filter(failed)[0]
+                warn(f"Spreadsheet errors such as {example} were read as missing: {count:,} in {name!r}.")
+                table = table.set_column(at, name, pc.if_else(failed, None, column))
+    return table
 
 
 def _tidy(grid: pa.Table) -> pa.Table:

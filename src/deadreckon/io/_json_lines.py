@@ -1,7 +1,8 @@
-"""JSON Lines files as tables."""
+"""JSON Lines files, and JSON arrays of objects, as tables."""
 
 import io
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from deadreckon._base.errors import InputError
-from deadreckon._base.limits import MAX_LINE_BYTES
-from deadreckon.io._files import BLOCK_CELLS, check_columns
+from deadreckon._base.limits import MAX_LINE_BYTES, MAX_WORKBOOK_BYTES
+from deadreckon.io._files import BLOCK_CELLS, check_columns, check_unpacked, opened
 
 
 def tables(path: Path) -> Iterator[pa.Table]:
@@ -37,10 +38,23 @@ def objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
-    with io.BufferedReader(pa.input_stream(path)) as file:
+    with io.BufferedReader(opened(path)) as file:
+        if re.match(rb"(\xef\xbb\xbf)?\s*\[\s*\{", file.peek(64)):
+            yield from _items(file)
+            return
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
-            if line.strip():
+            if line.strip() and not line.startswith(b"```"):
                 yield number, line
+
+
+def _items(file: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
+    """A file that is one JSON array, which has to be held whole, with its items in place of lines."""
+    check_unpacked(len(text := file.read(MAX_WORKBOOK_BYTES + 1)), MAX_WORKBOOK_BYTES)
+    try:
+        items = json.loads(text.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"this is not one JSON array in UTF-8 ({error}). Write one whole object a line.") from None
+    return ((number, json.dumps(item).encode()) for number, item in enumerate(items, 1))
 
 
 def _object(line: bytes, number: int) -> dict[str, Any]:

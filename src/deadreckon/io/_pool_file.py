@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,8 @@ from deadreckon._numerics.arrays import Array
 from deadreckon.io import _cells
 from deadreckon.io._array_files import write_arrays
 from deadreckon.io._atomic import PathLike
-from deadreckon.io._files import ARRAY_KINDS, kind_of, shards
+from deadreckon.io._files import ARRAY_KINDS, kind_of
+from deadreckon.io._folders import partition_of, shards
 from deadreckon.io._from_arrays import to_arrays
 from deadreckon.io._roles import _DIMENSION, find_column
 from deadreckon.io._stream import read_blocks
@@ -72,7 +73,11 @@ class PoolFile:
     def _tables(self) -> Iterator[pa.Table]:
         for file in self.files:
             with naming(file):
-                yield from _lines(file) if file.suffix.lower() == ".txt" else tables(file)
+                yield from (
+                    _lines(file)
+                    if file.suffix.lower() == ".txt"
+                    else tables(file, partition=partition_of(file, self.path))
+                )
 
 
 def _parts(blocks: Iterator[Any], rows: Array) -> list[Any]:
@@ -84,11 +89,18 @@ def _parts(blocks: Iterator[Any], rows: Array) -> list[Any]:
     return parts
 
 
+def _bounded(file: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), ""), 1):
+        if len(line) > MAX_LINE_BYTES:
+            raise InputError(f"line {number} is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB.")
+        yield line
+
+
 def _lines(file: Path) -> Iterator[pa.Table]:
     """Each line that is not empty as a text. There is always at least one table."""
     try:
         with file.open(encoding="utf-8-sig") as opened:
-            lines = filter(None, map(str.strip, iter(lambda: opened.readline(MAX_LINE_BYTES), "")))
+            lines = filter(None, map(str.strip, _bounded(opened)))
             yield pa.table({"text": pa.array(list(itertools.islice(lines, 1)), pa.string())})
             while part := list(itertools.islice(lines, 4096)):
                 yield pa.table({"text": part})

@@ -1,7 +1,7 @@
 """Outputs from and to files."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,10 +9,11 @@ from deadreckon._base.errors import naming
 from deadreckon.io._array_files import open_arrays, write_arrays
 from deadreckon.io._atomic import PathLike
 from deadreckon.io._by_task import format_of, task_formats
-from deadreckon.io._files import ARRAY_KINDS, check_unpacked, kind_of, shards
+from deadreckon.io._distinct import distinct_blocks
+from deadreckon.io._files import ARRAY_KINDS, check_unpacked, kind_of
+from deadreckon.io._folders import shards
 from deadreckon.io._from_arrays import to_arrays
 from deadreckon.io._options import Options
-from deadreckon.io._stream import consistent, file_pieces
 from deadreckon.outputs import Outputs, concatenate
 
 
@@ -21,13 +22,16 @@ def read(
     *,
     label: str | None = None,
     score: str | None = None,
+    scores: str | Sequence[str] | None = None,
     prediction: str | None = None,
+    confidence: str | None = None,
     time: str | None = None,
     unit: str | None = None,
     weight: str | None = None,
     amount: str | None = None,
     group: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] | None = None,
+    types: Mapping[str, Literal["number", "category"]] | None = None,
     positive: str | None = None,
     decimal: Literal[".", ","] | None = None,
     dates: Literal["day-first", "month-first"] | None = None,
@@ -37,15 +41,18 @@ def read(
 
     In ``.npz`` and ``.safetensors`` files, arrays are named as the fields of ``Outputs``. CSV, TSV, Parquet, JSON Lines
     and Excel tables have ``label`` and ``prob_<class>`` or ``logit_<class>`` columns, or list columns named as the
-    fields; other columns become features. Nothing is unpickled.
+    fields; other columns become features. The result's ``notes`` say what was taken for what. Nothing is unpickled.
 
     Args:
         label, time: the columns of true labels and of times. A file that lacks one is read without it.
         score: for two classes, the column with the probability of one of them.
-        prediction: the column of predicted values, or beside scores, of the model's own decisions.
+        scores: one column for each class, or a pattern such as ``"p_*"``.
+        prediction: the column of predicted values, or of the model's own decisions.
+        confidence: the column with the probability of whichever class was predicted.
         unit: the column of users, sessions or videos, where rows that share one are not independent.
         weight, amount: the columns of each row's weight, and of the money at stake in it.
         group, ignore: columns to break results down by, and to leave out.
+        types: columns that hold a ``"number"`` or a ``"category"``, whatever their cells look like.
         positive: the class that ``score`` is for, unless it is 1, true or yes.
         decimal, dates: how to read 1,234 and 01/02/2024 where the file does not show it.
         task: ``"answers"`` for a log of a language model's answers, where the file does not show it.
@@ -56,13 +63,14 @@ def read(
     ...     read(f"{folder}/mail.csv").classes
     ('ham', 'spam')
     """
-    columns = {"label": label, "score": score, "prediction": prediction, "time": time, "group": group}
+    columns: dict[str, Any] = {"label": label, "score": score, "prediction": prediction, "time": time, "group": group}
     columns |= {"unit": unit, "weight": weight, "amount": amount, "task": task}
+    columns |= {"scores": scores, "confidence": confidence, "types": types}
     options = Options.of(**columns, ignore=ignore, positive=positive, decimal=decimal, dates=dates)
     if format_of(shards(path)[0], options) is None:
         _check_size(path)
     parts, size = [], 0
-    for part in consistent(part for piece in file_pieces(path, options) for part in piece.held()):
+    for part in distinct_blocks(path, options, whole=True):
         size += sum(values.nbytes for values in vars(part).values() if isinstance(values, np.ndarray))
         with naming(path):
             check_unpacked(size)

@@ -1,7 +1,7 @@
-"""What each column of a table is, judged from the header and the user's options alone."""
+"""What each column of a table is, from the header, the user's options and the columns of the model's output."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from deadreckon._base.errors import InputError, listing
@@ -24,7 +24,7 @@ _NAMES = {
     "soft_labels": ("soft labels",),
     "groups": ("group", "groups"),
     "ids": ("id", "ids"),
-    "times": ("time", "times", "timestamp", "datetime", "date"),
+    "times": ("timestamp", "datetime", "time", "times", "date"),
     "texts": ("text", "texts"),
     "paths": ("path", "paths"),
     "units": ("row:unit",),
@@ -32,10 +32,32 @@ _NAMES = {
     "amounts": ("row:amount",),
     "adapted_by": ("adapted by",),
 }
+VALUES = ("predicted value", ".pred")
+"""Names that only a regressor's predictions have."""
+DECISIONS = (
+    *("prediction", "predictions", "predict", "predicted", "pred", "y pred", ".pred class", *VALUES),
+    *("predicted label", "predicted class", "pred label", "pred class", "prediction label", "predictedlabel"),
+)
+"""What tools call the predicted class or value, as ``name_key`` spells it."""
 _FIELD_OF = {name: field for field, names in _NAMES.items() for name in names}
 _CLASS_COLUMN = re.compile(r"(?i)(logit|prob)(?:s|a|ability|abilities)?[ _.](.+)", re.DOTALL)
 _DIMENSION = re.compile(r"(?i)emb(?:edding)?s?[ _.]?(\d+)")
 _PREFIXED = re.compile(r"(group|layer|feature):(.+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class ModelColumns:
+    """The columns that hold the model's output. They are settled once, on a table's first rows."""
+
+    kind: str = ""
+    """The field that the scores fill: logits, probs or confidence."""
+    scores: Mapping[str, str] = field(default_factory=dict)
+    """Columns by class. A lone column's class may be empty."""
+    prediction: str | None = None
+    decides: bool = False
+    """Whether the predictions are classes."""
+    spare: tuple[str, ...] = ()
+    """Columns that give the same output in another form."""
 
 
 @dataclass
@@ -56,7 +78,9 @@ class Roles:
 def is_reserved(name: str) -> bool:
     """Whether a column of this name would be read as something other than a feature."""
     patterns = (_CLASS_COLUMN, _DIMENSION, _PREFIXED)
-    return name_key(name) in (*_FIELD_OF, "", "index") or any(pattern.fullmatch(name) for pattern in patterns)
+    return name_key(name) in (*_FIELD_OF, *DECISIONS, "y true", "", "index") or any(
+        pattern.fullmatch(name) for pattern in patterns
+    )
 
 
 def find_column(name: str, columns: Sequence[str], flag: str | None = None) -> str | None:
@@ -68,35 +92,43 @@ def find_column(name: str, columns: Sequence[str], flag: str | None = None) -> s
     return None
 
 
-def roles_of(header: Sequence[str], options: Options) -> Roles:
+def label_column(header: Sequence[str], options: Options) -> str | None:
+    """Once ``--label`` is given, no other column is the truth."""
+    if options.label:
+        return find_column(options.label, header)
+    ignored = {find_column(name, header) for name in (*options.ignore, options.prediction or "")}
+    found = (find_column(name, header) for name in (*_NAMES["labels"], "y_true"))
+    return next((column for column in found if column and column not in ignored), None)
+
+
+def roles_of(header: Sequence[str], options: Options, model: ModelColumns) -> Roles:
     """One set of options serves labelled and unlabelled files, so label, time and ignored columns may be absent."""
-    ignored = {find_column(name, header) for name in options.ignore}
-    roles = Roles()
+    roles = Roles(score_kind=model.kind)
+    roles.scores = {name: _as_before(column, header) for name, column in model.scores.items()}
+    ignored = {find_column(name, header) for name in (*options.ignore, *model.spare)}
+    kept = [column for column in header if column not in ignored]
     named = {
-        "labels": options.label and find_column(options.label, header),
-        "times": options.time and find_column(options.time, header),
-        "predictions": options.prediction and find_column(options.prediction, header, "prediction"),
-        "probs": options.score and find_column(options.score, header, "score"),
+        "labels": label_column(header, options),
+        "times": find_column(options.time, header) if options.time else _time_column(kept),
+        "predictions": _prediction_column(kept, options, model),
         "units": options.unit and find_column(options.unit, header, "unit"),
         "weights": options.weight and find_column(options.weight, header, "weight"),
     }
     roles.fields = {role: column for role, column in named.items() if column}
-    exclusive = [column for role, column in roles.fields.items() if role != "units"]  # A day can be the unit.
+    # A day can be the unit.
+    exclusive = [*(column for role, column in roles.fields.items() if role != "units"), *roles.scores.values()]
     if len(set(exclusive)) < len(exclusive):
         raise InputError("one column is named for two of --label, --score, --prediction and --time. Name one each.")
-    settled = {role for role, column in named.items() if column} | ({"logits"} if options.score else set())
-    by_class: dict[str, dict[str, str]] = {"logit": {}, "prob": {}}
+    taken = {*roles.fields.values(), *roles.scores.values(), "index"}
+    settled = {"labels", "times", "predictions", *roles.fields}
     dimensions = {}
-    for column in header:
-        if column == named["units"] and _FIELD_OF.get(name_key(column)) == "times":
-            roles.fields.setdefault("times", column)
-        if column in ignored or column in named.values() or column == "index":
-            continue
-        if (role := _FIELD_OF.get(name_key(column))) is not None:
+    for column in (column for column in kept if column not in taken):
+        role = _FIELD_OF.get(name_key(column))
+        if role in ("labels", "predictions") and role in roles.fields and not getattr(options, role[:-1]):
+            _assign(roles.fields, role, column)
+        elif role is not None and role not in ("logits", "probs"):
             if role not in settled:
-                _assign(roles.fields, role, column, keep_first=role == "times")
-        elif found := _CLASS_COLUMN.fullmatch(column):
-            _assign(by_class[found[1].lower()], found[2].strip(), column)
+                _assign(roles.fields, role, column)
         elif found := _DIMENSION.fullmatch(column):
             dimensions[column] = int(found[1])
         elif found := _PREFIXED.fullmatch(column):
@@ -105,27 +137,45 @@ def roles_of(header: Sequence[str], options: Options) -> Roles:
             _assign(roles.features, column, column)
     if options.amount:  # An amount is often one of the model's inputs, so it stays a feature too.
         roles.fields["amounts"] = str(find_column(options.amount, header, "amount"))
-    _pair_times(roles, [column for column in header if column not in ignored], options)
+    _pair_times(roles, kept, options)
     roles.dimensions = sorted(dimensions, key=dimensions.__getitem__)
     if "groups" in roles.fields:
         roles.groups = {"group": roles.fields.pop("groups"), **roles.groups}
     for name in options.group:
         if name not in roles.groups:
             roles.groups[name] = str(find_column(name, header, "group"))
-    _choose_scores(roles, by_class, options)
     if not (roles.scores or roles.dimensions or roles.fields.keys() & _OUTPUTS):
         raise InputError(
-            f"no model output is among the columns {listing(header, 30)}. Name the score columns prob_<class> or "
-            "logit_<class>, or give --score COLUMN for two classes, or --prediction COLUMN for regression."
+            f"no model output is among the columns {listing(header, 30)}. Give --score COLUMN for two classes, "
+            "--scores 'PREFIX*' for more, or --prediction COLUMN for predicted values or classes."
         )
     return roles
 
 
-_OUTPUTS = {"logits", "probs", "predictions", "embeddings", "member_logits", "member_predictions"}
+_OUTPUTS = {"predictions", "embeddings", "member_logits", "member_predictions"}
 
 
-def _assign(columns: dict[str, str], name: str, column: str, keep_first: bool = False) -> None:
-    if columns.setdefault(name, column) != column and not keep_first:
+def _as_before(column: str, header: Sequence[str]) -> str:
+    if (found := column if column in header else find_column(column, header)) is None:
+        raise InputError(f"there is no column {column!r}, which holds scores in earlier rows. Save all parts alike.")
+    return found
+
+
+def _prediction_column(header: Sequence[str], options: Options, model: ModelColumns) -> str | None:
+    if model.prediction and (options.prediction or model.kind in ("", "confidence")):
+        return find_column(model.prediction, header, "prediction")
+    if model.prediction:  # Beside scores, a part may go without decisions.
+        return find_column(model.prediction, header)
+    others = [column for column in header if column not in model.scores.values()]
+    return find_column("prediction", others) or find_column("predictions", others)
+
+
+def _time_column(header: Sequence[str]) -> str | None:
+    return next(filter(None, (find_column(name, header) for name in _NAMES["times"])), None)
+
+
+def _assign(columns: dict[str, str], name: str, column: str) -> None:
+    if columns.setdefault(name, column) != column:
         raise InputError(f"the columns {columns[name]!r} and {column!r} mean the same. Leave one out with --ignore.")
 
 
@@ -133,21 +183,3 @@ def _pair_times(roles: Roles, header: Sequence[str], options: Options) -> None:
     date, clock = find_column("date", header), find_column("time", header)
     if date and clock and roles.fields.get("times") in ((date,) if options.time else (date, clock)):
         roles.fields["times"], roles.clock = date, clock
-
-
-def _choose_scores(roles: Roles, by_class: dict[str, dict[str, str]], options: Options) -> None:
-    """Logits lose less to rounding, so they win where a table has both."""
-    if options.score:
-        found = _CLASS_COLUMN.fullmatch(column := roles.fields["probs"])
-        roles.score_kind = "logits" if name_key(column).split()[:1] in (["logit"], ["logits"]) else "probs"
-        del roles.fields["probs"]
-        roles.scores = {found[2].strip() if found else "": column}
-        return
-    sources = [(f"{kind}s", by_class[kind], roles.fields.pop(f"{kind}s", None)) for kind in ("logit", "prob")]
-    for kind, columns, single in sources:
-        if single or columns:
-            roles.score_kind = kind
-            roles.scores = {"": single} if single and len(columns) < 2 else columns
-            if set(roles.scores) == set(map(str, range(len(columns)))):
-                roles.scores = {str(i): columns[str(i)] for i in range(len(columns))}
-            return

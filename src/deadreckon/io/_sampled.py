@@ -9,7 +9,8 @@ from deadreckon._base import progress
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.hashing import mixed
 from deadreckon.io._atomic import PathLike
-from deadreckon.io._stream import read_blocks
+from deadreckon.io._distinct import distinct_blocks
+from deadreckon.io._options import Options
 from deadreckon.outputs import Outputs, concatenate
 
 MOST_BYTES = 2**27
@@ -27,6 +28,7 @@ class Sampled:
 def read_sampled(path: PathLike, seed: int = 0, **options: Any) -> Sampled:
     """Every row of a small file. Of a large one, 30,000 to 250,000 random rows: more if they are narrow."""
     parts: list[Outputs] = []
+    notes: dict[str, None] = {}
     positions, total, limit, highest = np.empty(0, np.int64), 0, 0, np.uint64(2**64 - 1)
 
     def thin() -> None:
@@ -37,8 +39,9 @@ def read_sampled(path: PathLike, seed: int = 0, **options: Any) -> Sampled:
         parts = [concatenate([part.take(rows) for part, rows in zip(parts, kept, strict=True) if rows.any()])]
         positions = positions[keys <= highest]
 
-    for block in read_blocks(path, **options):
+    for block in distinct_blocks(path, Options.of(**options), whole=False):
         progress.step(f"Reading {path}: {total:,} rows")
+        notes |= dict.fromkeys(block.notes)
         limit = limit or int(np.clip(MOST_BYTES // row_bytes(block), FEWEST_ROWS, MOST_ROWS))
         rows = np.flatnonzero(mixed(total + np.arange(len(block)), seed) <= highest)
         if len(rows):
@@ -48,7 +51,7 @@ def read_sampled(path: PathLike, seed: int = 0, **options: Any) -> Sampled:
             thin()
     if len(positions) > limit:
         thin()
-    return Sampled(concatenate(parts)._evolve(source=str(path)), positions, total)
+    return Sampled(concatenate(parts)._evolve(source=str(path), notes=tuple(notes)), positions, total)
 
 
 def row_bytes(outputs: Outputs) -> int:

@@ -2,28 +2,47 @@
 
 import itertools
 import re
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon._base.limits import MAX_CATEGORIES
+from deadreckon._base.notes import noting, warn
 from deadreckon._numerics.arrays import Array, row_name
 from deadreckon.io._array_files import is_compressed, open_arrays
 from deadreckon.io._atomic import PathLike
 from deadreckon.io._by_task import TaskFormat, format_of
-from deadreckon.io._files import ARRAY_KINDS, BLOCK_CELLS, kind_of, shards
+from deadreckon.io._files import ARRAY_KINDS, BLOCK_CELLS, kind_of
+from deadreckon.io._folders import partition_of, shards
 from deadreckon.io._from_arrays import ArraySource, label_classes, with_options
 from deadreckon.io._options import Options
-from deadreckon.outputs import Outputs, align
+from deadreckon.outputs import Outputs, align, check_times
 
 if TYPE_CHECKING:
     from deadreckon.io._layout import Layout
 
 PIECE_CELLS = 8 * BLOCK_CELLS
+
+
+@dataclass(frozen=True)
+class Readable:
+    """A block of rows, of which those with an empty output are left out."""
+
+    outputs: Outputs | None
+    empty: Array
+    """For each row of the block, whether it was left out."""
+    times: Array | None = None
+    """Of the rows that were left out."""
+
+    @classmethod
+    def of(cls, outputs: Outputs) -> "Readable":
+        return cls(outputs, np.zeros(len(outputs), bool))
 
 
 @dataclass(frozen=True)
@@ -46,55 +65,95 @@ class Piece:
     row_groups: range | None = None
     reader: TaskFormat | None = None
     """For a task with files of its own."""
+    partition: Mapping[str, str | None] = field(default_factory=dict)
+    """The columns that the file's path holds."""
+    notes: tuple[str, ...] = ()
 
     def blocks(self, rows: int | None = None) -> Iterator[Outputs]:
         """The piece's rows in order, at most ``rows`` at a time."""
-        with naming(self.path):
-            for block in self._read(whole=False):
-                yield from _split(block, rows)
+        for block in self._read(whole=False, lenient=False):
+            assert block.outputs is not None
+            yield from _split(block.outputs, rows)
 
     def held(self) -> Iterator[Outputs]:
         """The rows in as few blocks as is cheap, for a caller that keeps them all."""
-        with naming(self.path):
-            yield from self._read(whole=True)
+        return (block.outputs for block in self._read(whole=True, lenient=False) if block.outputs is not None)
 
-    def _read(self, whole: bool) -> Iterator[Outputs]:
+    def readable(self) -> Iterator[Readable]:
+        """The blocks, for a caller that counts rows with an empty output and goes on."""
+        return self._read(whole=False, lenient=True)
+
+    def _read(self, *, whole: bool, lenient: bool) -> Iterator[Readable]:
         if self.reader is not None:
-            return self.reader.blocks(self.path)
-        return self._arrays(whole) if self.layout is None else self._tables(self.layout)
-
-    def _tables(self, layout: "Layout") -> Iterator[Outputs]:
-        from deadreckon.io._from_table import check_labels, from_table
-        from deadreckon.io._table import tables
-
-        start = self.start
-        for table in filter(len, tables(self.path, self.row_groups)):
-            with _counting_from(start):
-                block = from_table(table, layout, str(self.path))
-            if start == 0:
-                check_labels(block)
-            start += len(table)
+            blocks: Iterator[Readable] = map(Readable.of, self.reader.blocks(self.path))
+        else:
+            blocks = self._arrays(whole, lenient) if self.layout is None else self._tables(self.layout, lenient)
+        while True:
+            with naming(self.path), noting() as notes:
+                block = next(blocks, None)
+            if block is None:
+                return
+            if block.outputs is not None:
+                told = tuple(dict.fromkeys((*self.notes, *block.outputs.notes, *notes)))
+                block = replace(block, outputs=block.outputs._evolve(notes=told))
             yield block
 
-    def _arrays(self, whole: bool = False) -> Iterator[Outputs]:
+    def _tables(self, layout: "Layout", lenient: bool) -> Iterator[Readable]:
+        from deadreckon.io._from_table import check_labels, from_table, times_of, without_output
+
+        start = self.start
+        for table in filter(len, _output_tables(self.path, self.row_groups, self.partition)):
+            if start == self.start:
+                layout = layout.for_file(table, self.options)
+            empty = without_output(table, layout) if lenient else np.zeros(len(table), bool)
+            block = times = None
+            if not empty.all():
+                with _counting(start, ~empty):
+                    block = from_table(table.filter(~empty) if empty.any() else table, layout, str(self.path))
+                if start == 0:
+                    check_labels(block)
+            if empty.any():
+                with _counting(start, empty):
+                    times = times_of(table.filter(empty), layout)
+            start += len(table)
+            yield Readable(block, empty, times)
+
+    def _arrays(self, whole: bool, lenient: bool) -> Iterator[Readable]:
         with open_arrays(self.path) as stored:
             source = ArraySource.of(stored)
             as_names = source.numbers_are_names()
-            stop = source.rows if self.rows is None else self.start + self.rows
-            for span in [(self.start, stop)] if whole else source.spans(self.start, stop):
-                with _counting_from(span[0]):
-                    block = with_options(source.outputs(*span, as_names, str(self.path), self.classes), self.options)
-                yield block
+            end = source.rows if self.rows is None else self.start + self.rows
+            for start, stop in [(self.start, end)] if whole else source.spans(self.start, end):
+                read = partial(source.outputs, start, stop, as_names, str(self.path), self.classes)
+                empty, block, times = np.zeros(stop - start, bool), None, None
+                try:
+                    with _counting(start, ~empty):
+                        block = read()
+                except InputError:
+                    # Looking for gaps first would read every block twice.
+                    if not lenient or not (empty := source.without_output(start, stop)).any():
+                        raise
+                    with _counting(start, ~empty):
+                        block = None if empty.all() else read(~empty)
+                    times = check_times(stored["times"].rows(start, stop)[empty]) if "times" in stored else None
+                yield Readable(None if block is None else with_options(block, self.options), empty, times)
+
+
+def _output_tables(path: Path, row_groups: range | None, partition: Mapping[str, str | None]) -> Iterator[Any]:
+    from deadreckon.io._nested import with_scores_spread
+    from deadreckon.io._table import tables
+
+    return map(with_scores_spread, tables(path, row_groups, partition))
 
 
 @contextmanager
-def _counting_from(start: int) -> Iterator[None]:
-    """Make a message count rows from the top of the file, not of the block."""
+def _counting(start: int, kept: Array) -> Iterator[None]:
+    """Make a message count rows from the top of the file, and not among the ``kept`` rows of a block."""
     try:
         yield
     except InputError as error:
-        pattern = re.escape(row_name(7)).replace("7", r"(\d+)")
-        raise InputError(re.sub(pattern, lambda found: row_name(start + int(found[1])), str(error))) from None
+        pattern, rows = re.escape(row_name(7)).replace("7", r"(\d+)"), start + np.flatnonzero(kept)
+        raise InputError(re.sub(pattern, lambda found: row_name(rows[int(found[1])]), str(error))) from None
 
 
 def _split(block: Outputs, rows: int | None) -> Iterator[Outputs]:
@@ -122,32 +181,50 @@ def file_pieces(path: PathLike, options: Options) -> list[Piece]:
         with naming(path):
             reader = own.of(files, options)
         return [Piece(file, options, reader=reader) for file in files]
+    partitions = [partition_of(file, path) for file in files]
     if kind_of(files[0]) in ARRAY_KINDS:
-        labels = []
-        for file in files:
-            with naming(file), open_arrays(file) as stored:
-                source = ArraySource.of(stored, file if file == files[0] else None)
-                if not source.has_model and "labels" in stored and "classes" not in stored:
-                    labels.append(source.distinct("labels"))
-        return [Piece(file, options, classes=label_classes(labels) if labels else None) for file in files]
+        with noting() as notes:
+            note, classes = _study_arrays(files)
+        return [Piece(file, options, classes=classes, notes=(note, *notes)) for file in files]
+    with noting() as notes:
+        layout = _study_tables(path, files, partitions, options)
+    told = (*layout.notes, *notes)
+    return [
+        Piece(file, options, layout, partition=partition, notes=told)
+        for file, partition in zip(files, partitions, strict=True)
+    ]
+
+
+def _study_arrays(files: list[Path]) -> tuple[str, Array | None]:
+    """What is read, and the classes where only the labels show them."""
+    labels = []
+    for file in files:
+        with naming(file), open_arrays(file) as stored:
+            source = ArraySource.of(stored, file if file == files[0] else None)
+            note = f"Read the arrays {listing(sorted(source.arrays), 12)}."
+            if source.has_signs():
+                return note, np.array([-1, 1])
+            if not source.has_model and "labels" in stored and "classes" not in stored:
+                labels.append(source.distinct("labels"))
+    return note, label_classes(labels) if labels else None
+
+
+def _study_tables(
+    path: PathLike, files: list[Path], partitions: list[dict[str, str | None]], options: Options
+) -> "Layout":
     from deadreckon.io._layout import layout_of
 
-    filled = filter(len, _all_tables(files))
-    if (first := next(filled, None)) is None:
+    def all_tables() -> Iterator[Any]:
+        for file, partition in zip(files, partitions, strict=True):
+            with naming(file):
+                yield from filter(len, _output_tables(file, None, partition))
+
+    if (first := next(filled := all_tables(), None)) is None:
         raise InputError(f"{path}: there are no rows below the header.")
     try:
-        layout = layout_of(itertools.chain([first], filled), options, path)
+        return layout_of(itertools.chain([first], filled), options, path)
     except InputError as error:
         raise InputError(error if str(error).startswith(tuple(map(str, files))) else f"{path}: {error}") from None
-    return [Piece(file, options, layout) for file in files]
-
-
-def _all_tables(files: list[Path]) -> Iterator[Any]:
-    from deadreckon.io._table import tables
-
-    for file in files:
-        with naming(file):
-            yield from tables(file)
 
 
 def _cut(piece: Piece) -> Iterator[Piece]:
@@ -202,7 +279,8 @@ def consistent(blocks: Iterator[Outputs]) -> Iterator[Outputs]:
         if block._outside is not None and not warned:
             names, warned = sorted(set(block._outside.tolist()) - {""}), True
             message = f"{block.source}: the model lacks the labels {listing(names)}, so their rows count as errors."
-            warnings.warn(message, stacklevel=2)
+            warn(message)
+            block = block._evolve(notes=(*block.notes, message))
         yield (last := block)
 
 

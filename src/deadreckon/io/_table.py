@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,9 +14,10 @@ import pyarrow.parquet as pq
 
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon._base.limits import MAX_HEADER_BYTES
-from deadreckon.io import _cells, _grid, _json_lines
+from deadreckon.io import _cells, _grid, _json_lines, _nested
 from deadreckon.io._atomic import PathLike
-from deadreckon.io._files import ARRAY_KINDS, BLOCK_CELLS, check_columns, check_unpacked, kind_of, shards
+from deadreckon.io._files import ARRAY_KINDS, BLOCK_CELLS, check_columns, check_unpacked, kind_of
+from deadreckon.io._folders import partition_of, shards
 
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
@@ -33,7 +34,7 @@ def read_table(path: PathLike, text: bool = False, *, decimal: str | None = None
         with naming(file):
             if kind_of(file) == "parquet":
                 check_unpacked(size + 8 * parquet_cells(file))
-            for part in tables(file):
+            for part in tables(file, partition=partition_of(file, path)):
                 check_unpacked(size := size + part.nbytes)
                 parts.append(pa.table(list(map(_cells.as_text, part.columns)), part.column_names) if text else part)
     with naming(path):
@@ -47,8 +48,9 @@ def read_table(path: PathLike, text: bool = False, *, decimal: str | None = None
         return pa.table({name: _typed(table[name], name, decimal) for name in table.column_names})
 
 
-def is_untyped(table: pa.Table) -> bool:
-    return table.schema.metadata == _grid.UNTYPED
+def is_untyped(table: pa.Table, column: str | None = None) -> bool:
+    """Whether the file, or for a partition's column the path, gave no types."""
+    return _grid.UNTYPED in (table.schema.metadata, column and table.field(column).metadata)
 
 
 def _typed(column: _cells.Column, name: str, decimal: str | None) -> _cells.Column:
@@ -60,19 +62,26 @@ def _typed(column: _cells.Column, name: str, decimal: str | None) -> _cells.Colu
     return pa.array(values, mask=np.isnan(values)).cast(pa.int64() if whole else pa.float64())
 
 
-def tables(path: Path, row_groups: range | None = None) -> Iterator[pa.Table]:
-    """One file, or some row groups of a Parquet file, in blocks of bounded size. There is always at least one."""
+def tables(
+    path: Path, row_groups: range | None = None, partition: Mapping[str, str | None] | None = None
+) -> Iterator[pa.Table]:
+    """One file, or some row groups of a Parquet file, in blocks of bounded size. There is always at least one.
+
+    ``partition`` holds the columns that the file's path stands for.
+    """
     header: list[str] | None = None
     with _reading():
         for table in _raw(path, row_groups):
-            table = _flat(table)
+            table = _nested.flat(table)
             if table.column_names != header:
                 header, kept = table.column_names, _kept_columns(table)
-            yield (
-                table.select(list(kept))
-                .rename_columns(list(kept.values()))
-                .replace_schema_metadata(table.schema.metadata)
-            )
+            metadata = table.schema.metadata
+            table = table.select(list(kept)).rename_columns(list(kept.values())).replace_schema_metadata(metadata)
+            for name, value in (partition or {}).items():
+                if name not in table.column_names:
+                    cells = pa.repeat(pa.scalar(value, pa.string()), len(table))
+                    table = table.append_column(pa.field(name, pa.string(), metadata=_grid.UNTYPED), cells)
+            yield table
 
 
 @contextmanager
@@ -131,16 +140,6 @@ def _parquet(path: Path, row_groups: range | None) -> Iterator[pa.Table]:
         rows = min(2**18, math.ceil(BLOCK_CELLS * first.num_rows / cells))
         for batch in file.iter_batches(rows, row_groups=None if row_groups is None else list(row_groups)):
             yield pa.Table.from_batches([batch])
-
-
-def _flat(table: pa.Table) -> pa.Table:
-    """Nested records as columns named ``outer.inner``, and dictionaries as their values."""
-    while any(map(pa.types.is_struct, table.schema.types)):
-        table = table.flatten()
-    for i, kind in enumerate(table.schema.types):
-        if pa.types.is_dictionary(kind):
-            table = table.set_column(i, table.field(i).name, table[i].cast(kind.value_type))
-    return table
 
 
 def _kept_columns(table: pa.Table) -> dict[int, str]:

@@ -19,7 +19,9 @@ def to_columns(outputs: Outputs) -> dict[str, Any]:
     if outputs.labels is not None:
         columns["label"] = _label_names(outputs) if task_of(outputs).has_classes else outputs.labels
     if "predictions" in fields:
-        columns["prediction"] = task_of(outputs).write_predictions(outputs)
+        # Whole numbers alone could be classes.
+        whole = not outputs.classes and not (outputs.predictions % 1).any()
+        columns["predicted_value" if whole else "prediction"] = task_of(outputs).write_predictions(outputs)
     for kind in fields.keys() & {"logits", "probs"}:
         if len(outputs.classes) <= MAX_COLUMNS // 2:
             columns |= {f"{kind[:-1]}_{name}": fields[kind][:, i] for i, name in enumerate(outputs.classes)}

@@ -1,7 +1,7 @@
 """Excel workbooks as grids of text."""
 
 import itertools
-import warnings
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -10,14 +10,18 @@ from typing import Any
 
 import openpyxl
 import pyarrow as pa
+from openpyxl.cell.read_only import EMPTY_CELL
 from openpyxl.utils.escape import unescape
 
 from deadreckon._base.errors import InputError, listing
 from deadreckon._base.limits import MAX_WORKBOOK_BYTES
+from deadreckon._base.notes import warn
 from deadreckon.io._files import BLOCK_CELLS, check_unpacked
 
 # A zip file whose flags are damaged seems encrypted or of a later version, which are RuntimeErrors.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, RuntimeError, SyntaxError, TypeError, ValueError)
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_DECIMAL_COMMA = re.compile(r" *-?(0,\d+|\d+,(\d{1,2}|\d{4,})) *%? *")
 
 
 def grids(path: Path) -> Iterator[pa.Table]:
@@ -34,17 +38,43 @@ def grids(path: Path) -> Iterator[pa.Table]:
 
 def _rows(book: Any, path: Path) -> Iterator[tuple[Any, ...]]:
     sheets = {}
+    blanks: dict[str, set[str]] = {}
     for sheet in book.worksheets:
         sheet.reset_dimensions()
-        rows = (row for row in sheet.iter_rows(values_only=True) if any(cell is not None for cell in row))
+        rows = _values(sheet, blanks.setdefault(sheet.title, set()))
         if sheet.sheet_state == "visible" and (head := list(itertools.islice(rows, 20))):
             sheets[sheet.title] = (_is_table(head), itertools.chain(head, rows))
     if not sheets:
-        return iter(())
+        return
     chosen = max(sheets, key=lambda title: sheets[title][0])
     if len(sheets) > 1:
-        warnings.warn(f"{path}: of the sheets {listing(sheets)}, only {chosen!r} is read.", stacklevel=2)
-    return sheets[chosen][1]
+        warn(f"{path}: of the sheets {listing(sheets)}, only {chosen!r} is read.")
+    yield from sheets[chosen][1]
+    if blanks[chosen]:
+        _check_formulas(path, chosen, blanks[chosen])
+
+
+def _values(sheet: Any, blanks: set[str]) -> Iterator[tuple[Any, ...]]:
+    """The rows that are not empty. ``blanks`` gains the cells that are stored, but with no value."""
+    for cells in sheet.iter_rows():
+        row = tuple(cell.value for cell in cells)
+        if None in row:
+            stored = (cell for cell in cells if cell is not EMPTY_CELL and cell.value is None)
+            blanks.update(cell.coordinate for cell in stored if cell.data_type == "n")
+        if row.count(None) < len(row):
+            yield row
+
+
+def _check_formulas(path: Path, title: str, blanks: set[str]) -> None:
+    with path.open("rb") as file:
+        sheet = openpyxl.load_workbook(file, read_only=True)[title]
+        sheet.reset_dimensions()
+        for cell in itertools.chain.from_iterable(sheet.iter_rows()):
+            if cell.data_type == "f" and cell.coordinate in blanks:
+                raise InputError(
+                    f"cell {cell.coordinate} holds a formula with no saved value. Open the workbook in a spreadsheet "
+                    "program and save it."
+                )
 
 
 def _is_table(head: list[tuple[Any, ...]]) -> tuple[bool, bool]:
@@ -56,10 +86,19 @@ def _blocks(rows: Iterator[tuple[Any, ...]]) -> Iterator[pa.Table]:
     block = list(itertools.islice(rows, 100))
     width = max(map(len, block), default=1)
     while block := block + list(itertools.islice(rows, BLOCK_CELLS // 4 // width)):
-        columns = [[_text(row[i]) if i < len(row) else None for row in block] for i in range(width)]
+        columns = [_texts([row[i] if i < len(row) else None for row in block]) for i in range(width)]
         yield pa.table({str(i): pa.array(column, pa.string()) for i, column in enumerate(columns)})
         block = []
 
 
-def _text(cell: Any) -> str | None:
-    return None if cell is None else unescape(str(cell))
+def _texts(cells: list[Any]) -> list[str | None]:
+    """Typed numbers are spelled so that they can be read in one way only. Numbers typed as text then follow them."""
+    has_fractions = any(isinstance(cell, float) for cell in cells)
+
+    def spelled(cell: Any) -> str:
+        text = unescape(str(cell))
+        if isinstance(cell, float) and _LIKE_THOUSANDS.fullmatch(text):
+            return f"{text}0"
+        return text.replace(",", ".") if has_fractions and _DECIMAL_COMMA.fullmatch(text) else text
+
+    return [None if cell is None else spelled(cell) for cell in cells]

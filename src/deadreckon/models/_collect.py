@@ -10,7 +10,7 @@ from typing import Any, Literal
 from deadreckon._base.errors import InputError
 from deadreckon._base.text import printable
 from deadreckon._numerics.arrays import Seed
-from deadreckon.io import PathLike, kind_of, refuse_overwrite, write, write_text
+from deadreckon.io import PathLike, check_writable, refuse_overwrite, write, write_text
 from deadreckon.models._chunks import Job, loaded
 from deadreckon.models._named import Collected, collect_named
 from deadreckon.models._rows import Columns, read_rows
@@ -137,7 +137,7 @@ def _list_skipped(skipped: dict[str, list[str]], path: Path) -> None:
 
 def _check_out(out: PathLike | None, *inputs: Any) -> None:
     if out is not None:
-        kind_of(out)
+        check_writable(out)
         refuse_overwrite(out, [path for path in inputs if isinstance(path, str | os.PathLike) and Path(path).is_file()])
 
 

@@ -8,6 +8,7 @@ from deadreckon.outputs._fields import check_times as check_times
 from deadreckon.outputs._fields import check_width as check_width
 from deadreckon.outputs._labels import NEW_CLASS as NEW_CLASS
 from deadreckon.outputs._labels import UNKNOWN, UNLABELLED
+from deadreckon.outputs._labels import are_signs as are_signs
 from deadreckon.outputs._labels import as_texts as as_texts
 from deadreckon.outputs._labels import classes_from_labels as classes_from_labels
 from deadreckon.outputs._labels import distinct as distinct
@@ -15,11 +16,13 @@ from deadreckon.outputs._labels import find_names as find_names
 from deadreckon.outputs._labels import name_key as name_key
 from deadreckon.outputs._labels import resolve_labels as resolve_labels
 from deadreckon.outputs._labels import text_of as text_of
+from deadreckon.outputs._mismatch import check_matching as check_matching
 from deadreckon.outputs._order import canonical_order as canonical_order
 from deadreckon.outputs._order import drawn_rows as drawn_rows
 from deadreckon.outputs._order import geometry_rows as geometry_rows
 from deadreckon.outputs._order import working_rows as working_rows
 from deadreckon.outputs._outputs import MEMBER_FIELDS as MEMBER_FIELDS
+from deadreckon.outputs._outputs import ROW_FIELDS as ROW_FIELDS
 from deadreckon.outputs._outputs import Outputs
 from deadreckon.outputs._outputs import check_outputs as check_outputs
 from deadreckon.outputs._rare import shareable_space as shareable_space

@@ -1,7 +1,8 @@
 """Bring two sets of outputs to the same columns, by name."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon._base.saveable import Attributes, migration, saveable
 from deadreckon._numerics.arrays import Array
-from deadreckon.outputs._labels import UNKNOWN, find_names, name_key, text_of
+from deadreckon.outputs._labels import UNKNOWN, find_names, name_key, spread_evenly, text_of
 from deadreckon.outputs._outputs import MEMBER_FIELDS, NAMED_FIELDS, ROW_FIELDS, Outputs
 from deadreckon.outputs._rare import common_codes
 from deadreckon.outputs.tasks import task_of
@@ -26,7 +27,7 @@ class Schema:
     dimensions: int | None
     feature_names: tuple[str, ...]
     categories: Mapping[str, tuple[str, ...]]
-    common: Mapping[str, Array] = field(default_factory=dict, compare=False)
+    common: Mapping[str, Array] = dataclasses.field(default_factory=dict, compare=False)
     """For each categorical feature, the codes that have enough rows to be named in a saved file."""
 
     @classmethod
@@ -63,7 +64,8 @@ def align(outputs: Outputs, like: Outputs | Schema) -> Outputs:
     with naming(outputs.source or "The new outputs"):
         if outputs.task != schema.task and task.predicts and task_of(schema).predicts:
             raise InputError(
-                f"these are {outputs.task} outputs, but the reference is {schema.task}. Use one model for both."
+                f"these are {outputs.task} outputs, but the reference is {schema.task}. Use one model for both. "
+                "In tables, --type prediction=number or --type prediction=category says which it is."
             )
         if outputs.embeddings is not None and schema.dimensions not in (None, outputs.embeddings.shape[1]):
             raise InputError(
@@ -81,6 +83,8 @@ def align(outputs: Outputs, like: Outputs | Schema) -> Outputs:
 def _score_columns(outputs: Outputs, schema: Schema) -> dict[str, Any]:
     if outputs.classes == schema.classes:
         return {}
+    if outputs._top_only and (changes := _decided_among(outputs, schema)):
+        return changes
     if not (outputs._named and schema.named):
         if len(outputs.classes) != len(schema.classes):
             raise InputError(
@@ -100,6 +104,21 @@ def _score_columns(outputs: Outputs, schema: Schema) -> dict[str, Any]:
             "Give both the same model's score columns, under the same names."
         )
     return _reordered(outputs, found, schema)
+
+
+def _decided_among(outputs: Outputs, schema: Schema) -> dict[str, Any]:
+    """Without scores, a file names only the classes that occur in it. Nothing if it decides for an unknown one."""
+    found = find_names(outputs.classes, schema.classes)
+    decisions = found[outputs.predictions]
+    if (decisions < 0).any():
+        return {}
+    confidence = outputs.probs[np.arange(len(outputs)), outputs.predictions]
+    probs = spread_evenly(confidence, decisions, len(schema.classes))
+    return _relabelled(outputs, found, schema.classes) | {
+        "_probs": probs,
+        "_predictions": decisions,
+        "_named": schema.named,
+    }
 
 
 def _with_unnamed_negative(found: Array, classes: tuple[str, ...], known: tuple[str, ...]) -> Array:

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, listing
 from deadreckon._base.limits import MAX_CLASSES, MAX_COLUMNS, MAX_DIMENSIONS
+from deadreckon._base.notes import warn
 from deadreckon._numerics.arrays import Array, as_array, as_floats, row_name, same_rows
+from deadreckon._numerics.softmax import TINY
 from deadreckon.outputs._labels import as_texts, unique_names
 
 SUM_TOLERANCE = 0.02
@@ -26,10 +28,25 @@ def within_limit(array: Array, name: str, limit: int, what: str) -> Array:
 
 
 def check_logits(values: Any) -> Array:
-    logits = as_floats(values, "logits", ndim=(1, 2))
+    logits = as_floats(_without_log_of_zero(values), "logits", ndim=(1, 2))
     if logits.ndim == 1 or logits.shape[1] == 1:
         return np.column_stack([np.zeros(len(logits), logits.dtype), logits])
     return within_limit(logits, "logits", MAX_CLASSES, "classes")
+
+
+def _without_log_of_zero(values: Any) -> Array:
+    """Minus infinity is probability 0. It becomes the logarithm of ``TINY``, below the row's other logits."""
+    logits = as_array(values, "logits")
+    if logits.dtype.kind != "f" or not logits.size or logits.ndim not in (1, 2):
+        return logits
+    if logits.ndim == 1 or logits.shape[1] == 1:
+        return np.nan_to_num(logits, nan=np.nan, posinf=-np.log(TINY), neginf=np.log(TINY))
+    if logits.min() > -np.inf:
+        return logits
+    zero = np.isneginf(logits)
+    lowest = logits.min(axis=1, keepdims=True, where=~zero, initial=np.inf)
+    floor = np.minimum(lowest, logits.max(axis=1, keepdims=True) + np.log(TINY))
+    return np.where(zero, floor.astype(logits.dtype), logits)
 
 
 def check_probs(values: Any, name: str = "probs") -> Array:
@@ -118,11 +135,16 @@ def check_features(
         levels[name] = tuple(found.tolist())
         columns[i] = np.where(texts == "", np.nan, np.searchsorted(found, texts))
     matrix = values if isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind == "f" else None
-    return (
-        as_floats(np.column_stack(columns) if matrix is None else matrix, "features", ndim=(2,), gaps=True),
-        names,
-        levels,
-    )
+    matrix = _without_infinities(np.column_stack(columns) if matrix is None else matrix, names)
+    return as_floats(matrix, "features", ndim=(2,), gaps=True), names, levels
+
+
+def _without_infinities(matrix: Array, names: Sequence[str]) -> Array:
+    if matrix.dtype.kind != "f" or not (infinite := np.isinf(matrix)).any():
+        return matrix
+    columns = listing(names[at] for at in np.flatnonzero(infinite.any(axis=0)))
+    warn(f"Infinite cells were read as missing: {infinite.sum():,} in {columns}.")
+    return np.where(infinite, np.nan, matrix)
 
 
 def _is_number(cell: Any) -> bool:

@@ -102,6 +102,19 @@ def classes_from_labels(labels: Any) -> tuple[str, ...]:
     return tuple(kept.values())
 
 
+def are_signs(labels: Array) -> bool:
+    """Whether labels are -1 and 1, with too many rows for the lack of a 0 to be chance."""
+    known = labels[labels != UNLABELLED]
+    return len(known) >= 20 and set(np.unique(known).tolist()) == {-1, 1}
+
+
+def spread_evenly(confidence: Array, decisions: Array, classes: int) -> Array:
+    """(n, k) probabilities: the decided class gets the confidence, and the others share the rest."""
+    probs = np.repeat((1 - confidence)[:, None] / (classes - 1), classes, axis=1)
+    probs[np.arange(len(probs)), decisions] = confidence
+    return probs
+
+
 def resolve_labels(
     values: Any, classes: Sequence[str], *, name: str = "labels", numbers_are_names: bool = False
 ) -> tuple[Array, Array | None]:

@@ -25,7 +25,7 @@ NAMED_FIELDS = ("layers", "task_fields")
 """Each maps names to arrays with one entry a row."""
 SHARED_FIELDS = (
     *("task", "classes", "feature_names", "categories", "group_names"),
-    *("source", "notes", "adapted_by", "_named"),
+    *("source", "notes", "adapted_by", "_named", "_top_only"),
 )
 
 
@@ -101,6 +101,8 @@ class Outputs:
     _predictions: Array | None
     _outside: Array | None
     _named: bool
+    _top_only: bool
+    """Whether the probabilities were made up from a classifier's decisions and its confidence in them."""
 
     def __init__(
         self,
@@ -184,7 +186,7 @@ class Outputs:
         return state | {name: dict(getattr(self, name)) for name in (*NAMED_FIELDS, "categories")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = {"task_fields": {}} | state
+        state = {"task_fields": {}, "_top_only": False} | state
         vars(self).update({name: _read_only(value) for name, value in state.items()})
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
@@ -269,7 +271,7 @@ class Outputs:
             state["labels"] = np.where((self.labels == -1) & (self._outside == ""), "-1", self.label_names)
         if not self._named:
             state["classes"] = None
-        skipped = ("task", "source", "notes", "_named", "_outside")
+        skipped = ("task", "source", "notes", "_named", "_top_only", "_outside")
         return {k.lstrip("_"): v for k, v in state.items() if k not in skipped and v is not None and len(v)}
 
     def replace(self, **changes: Any) -> "Outputs":
@@ -283,7 +285,9 @@ class Outputs:
             fields["group_names"] = None
         if not task_of(self).recognises(defaultdict(lambda: None, self.fields())):
             fields["task"] = self.task
-        return Outputs(**{**fields, "source": self.source, **changes})._evolve(notes=self.notes)
+        changed = Outputs(**{**fields, "source": self.source, **changes})
+        same_scores = changes.keys().isdisjoint(("logits", "probs"))
+        return changed._evolve(notes=self.notes, _top_only=changed._top_only or (self._top_only and same_scores))
 
     def _evolve(self, **changes: Any) -> "Outputs":
         """A copy with stored fields swapped for values that are known to be valid."""

@@ -16,10 +16,12 @@ from deadreckon.outputs._labels import (
     NEW_CLASS,
     UNKNOWN,
     UNLABELLED,
+    are_signs,
     classes_from_labels,
     find_names,
     name_key,
     resolve_labels,
+    spread_evenly,
     unique_names,
 )
 from deadreckon.outputs.tasks._task import Task
@@ -47,14 +49,14 @@ class Classification(Task):
     def check(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         if any(fields[name] is not None for name in ("std", "quantiles", "member_predictions")):
             raise InputError("std, quantiles and member_predictions are for regression: leave them or the scores out.")
-        if all(fields[name] is None for name in SCORES):
+        if top_only := all(fields[name] is None for name in SCORES):
             fields = _with_scores_from_decisions(fields)
         elif fields["confidence"] is not None:
             raise InputError("confidence stands in for the scores of every class. Give one or the other.")
         state, classes = _checked_scores(fields)
         count = state["logits" if "logits" in state else "_probs"].shape[1]
         names = unique_names(range(count) if classes is None else classes, "classes", count)
-        state |= {"classes": names, "_named": classes is not None}
+        state |= {"classes": names, "_named": classes is not None, "_top_only": top_only}
         numeric = _are_numbers(classes)
         if fields["labels"] is not None:
             state["labels"], state["_outside"] = resolve_labels(fields["labels"], names, numbers_are_names=numeric)
@@ -62,6 +64,11 @@ class Classification(Task):
                 found = listing(np.unique(state["_outside"][state["_outside"] != ""]))
                 raise InputError(
                     f"The labels are names ({found}) but the score columns have none. Give classes, in column order."
+                )
+            if classes is None and count == 2 and are_signs(state["labels"]):
+                raise InputError(
+                    "The labels are -1 and 1, and -1 would mean a class that the model lacks. If it is the first "
+                    "class, give classes=[-1, 1]. If not, give classes=[0, 1]."
                 )
         if fields["predictions"] is not None:
             state["_predictions"] = _checked_decisions(fields["predictions"], names, numeric)
@@ -186,8 +193,7 @@ def _with_scores_from_decisions(fields: Mapping[str, Any]) -> dict[str, Any]:
     if fields["confidence"] is not None:
         confidence = _fields.check_probs(as_floats(fields["confidence"], "confidence", ndim=(1,)), "confidence")[:, 1]
         same_rows(predictions=decisions, confidence=confidence)
-    probs = np.repeat((1 - confidence)[:, None] / (len(names) - 1), len(names), axis=1)
-    probs[np.arange(len(probs)), decisions] = confidence
+    probs = spread_evenly(confidence, decisions, len(names))
     labels = fields["labels"]
     if labels is not None and fields["classes"] is None:
         labels = resolve_labels(labels, names, numbers_are_names=True)[0]

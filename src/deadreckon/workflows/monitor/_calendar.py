@@ -13,6 +13,7 @@ from deadreckon._numerics.arrays import Array
 UNITS = {"hour": ("h", 1), "day": ("D", 1), "week": ("D", 7), "month": ("M", 1), "quarter": ("M", 3), "year": ("Y", 1)}
 MONDAY = 4
 """Days from 1970-01-01 to the first Monday."""
+FAR_AHEAD = np.timedelta64(366, "D")
 
 
 @saveable("monitor.calendar")
@@ -40,6 +41,12 @@ class Calendar:
         except (KeyError, ValueError, OSError):
             raise InputError(f"There is no time zone {timezone!r}. Use a name such as Europe/Oslo.") from None
         return cls(every, rows, timezone, timed)
+
+    def usable(self, times: Array) -> Array:
+        """Which rows have a time. Windows of so many rows only ever grow forwards, so one far ahead would stop them."""
+        known = ~np.isnat(times)
+        ahead = times > np.datetime64("now") + FAR_AHEAD
+        return known & ~ahead if self.rows and 2 * ahead.sum() < known.sum() else known
 
     def windows(self, clock: Array) -> Array:
         """Each row's window, as a number. Consecutive windows have consecutive numbers."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,13 @@ from deadreckon._base import progress
 from deadreckon._base.cluster import Mapper
 from deadreckon._numerics.arrays import Array
 from deadreckon.assessment import Assessor
-from deadreckon.io import PathLike, Piece, count_rows, pieces
+from deadreckon.io import Options, PathLike, Piece, Readable, count_rows, pieces
 from deadreckon.outputs import Outputs, Schema
+from deadreckon.workflows.monitor._calendar import Calendar
 from deadreckon.workflows.monitor._ledger import Ledger
+from deadreckon.workflows.monitor._reader import Reader
 from deadreckon.workflows.monitor._source import Source
-from deadreckon.workflows.monitor._tally import HEAD_ROWS, Reader, Summary, contents
+from deadreckon.workflows.monitor._tally import Summary
 
 BLOCK_ROWS = 200_000
 
@@ -29,8 +31,8 @@ class InMemory:
     outputs: Outputs
     start: int
 
-    def blocks(self) -> Iterator[Outputs]:
-        yield self.outputs
+    def readable(self) -> Iterator[Readable]:
+        yield Readable.of(self.outputs)
 
 
 Part = Piece | InMemory
@@ -40,6 +42,7 @@ class Intake:
     def __init__(self, stream: Outputs | PathLike, options: dict[str, Any]) -> None:
         self.files: dict[str, list[Part]] = {}
         self.in_memory = isinstance(stream, Outputs)
+        self.reading = None if self.in_memory else _given(Options.of(**options))
         if isinstance(stream, Outputs):
             starts = range(0, len(stream), BLOCK_ROWS)
             self.files[content_hash(stream)] = [InMemory(stream.take(slice(at, at + BLOCK_ROWS)), at) for at in starts]
@@ -50,39 +53,42 @@ class Intake:
         """Files that were passed over since another holds their rows."""
 
     def first_block(self) -> Outputs | None:
-        parts = (part for parts in self.files.values() for part in parts)
-        return next((block for part in parts for block in part.blocks()), None)
+        blocks = (block for name in self.files for block in self._blocks(name))
+        return next((block.outputs for block in blocks if block.outputs is not None), None)
 
     def update(self, ledger: Ledger, assessor: Assessor, run: Mapper) -> None:
         digests = self._digests(ledger, run)
-        firsts = {digest: name for name, digest in reversed(digests.items())}
-        fresh = [name for name in ledger.unread(digests) if firsts[digests[name]] == name]
+        present = {digest: name for name, digest in reversed(digests.items())}
+        fresh = [name for name in ledger.unread(digests) if present[digests[name]] == name]
         if ledger.calendar.rows and ledger.calendar.timed:
             self._extend_calendar(ledger, fresh, run)
+        reference = assessor.reference
+        settings = ledger.calendar, assessor.baseline.seed, assessor.objective, assessor.counter
+        reader = Reader(reference.take(np.arange(0)), Schema.of(reference), *settings)
         offsets = self._offsets(ledger, fresh)
         numbers = dict(zip(fresh, itertools.count(max(ledger.sources, default=-1) + 1)))
         tasks = [(part, numbers[name], offsets[name]) for name in fresh for part in self.files[name]]
-        schema, seed = Schema.of(assessor.reference), assessor.baseline.seed
-        reader = Reader(schema, ledger.calendar, seed, assessor.objective, assessor.counter)
         summaries = progress.track(run(_summary, reader, tasks), "Reading", len(tasks))
+
+        def starts(name: str, lengths: Iterable[int]) -> dict[int, int]:
+            return reader.starts(self._blocks(name), lengths)
+
         for name in fresh:
-            whole = Summary()
-            for summary in itertools.islice(summaries, len(self.files[name])):
-                whole.add(summary)
-            source = Source(
-                name,
-                digests[name],
-                whole.head,
-                whole.sketch,
-                whole.rows,
-                whole.untimed,
-                whole.first,
-                whole.last,
-                offsets[name],
-            )
-            ledger.admit(numbers[name], source, whole, set(firsts))
-        counted = {firsts.get(source.digest) for source in ledger.sources.values()}
+            whole = _joined(itertools.islice(summaries, len(self.files[name])))
+            source = _source(name, digests[name], whole, offsets[name])
+            ledger.seen.add(source.digest)
+            if (replaced := ledger.replaced_by(source, present, starts)) is None:
+                continue
+            offset = min((ledger.sources[at].offset for at in replaced), default=_end(ledger))
+            if offset != source.offset:  # Only now is its place in a stream without times known.
+                whole = _joined(_summary(reader, (part, numbers[name], offset)) for part in self.files[name])
+                source = _source(name, digests[name], whole, offset)
+            ledger.admit(numbers[name], source, whole, replaced)
+        counted = {present.get(source.digest) for source in ledger.sources.values()}
         self.copies = [] if self.in_memory else [Path(name).name for name in digests if name not in counted]
+
+    def _blocks(self, name: str) -> Iterator[Readable]:
+        return (block for part in self.files[name] for block in part.readable())
 
     def _digests(self, ledger: Ledger, run: Mapper) -> dict[str, str]:
         if self.in_memory:
@@ -92,26 +98,52 @@ class Intake:
         ledger.stamps |= {
             name: (*stamps[name], d) for name, d in zip(changed, run(_digest, None, changed), strict=True)
         }
-        return {name: ledger.stamps[name][2] for name in self.files}
+        return {name: ledger.stamps[name][2] + _partition(parts[0]) for name, parts in self.files.items()}
 
     def _extend_calendar(self, ledger: Ledger, fresh: Sequence[str], run: Mapper) -> None:
         latest = max((source.last for source in ledger.sources.values()), default=-(2**63))
-        later = list(run(_times_after, latest, [part for name in fresh for part in self.files[name]]))
+        parts = [part for name in fresh for part in self.files[name]]
+        later = list(run(_times_after, (ledger.calendar, latest), parts))
         last = ledger.total.windows.get(len(ledger.calendar.starts) - 1)
-        filled = 0 if last is None else last.distinct_rows
+        filled = 0 if last is None else last.rows
         ledger.calendar = ledger.calendar.extended(np.concatenate([np.empty(0, np.int64), *later]), filled)
 
     def _offsets(self, ledger: Ledger, fresh: Sequence[str]) -> dict[str, int]:
-        """Without times, a new file's rows follow all that were counted, and a grown file's stay where they were."""
-        if ledger.calendar.timed:
-            return dict.fromkeys(fresh, 0)
-        offsets, end = {}, max((source.offset + source.rows for source in ledger.sources.values()), default=0)
+        """Without times, a new file's rows follow all that were counted."""
+        offsets, end = {}, _end(ledger)
         for name in fresh:
-            head = next((tuple(contents(block, 0)[:HEAD_ROWS].tolist()) for block in self.files[name][0].blocks()), ())
-            grown = [old.offset for old in ledger.sources.values() if head and head[: len(old.head)] == old.head]
-            offsets[name] = grown[0] if grown else end
-            end = max(end, offsets[name] + (0 if self.in_memory else count_rows(name)))
+            offsets[name] = end
+            if not (ledger.calendar.timed or self.in_memory or name == fresh[-1]):
+                end += count_rows(name)
         return offsets
+
+
+def _given(options: Options) -> dict[str, Any]:
+    """Those that can change how a row is counted."""
+    given = {name: value for name, value in vars(options).items() if value and name != "group"}
+    return given | ({"ignore": sorted(options.ignore)} if options.ignore else {})
+
+
+def _partition(part: Part) -> str:
+    return "".join(f" {name}={value}" for name, value in part.partition.items()) if isinstance(part, Piece) else ""
+
+
+def _end(ledger: Ledger) -> int:
+    ends = (source.offset + source.rows for source in ledger.sources.values())
+    return 0 if ledger.calendar.timed else max(ends, default=0)
+
+
+def _joined(summaries: Iterable[Summary]) -> Summary:
+    whole = Summary()
+    for summary in summaries:
+        whole.add(summary)
+    return whole
+
+
+def _source(name: str, digest: str, whole: Summary, offset: int) -> Source:
+    named = not any(tally.counts for tally in whole.windows.values())
+    counts = whole.rows, whole.labelled, named, whole.untimed
+    return Source(name, digest, whole.content, whole.head, whole.sketch, *counts, whole.first, whole.last, offset)
 
 
 def content_hash(outputs: Outputs) -> str:
@@ -127,11 +159,14 @@ def _digest(_: None, name: str) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _times_after(latest: int, part: Part) -> Array:
-    clocks = [block._require("times", "Monitoring by time").astype(np.int64) for block in part.blocks()]
+def _times_after(shared: tuple[Calendar, int], part: Part) -> Array:
+    calendar, latest = shared
+    blocks = (block.outputs for block in part.readable() if block.outputs is not None)
+    times = (block._require("times", "Monitoring by time") for block in blocks)
+    clocks = (found[calendar.usable(found)].astype(np.int64) for found in times)
     return np.concatenate([np.empty(0, np.int64), *(clock[clock > latest] for clock in clocks)])
 
 
 def _summary(reader: Reader, task: tuple[Part, int, int]) -> Summary:
     part, source, offset = task
-    return reader.summary(part.blocks(), source, part.start, offset)
+    return reader.summary(part.readable(), source, part.start, offset)

@@ -1,21 +1,39 @@
-"""Which files have been counted, what they held, and the saved form of both."""
+"""Which files have been counted, and what they held.
 
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
+A row with an id counts once, however often it arrives. A file counts once if its whole content is found in another:
+as all of it, as its start, or joined with the other files that vanished with it. A file that has changed but starts
+as it did replaces its earlier version, and everything else that was ever read stays.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
-from deadreckon._base.saveable import Attributes, migration, saveable
 from deadreckon._numerics.arrays import Array
-from deadreckon.assessment import Counts, Objective
-from deadreckon.io import PathLike, load_object, save_object
-from deadreckon.metrics import Totals
+from deadreckon.assessment import Counter, Counts, Objective
+from deadreckon.io import best_copies, overlapping
 from deadreckon.outputs import Outputs
 from deadreckon.workflows.monitor._calendar import Calendar
 from deadreckon.workflows.monitor._source import Source
-from deadreckon.workflows.monitor._tally import Summary, Tally
+from deadreckon.workflows.monitor._tally import Rows, Summary
+
+Starts = Callable[[str, Iterable[int]], Mapping[int, int]]
+"""For a file's name and some lengths, the content of its first so many rows."""
+
+
+@dataclass(frozen=True)
+class Window:
+    """A window with each of its rows once."""
+
+    sample: Outputs
+    """In the order of the files."""
+    counts: Counts | None
+    rows: int
+    unreadable: int
 
 
 @dataclass
@@ -24,6 +42,8 @@ class Ledger:
     """A hash of the reference and the seed."""
     calendar: Calendar
     objective: Objective
+    reading: dict[str, Any] | None = None
+    """The options that the files were read with."""
     sources: dict[int, Source] = field(default_factory=dict)
     stamps: dict[str, tuple[int, int, str]] = field(default_factory=dict)
     """Each file's size, time of change and digest when it was last seen."""
@@ -32,125 +52,96 @@ class Ledger:
     total: Summary = field(default_factory=Summary)
     results: dict[str, Any] = field(default_factory=dict)
     """Audits of windows, by a hash of all that went into them."""
-
-    def admit(self, number: int, source: Source, summary: Summary, present: set[str]) -> None:
-        """Count a file in place of any earlier version of it, unless a fuller one is counted already."""
-        self.seen.add(source.digest)
-        gone = {at: old for at, old in self.sources.items() if old.digest not in present}
-        earlier = {*source.absorbed(gone), *(at for at, old in gone.items() if source.rewrites(old))}
-        for at, old in self.sources.items():
-            if at not in earlier and old.extends(source, True):
-                fuller = at not in gone and self.total.labelled(at) > summary.labelled(number)
-                if old.rows > source.rows or fuller:
-                    return
-        for at in earlier | {at for at, old in self.sources.items() if source.extends(old, at not in gone)}:
-            del self.sources[at]
-            windows = {n: t.without(at) if at in t.counts else t for n, t in self.total.windows.items()}
-            self.total.windows = {n: tally for n, tally in windows.items() if tally.counts}
-        self.sources[number] = source
-        self.total.add(summary)
+    looks: dict[int, tuple[str, int]] = field(default_factory=dict)
+    """For the window that is still filling, a hash of its rows and how many versions of it have been audited."""
 
     def unread(self, digests: dict[str, str]) -> list[str]:
         """The files that are new or changed, or were put back as they were before a change."""
         counted, present = {source.digest for source in self.sources.values()}, set(digests.values())
         changed = {source.name for source in self.sources.values() if source.digest not in present}
-        return [name for name, digest in digests.items() if digest not in (counted if name in changed else self.seen)]
+        outdated = {source.digest for source in self.sources.values() if source.content is None}
+        return [
+            name
+            for name, digest in digests.items()
+            if digest in outdated or digest not in (counted if name in changed else self.seen)
+        ]
+
+    def replaced_by(self, new: Source, present: Mapping[str, str], starts: Starts) -> set[int] | None:
+        """The sources whose place a file takes, or None if one of them holds all its rows already.
+
+        ``present`` names the files that are there now, by digest.
+        """
+        gone = {at: old for at, old in self.sources.items() if old.digest not in present}
+        timed = self.calendar.timed
+        replaced = {at for at, old in gone.items() if old.name == new.name and new.starts_like(old, timed)}
+        replaced |= {at for at, old in self.sources.items() if old.digest == new.digest}
+        if new.named and timed:  # Rows with ids are matched one by one, so that none loses its label.
+            return replaced
+        others = {at: old for at, old in self.sources.items() if at not in replaced and old.content is not None}
+        for at, old in others.items():
+            if (old.rows, old.content) == (new.rows, new.content):
+                if old.labelled > new.labelled:
+                    return None
+                replaced.add(at)
+            longer = old.rows > new.rows and old.head == new.head and at not in gone
+            if longer and starts(present[old.digest], [new.rows]).get(new.rows) == new.content:
+                return None
+        if shorter := {at: old for at, old in others.items() if old.head == new.head and old.rows < new.rows}:
+            found = starts(new.name, [old.rows for old in shorter.values()])
+            replaced |= {at for at, old in shorter.items() if found.get(old.rows) == old.content}
+        return replaced | _joined_into(new, {at: old for at, old in others.items() if at in gone})
+
+    def admit(self, number: int, source: Source, summary: Summary, replaced: Iterable[int]) -> None:
+        for at in replaced:
+            del self.sources[at]
+            windows = {n: tally.without(at) for n, tally in self.total.windows.items()}
+            self.total.windows = {n: tally for n, tally in windows.items() if tally.rows or tally.unreadable}
+        self.sources[number] = source
+        self.total.add(summary)
 
     def overlap(self) -> tuple[str, ...]:
         """The names of two counted files that share rows which no id tells apart, or nothing."""
-        tallies = self.total.windows.values()
-        unnamed = {at for tally in tallies for at in np.unique(tally.sources[~tally.named]).tolist()}
-        ordered = sorted((self.sources[at] for at in unnamed), key=lambda source: (source.first, source.last))
-        return next(((one.name, other.name) for one, other in pairwise(ordered) if one.overlaps(other)), ())
+        sources = list(self.sources.values())
+        return tuple(sources[at].name for at in overlapping([source.sketch for source in sources]) or ())
 
-    def save(self, path: PathLike) -> None:
-        windows = {
-            n: vars(t) | {"outputs": t.outputs.fields() if len(t.keys) else None} for n, t in self.total.windows.items()
-        }
-        state = _State(
-            self.setting,
-            self.calendar,
-            self.sources,
-            self.stamps,
-            sorted(self.seen),
-            windows,
-            self.results,
-            self.objective,
-        )
-        save_object(path, state)
+    def windows(self, counter: Counter) -> Iterator[tuple[int, Window]]:
+        repeats = self._repeats()
+        for number, tally in sorted(self.total.windows.items()):
+            counts = [tally.counts[source] for source in sorted(tally.counts)]
+            if tally.named and len(named := _in_order(Rows.joined(tally.named), repeats)):
+                counts.append(counter(named.outputs))
+            whole = reduce(add, counts) if counts else None
+            rows = 0 if whole is None else int(whole.rows.sum())
+            sample = _in_order(tally.sample, repeats).outputs
+            yield number, Window(sample, whole, rows, sum(tally.unreadable.values()))
 
-    @classmethod
-    def load(cls, path: PathLike, setting: str, calendar: Calendar, objective: Objective, no_rows: Outputs) -> "Ledger":
-        state = load_object(path, _State)
-        if state.setting != setting or state.calendar != calendar:
-            what = "reference or seed" if state.setting != setting else "--every, --rows, --time or --timezone"
-            raise InputError(f"{path}: this state was made with another {what}. Use those again, or a new --state.")
-        if not _counts_serve(state.objective, objective):
-            raise InputError(
-                f"{path}: this state was made with another --metric, --threshold, --positive or --cost. Use those "
-                "again, or a new --state."
-            )
-        for saved in state.windows.values():
-            saved["outputs"] = Outputs(**saved["outputs"]) if saved["outputs"] else no_rows
-        windows = {number: Tally(**saved) for number, saved in state.windows.items()}
-        return cls(
-            setting,
-            state.calendar,
-            objective,
-            state.sources,
-            state.stamps,
-            set(state.seen),
-            Summary(windows),
-            state.results,
-        )
+    def _repeats(self) -> Array:
+        """The places of the rows with ids that have a better copy: one with a label, or else a later one."""
+        by_window = [tally.named for tally in self.total.windows.values() if tally.named]
+        # A row's time is part of its name. Without times, its copies can lie in any window.
+        groups = by_window if self.calendar.timed or not by_window else [sum(by_window, ())]
+        repeats = [np.empty(0, np.int64)]
+        for group in groups:
+            columns = ((rows.places, rows.keys, rows.content, rows.outputs.labelled) for rows in group)
+            places, names, content, labelled = map(np.concatenate, zip(*columns, strict=True))
+            best = best_copies(names, content, labelled * 2**62 + places, timed=self.calendar.timed)
+            repeats.append(places[best != np.arange(len(best))])
+        return np.sort(np.concatenate(repeats))
 
 
-@saveable("monitor state")
-@dataclass(frozen=True)
-class _State:
-    setting: str
-    calendar: Calendar
-    sources: dict[int, Source]
-    stamps: dict[str, tuple[int, int, str]]
-    seen: list[str]
-    windows: dict[int, dict[str, Any]]
-    results: dict[str, Any]
-    objective: Objective | None
-    """None if the state was counted by the task's default metric, with the decisions as logged."""
+def _in_order(rows: Rows, repeats: Array) -> Rows:
+    kept = np.flatnonzero(np.append(repeats, -1)[np.searchsorted(repeats, rows.places)] != rows.places)
+    return rows.take(kept[np.argsort(rows.places[kept], kind="stable")])
 
 
-def _counts_serve(saved: Objective | None, objective: Objective) -> bool:
-    if saved is None:
-        return not (objective.chosen or objective.threshold_given)
-    return replace(saved, tolerances={}) == replace(objective, tolerances={})
-
-
-@migration("monitor state", to_version=2)
-def _with_counts(state: Attributes) -> Attributes:
-    """Version 1 kept each row's error in place of its label, and the sums of the errors and of their squares."""
-    for window in state["windows"].values():
-        window["counts"] = {source: _counts_of(sums) for source, sums in window["counts"].items()}
-        errors, fields = window.pop("losses"), window["outputs"]
-        if fields:
-            rows = Outputs(**fields)
-            if rows.classes:
-                other = 1 - rows.predictions if len(rows.classes) == 2 else -1
-                fields["labels"] = np.where(np.isnan(errors), -2, np.where(errors == 0, rows.predictions, other))
-            else:
-                fields["labels"] = rows.predictions + errors
-    return state | {"objective": None, "results": {}}
-
-
-def _counts_of(sums: Array) -> Counts:
-    rows, labelled, errors, squares = sums.tolist()
-
-    def mean_of(count: float, total: float, total_of_squares: float) -> Totals:
-        products = np.array([total_of_squares, total, total, count])
-        return Totals(np.array([total, count]), np.arange(4), products, count, count, int(count), int(count))
-
-    right, unlabelled, empty = labelled - errors, rows - labelled, mean_of(0, 0, 0)
-    totals = {
-        "accuracy": (mean_of(labelled, right, right), empty, mean_of(unlabelled, unlabelled, unlabelled)),
-        "mae": (mean_of(labelled, errors, squares), empty, mean_of(unlabelled, 0, 0)),
-    }
-    return Counts(np.array([int(rows), 0]), np.array([int(labelled), 0]), totals, None)
+def _joined_into(new: Source, gone: Mapping[int, Source]) -> set[int]:
+    """A run of vanished files, in the order of their times or of their arrival, that add up to this one."""
+    inside = [at for at, old in gone.items() if old.rows < new.rows]
+    for order in (sorted(inside), sorted(inside, key=lambda at: (gone[at].first, gone[at].last))):
+        rows, content, before = 0, 0, {(0, 0): 0}
+        for end, at in enumerate(order, 1):
+            rows, content = rows + gone[at].rows, (content + (gone[at].content or 0)) % 2**64
+            if (start := before.get((rows - new.rows, (content - (new.content or 0)) % 2**64))) is not None:
+                return set(order[start:end])
+            before[rows, content] = end
+    return set()

@@ -6,23 +6,26 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from deadreckon._base import progress
 from deadreckon._base.cluster import mapper
 from deadreckon._base.errors import InputError, check_fraction, listing
 from deadreckon._base.results import FORMAT_VERSION, plain
 from deadreckon._numerics.arrays import Seed
-from deadreckon.assessment import Assessor, Objective
+from deadreckon.assessment import Assessor, Check, Objective
 from deadreckon.io import PathLike
 from deadreckon.outputs import Outputs, check_outputs
+from deadreckon.report.checks import evidence_of
 from deadreckon.shift import FALSE_ALARMS
+from deadreckon.workflows.monitor import _state
 from deadreckon.workflows.monitor._calendar import Calendar
 from deadreckon.workflows.monitor._intake import Intake, content_hash
-from deadreckon.workflows.monitor._ledger import Ledger
+from deadreckon.workflows.monitor._ledger import Ledger, Window
+from deadreckon.workflows.monitor._strays import strays
 from deadreckon.workflows.monitor._tally import MOST_WINDOWS
 from deadreckon.workflows.monitor._timeline import Timeline
 from deadreckon.workflows.monitor._windows import allowance, assess_window
+
+MOST_READING_NOTES = 8
 
 
 def monitor(
@@ -60,26 +63,30 @@ def monitor(
     if columns and isinstance(stream, Outputs):
         raise InputError(f"{listing(columns)} can only be used with a file. Outputs carry their own times and labels.")
     check_fraction("false_alarms", false_alarms)
-    intake = Intake(stream, columns if positive is None else columns | {"positive": positive})
-    first = intake.first_block()
-    timed = first is not None and first.times is not None
-    if not timed and columns.get("time"):
-        raise InputError(f"{stream}: there is no column {columns['time']!r}. Check --time.")
-    calendar = Calendar.checked(every, rows, timezone, timed)
-    objective = Objective.of(
-        reference, first, metric=metric, threshold=threshold, positive=positive, costs=costs, tolerance=tolerance
-    )
-    assessor = Assessor(reference, objective, train=train, rng=rng)
-    ledger = Ledger(f"{content_hash(reference)} {assessor.baseline.seed}", calendar, objective)
-    if state is not None and Path(state).exists():
-        ledger = Ledger.load(state, ledger.setting, calendar, objective, reference.take(slice(0)))
-    with mapper(scheduler, workers) as run:
-        intake.update(ledger, assessor, run)
-    if not ledger.total.windows:
-        raise InputError("No row of the stream has a time. Check --time.")
-    windows = list(_audited(ledger, assessor, false_alarms, "" if train is None else content_hash(train)))
-    if state is not None:
-        ledger.save(state)
+    # The files are listed under the lock, so that a run which had to wait sees them as they are by then.
+    with _state.locked(state):
+        intake = Intake(stream, columns if positive is None else columns | {"positive": positive})
+        if (first := intake.first_block()) is None:
+            raise InputError(f"{stream}: no row has a score or a prediction.")
+        if first.times is None and columns.get("time"):
+            raise InputError(f"{stream}: there is no column {columns['time']!r}. Check --time.")
+        calendar = Calendar.checked(every, rows, timezone, first.times is not None)
+        objective = Objective.of(
+            reference, first, metric=metric, threshold=threshold, positive=positive, costs=costs, tolerance=tolerance
+        )
+        assessor = Assessor(reference, objective, train=train, rng=rng)
+        ledger = Ledger(f"{content_hash(reference)} {assessor.baseline.seed}", calendar, objective, intake.reading)
+        if state is not None and Path(state).exists():
+            ledger = _state.load(state, ledger, reference.take(slice(0)))
+        with mapper(scheduler, workers) as run:
+            intake.update(ledger, assessor, run)
+        if not (counted := dict(ledger.windows(assessor.counter))):
+            raise InputError("No row of the stream has a time. Check --time.")
+        aside = strays({number: w.rows + w.unreadable for number, w in counted.items()}, ledger.calendar)
+        kept = {number: window for number, window in counted.items() if number not in aside}
+        windows = list(_audited(ledger, kept, assessor, false_alarms, "" if train is None else content_hash(train)))
+        if state is not None:
+            _state.save(ledger, state)
     before = {metric.name: metric.value(assessor.totals[metric.name].sums) for metric in assessor.metrics}
     document = {
         "format_version": FORMAT_VERSION,
@@ -88,60 +95,98 @@ def monitor(
         "stream": {
             "source": stream.source if isinstance(stream, Outputs) else str(stream),
             "rows": sum(w["rows"] for w in windows),
+            "read_as": next(iter(first.notes), None),
         },
         "objective": objective.to_dict(),
         "every": every,
         "tolerance": assessor.tolerance(assessor.metrics[0]),
         "false_alarms": false_alarms,
         "windows": windows,
-        "notes": list(_notes(ledger, intake)),
+        "notes": [*_notes(ledger, intake, counted, aside), *_warnings(reference, ledger)],
     }
     return Timeline(plain(document))
 
 
-def _audited(ledger: Ledger, assessor: Assessor, false_alarms: float, train: str) -> Iterator[dict[str, Any]]:
-    tallies, earlier = ledger.total.windows, ledger.results
-    numbers = range(min(tallies), max(tallies) + 1) if _span(ledger) <= MOST_WINDOWS else sorted(tallies)
-    ledger.results, turn, release = {}, 0, version("deadreckon")
+def _audited(
+    ledger: Ledger, windows: Mapping[int, Window], assessor: Assessor, false_alarms: float, train: str
+) -> Iterator[dict[str, Any]]:
+    earlier, ledger.results = ledger.results, {}
+    turns, release = {number: turn for turn, number in enumerate(windows, 1)}, version("deadreckon")
+    numbers = range(min(windows), max(windows) + 1) if _span(windows) <= MOST_WINDOWS else list(windows)
     for number in progress.track(numbers, "Auditing windows"):
-        window: dict[str, Any] = {"start": ledger.calendar.start(number), "rows": 0}
-        window |= dict.fromkeys(("verdict", "shift", "estimate", "measured"))
-        if number in tallies:
-            (sample, counts), turn = tallies[number].distinct(assessor.counter), turn + 1
-            window["rows"] = tallies[number].distinct_rows
-            if len(sample):
-                inputs = [content_hash(sample), plain(counts), turn, false_alarms, assessor.objective, train]
-                key = hashlib.sha256(repr([*inputs, release]).encode()).hexdigest()
-                ledger.results[key] = earlier.get(key) or assess_window(
-                    assessor, sample, counts, false_alarms * allowance(turn)
-                )
-                window |= ledger.results[key]
-        yield window
+        window = windows.get(number)
+        entry = {"start": ledger.calendar.start(number), "rows": 0 if window is None else window.rows}
+        entry |= dict.fromkeys(("verdict", "shift", "estimate", "measured"))
+        if window is not None and window.counts is not None and len(window.sample):
+            rows = _hash([content_hash(window.sample), plain(window.counts), window.unreadable])
+            share = _share_of_look(ledger, number, rows) if number == numbers[-1] else 1 / 2
+            rate = false_alarms * allowance(turns[number]) * share
+            key = _hash([rows, rate, assessor.objective, train, release])
+            ledger.results[key] = earlier.get(key) or assess_window(
+                assessor, window.sample, window.counts, rate, unreadable=window.unreadable
+            )
+            entry |= ledger.results[key]
+        elif window is not None and window.unreadable and not window.rows:
+            entry |= _without_any_output(window.unreadable)
+        yield entry
 
 
-def _span(ledger: Ledger) -> int:
-    return max(ledger.total.windows) - min(ledger.total.windows) + 1
+def _share_of_look(ledger: Ledger, number: int, rows: str) -> float:
+    """Half of a window's rate is for when it is complete. The looks at it while it fills share the other half."""
+    last, looks = ledger.looks.get(number, ("", 0))
+    looks += rows != last
+    ledger.looks[number] = rows, looks
+    return 1 / 4 if looks == 1 else allowance(looks - 1) / 4
 
 
-def _notes(ledger: Ledger, intake: Intake) -> Iterator[str]:
-    tallies = ledger.total.windows.values()
+def _without_any_output(rows: int) -> dict[str, Any]:
+    check = Check("score", "unreadable", 0.0, 1.0)
+    return {
+        "verdict": {
+            "level": "alarm",
+            "headline": f"None of the {rows:,} rows has a score or a prediction.",
+            "reasons": [],
+            "next_steps": ["Find out why the model's output was not logged."],
+            "basis": "measured",
+        },
+        "checks": [vars(check) | {"evidence": evidence_of(check)}],
+        "shift": {"detected": False, "p_value": None, "kind": "none", "features": [], "priors": [], "threshold": None},
+    }
+
+
+def _hash(values: list[Any]) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()
+
+
+def _span(windows: Mapping[int, Window]) -> int:
+    return max(windows) - min(windows) + 1
+
+
+def _notes(ledger: Ledger, intake: Intake, windows: Mapping[int, Window], aside: Sequence[int]) -> Iterator[str]:
     if untimed := sum(source.untimed for source in ledger.sources.values()):
-        yield f"Rows without a time were left out: {untimed:,}."
+        which = "without a time, or dated over a year ahead," if ledger.calendar.rows else "without a time"
+        yield f"Rows {which} were left out: {untimed:,}."
+    if unreadable := sum(window.unreadable for window in windows.values()):
+        yield f"Rows with an empty score or prediction were left out: {unreadable:,}."
+    if aside:
+        rows = sum(windows[number].rows + windows[number].unreadable for number in aside)
+        dates = listing(str(ledger.calendar.start(number))[:10] for number in aside)
+        yield f"Rows dated far from the rest, or in the future, were set aside: {rows:,}, in the windows of {dates}."
     if intake.copies:
         yield f"Files that repeat the rows of another were not counted, nor their labels: {listing(intake.copies)}."
     if names := sorted({"the stream" if intake.in_memory else Path(name).name for name in ledger.overlap()}):
         which = " and ".join(names) if len(names) > 1 else f"Two versions of {names[0]}"
         yield (
-            f"{which} share many rows of the same time and score, which were counted twice. If they are the same "
-            "rows, the ranges are too narrow: add an id column, and start a new --state."
+            f"{which} share runs of rows, which were counted twice. If they are the same rows, the ranges are too "
+            "narrow: add an id column, and start a new --state."
         )
-    totals = np.array([(t.rows, t.distinct_rows, len(t.keys)) for t in tallies])
-    if repeats := int((totals[:, 0] - totals[:, 1]).sum()):
-        yield f"About {repeats:,} rows repeat another's id, time and score, and were counted once."
-    if (sampled := totals[:, 2] < totals[:, 0]).any():
-        yield (
-            f"Large windows were tested and estimated on {totals[sampled, 2].max():,.0f} random rows, which the ranges "
-            "allow for."
-        )
-    if _span(ledger) > MOST_WINDOWS:
-        yield "The times span so many windows that the empty ones are not listed. Look for stray dates."
+    if repeats := sum(ledger.total.windows[number].rows - window.rows for number, window in windows.items()):
+        yield f"{repeats:,} rows repeat another's id, time and score, and were counted once."
+    if sampled := [len(window.sample) for window in windows.values() if len(window.sample) < window.rows]:
+        yield f"Large windows were tested and estimated on {max(sampled):,} random rows, which the ranges allow for."
+    if _span({number: window for number, window in windows.items() if number not in aside}) > MOST_WINDOWS:
+        yield "The times span so many windows that the empty ones are not listed."
+
+
+def _warnings(reference: Outputs, ledger: Ledger) -> list[str]:
+    return list(dict.fromkeys((*reference.notes[1:], *ledger.total.notes)))[:MOST_READING_NOTES]

@@ -1,94 +1,110 @@
-"""What is kept of a window's rows: exact counts, and a uniform sample. Tallies merge in any grouping."""
+"""What is kept of a window's rows: what they add up to, and a uniform sample. Tallies merge in any grouping."""
 
-import dataclasses
-import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import reduce
-from operator import add
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array
-from deadreckon._numerics.hashing import mixed
-from deadreckon.assessment import Counter, Counts, Objective
-from deadreckon.io import row_bytes
-from deadreckon.outputs import Outputs, Schema, concatenate, task_of
-from deadreckon.workflows.monitor._calendar import Calendar
+from deadreckon.assessment import Counts
+from deadreckon.io import joined_sketch, row_bytes
+from deadreckon.outputs import Outputs, concatenate
 
 MOST_WINDOWS = 5_000
 MOST_BYTES = 2**27
 FEWEST_ROWS, MOST_ROWS = 200, 5_000
-HEAD_ROWS, SKETCH_ROWS = 32, 128
 NO_CUT = 2**64 - 1
-UNUSED = ("_outside", "soft_labels", "groups", "ids", "times", "texts", "paths")
+POSITION_BITS = 40
+OPTIONAL = ("ids", "times", "units", "weights", "amounts")
+"""Fields that some files of a stream may lack. Rows keep those that all have."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of the stream, and where each came from."""
+
+    outputs: Outputs
+    places: Array
+    """The source's number, then the row's position in it. Their order is that of the files."""
+    keys: Array
+    """In a sample, each row's random key. Among rows with ids, the hash of the id and the time."""
+    content: Array | None = None
+    """Among rows with ids, the hash of the time and the score."""
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @property
+    def sources(self) -> Array:
+        return self.places >> POSITION_BITS
+
+    def take(self, rows: Any) -> "Rows":
+        content = None if self.content is None else self.content[rows]
+        return Rows(self.outputs.take(rows), self.places[rows], self.keys[rows], content)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        if len(parts := [part for part in parts if len(part)] or parts[:1]) == 1:
+            return parts[0]
+        lacking = {name: None for name in OPTIONAL if any(getattr(part.outputs, name) is None for part in parts)}
+        return cls(
+            concatenate([part.outputs._evolve(**lacking) for part in parts]),
+            np.concatenate([part.places for part in parts]),
+            np.concatenate([part.keys for part in parts]),
+            None if parts[0].content is None else np.concatenate([np.asarray(part.content) for part in parts]),
+        )
 
 
 @dataclass(frozen=True)
 class Tally:
     """The sample is every row whose random key is under ``cut``, so that it stays uniform when a source leaves."""
 
-    counts: dict[int, Counts]
-    """By source."""
-    outputs: Outputs
-    keys: Array
-    sources: Array
+    sample: Rows
     cut: int = NO_CUT
-
-    @property
-    def named(self) -> Array:
-        """Which rows have an id."""
-        return self.keys & np.uint64(1) == 1
-
-    def merged(self, other: "Tally") -> "Tally":
-        cut = min(self.cut, other.cut)
-        sides = [side._only(side.keys < np.uint64(cut)) for side in (self, other)]
-        sides = [side for side in sides if len(side.keys)] or sides[:1]
-        counts = dict(self.counts)
-        for source, count in other.counts.items():
-            counts[source] = counts[source] + count if source in counts else count
-        keys, sources = (np.concatenate([getattr(side, name) for side in sides]) for name in ("keys", "sources"))
-        return Tally(counts, concatenate([side.outputs for side in sides]), keys, sources, cut)
-
-    def thinned(self, rows: int) -> "Tally":
-        if len(self.keys) <= rows:
-            return self
-        cut = np.partition(self.keys, rows)[rows]
-        return self._only(self.keys < cut, int(cut))
-
-    def without(self, source: int) -> "Tally":
-        kept = self._only(self.sources != source)
-        counts = {other: count for other, count in self.counts.items() if other != source}
-        return Tally(counts, kept.outputs, kept.keys, kept.sources, self.cut)
+    counts: dict[int, Counts] = field(default_factory=dict)
+    """Of the rows without an id, by source."""
+    named: tuple[Rows, ...] = ()
+    """Every row with an id, with no more than counting needs. They are counted once repeats are known."""
+    unreadable: dict[int, int] = field(default_factory=dict)
+    """Rows with an empty output, by source."""
 
     @property
     def rows(self) -> int:
         """With repeats."""
-        return int(sum(count.rows.sum() for count in self.counts.values()))
+        return int(sum(count.rows.sum() for count in self.counts.values())) + sum(map(len, self.named))
 
-    @property
-    def distinct_rows(self) -> int:
-        return round(self.rows * len(self._firsts()) / len(self.keys)) if len(self.keys) else self.rows
+    def merged(self, other: "Tally") -> "Tally":
+        cut = min(self.cut, other.cut)
+        sample = Rows.joined([side._under(cut) for side in (self, other)])
+        counts, unreadable = _added(self.counts, other.counts), _added(self.unreadable, other.unreadable)
+        return Tally(sample, cut, counts, self.named + other.named, unreadable)
 
-    def distinct(self, counter: Counter) -> tuple[Outputs, Counts]:
-        """The sample without repeats of a row, and the counts less the share that repeats."""
-        sample = self.outputs.take(self._firsts())
-        if len(sample) == len(self.keys):
-            return sample, reduce(add, (self.counts[source] for source in sorted(self.counts)))
-        counts = counter(sample)
-        return sample, dataclasses.replace(counts, rows=np.round(counts.rows * self.distinct_rows / len(sample)))
-
-    def _firsts(self) -> Array:
-        order = np.lexsort([~self.outputs.labelled, self.keys])
-        repeats = self.named[order] & np.append(False, np.diff(self.keys[order]) == 0)[: len(order)]
-        return order[~repeats]
-
-    def _only(self, kept: Array, cut: int | None = None) -> "Tally":
-        if kept.all() and cut is None:
+    def thinned(self, rows: int) -> "Tally":
+        if len(self.sample) <= rows:
             return self
-        rest = self.outputs.take(kept), self.keys[kept], self.sources[kept]
-        return Tally(self.counts, *rest, self.cut if cut is None else cut)
+        cut = int(np.partition(self.sample.keys, rows)[rows])
+        return replace(self, sample=self._under(cut), cut=cut)
+
+    def without(self, source: int) -> "Tally":
+        if source not in {*self.counts, *self.unreadable} and not any(source in rows.sources for rows in self.named):
+            return self
+        named = (rows.take(rows.sources != source) for rows in self.named)
+        return Tally(
+            self.sample.take(self.sample.sources != source),
+            self.cut,
+            {other: count for other, count in self.counts.items() if other != source},
+            tuple(rows for rows in named if len(rows)),
+            {other: count for other, count in self.unreadable.items() if other != source},
+        )
+
+    def _under(self, cut: int) -> Rows:
+        return self.sample if cut == self.cut else self.sample.take(self.sample.keys < np.uint64(cut))
+
+
+def _added(first: dict[int, Any], second: dict[int, Any]) -> dict[int, Any]:
+    return first | {source: first[source] + count if source in first else count for source, count in second.items()}
 
 
 @dataclass
@@ -97,86 +113,29 @@ class Summary:
 
     windows: dict[int, Tally] = field(default_factory=dict)
     rows: int = 0
+    labelled: int = 0
     untimed: int = 0
     first: int = 2**63 - 1
     last: int = -(2**63)
-    head: tuple[int, ...] = ()
-    """Hashes of the first rows, which tell a file that has grown from a new one."""
+    content: int = 0
+    head: int | None = None
     sketch: tuple[int, ...] = ()
-    """The smallest hashes of all the rows, which do the same for a file that was sorted again."""
-
-    def labelled(self, source: int) -> int:
-        return int(
-            sum(tally.counts[source].labelled.sum() for tally in self.windows.values() if source in tally.counts)
-        )
+    notes: tuple[str, ...] = ()
 
     def add(self, later: "Summary") -> None:
         for number, tally in later.windows.items():
             self.windows[number] = self.windows[number].merged(tally) if number in self.windows else tally
         if len(self.windows) > MOST_WINDOWS:
             raise InputError(f"The stream has over {MOST_WINDOWS:,} windows. Use a longer --every, or more --rows.")
-        if self.windows:
-            share = MOST_BYTES // (len(self.windows) * max(8, row_bytes(next(iter(self.windows.values())).outputs)))
+        if sample := next((tally.sample for tally in self.windows.values() if len(tally.sample)), None):
+            share = MOST_BYTES // (len(self.windows) * max(8, row_bytes(sample.outputs)))
             self.windows = {n: t.thinned(int(np.clip(share, FEWEST_ROWS, MOST_ROWS))) for n, t in self.windows.items()}
-        self.rows, self.untimed = self.rows + later.rows, self.untimed + later.untimed
-        self.first, self.last = min(self.first, later.first), max(self.last, later.last)
-        self.head = (*self.head, *later.head)[:HEAD_ROWS]
-        self.sketch = tuple(sorted({*self.sketch, *later.sketch})[:SKETCH_ROWS])
-
-
-@dataclass(frozen=True)
-class Reader:
-    """Turns blocks of rows into a summary. It is sent to each worker once."""
-
-    schema: Schema
-    calendar: Calendar
-    seed: int
-    objective: Objective
-    counter: Counter
-
-    def summary(self, blocks: Iterable[Outputs], source: int, start: int, offset: int) -> Summary:
-        """``start`` is the first row's position in its file, and ``offset`` the file's in a stream without times."""
-        summary = Summary()
-        for block in blocks:
-            summary.add(
-                self._of(
-                    self.objective.decide(block, self.schema),
-                    source,
-                    start + summary.rows + np.arange(len(block)),
-                    offset,
-                )
-            )
-        return summary
-
-    def _of(self, block: Outputs, source: int, positions: Array, offset: int) -> Summary:
-        times = block._require("times", "Monitoring by time") if self.calendar.timed else None
-        clock = offset + positions if times is None else times.astype(np.int64)
-        content = contents(block, 0 if times is None else clock)
-        # With ids, a row that is delivered twice gets one key, which is how repeats are found. Rows without
-        # can be alike by chance, so the lowest bit says which kind a key is.
-        names = positions if block.ids is None else np.array([zlib.crc32(str(name).encode()) for name in block.ids])
-        keys = mixed(content, names, self.seed) >> np.uint64(1) << np.uint64(1)
-        keys |= np.uint64(block.ids is not None)
-        rows = np.arange(len(block)) if times is None else np.flatnonzero(~np.isnat(times))
-        summary = Summary({}, len(block), len(block) - len(rows), head=tuple(content[:HEAD_ROWS].tolist()))
-        summary.sketch = tuple(np.unique(content)[:SKETCH_ROWS].tolist())
-        if not len(rows):
-            return summary
-        summary.first, summary.last = int(clock[rows].min()), int(clock[rows].max())
-        windows, lean = self.calendar.windows(clock[rows]), block._evolve(**dict.fromkeys(UNUSED), layers={})
-        scores = lean._evolve(embeddings=None, features=None)
-        order = np.argsort(windows, kind="stable")
-        numbers, firsts = np.unique(windows[order], return_index=True)
-        for number, inside in zip(numbers.tolist(), np.split(rows[order], firsts[1:]), strict=True):
-            cut = int(np.partition(keys[inside], MOST_ROWS)[MOST_ROWS]) if len(inside) > MOST_ROWS else NO_CUT
-            some = inside[keys[inside] < np.uint64(cut)]
-            sample = lean.take(some), keys[some], np.full(len(some), source, np.int32)
-            summary.windows[number] = Tally({source: self.counter(scores.take(inside))}, *sample, cut)
-        return summary
-
-
-def contents(block: Outputs, clock: Array | int) -> Array:
-    """A hash of each row's time and top score."""
-    columns = block.logits if block.logits is not None else block._probs
-    scores = (task_of(block).score_columns(block) if columns is None else columns).max(axis=1)
-    return mixed(scores.astype(np.float32).view(np.uint32), clock)
+        self.rows += later.rows
+        self.labelled += later.labelled
+        self.untimed += later.untimed
+        self.first = min(self.first, later.first)
+        self.last = max(self.last, later.last)
+        self.content = (self.content + later.content) % 2**64
+        self.head = later.head if self.head is None else self.head
+        self.sketch = joined_sketch(self.sketch, later.sketch)
+        self.notes = tuple(dict.fromkeys((*self.notes, *later.notes)))
