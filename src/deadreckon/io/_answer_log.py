@@ -37,8 +37,13 @@ class AnswerLog:
     @staticmethod
     def recognises(path: Path) -> bool:
         """Whether a file is a log of answers by its first line, and holds no other model's scores."""
-        if path.suffix.lower() in (".json", ".eval"):
+        if path.suffix.lower() == ".eval":
             return True
+        if path.suffix.lower() == ".json":
+            try:
+                return not any(key.lower().startswith(SCORE_KEYS) for key in next(objects(path), (0, {}))[1])
+            except InputError:  # One object over many lines is another tool's log.
+                return True
         if kind_of(path) != "jsonl":
             return False
         _, line = next(objects(path), (0, {}))

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon.io._atomic import PathLike
-from deadreckon.io._files import ARRAY_KINDS, kind_of
+from deadreckon.io._files import ARRAY_KINDS
 from deadreckon.io._options import Options
 from deadreckon.outputs import Outputs
 
@@ -39,7 +39,7 @@ def format_of(path: Path, options: Options) -> type[TaskFormat] | None:
         if options.task not in formats:
             raise InputError(f"--task may be {listing(formats)}, not {options.task!r}. The columns show other tasks.")
         return formats[options.task]
-    if options.score or options.scores or options.prediction or kind_of(path) in ARRAY_KINDS:
+    if options.score or options.scores or options.prediction or path.suffix.lower()[1:] in ARRAY_KINDS:
         return None
     with naming(path):
         return next((found for found in formats.values() if found.recognises(path)), None)

@@ -45,6 +45,8 @@ def grids(path: Path) -> Iterator[pa.Table]:
     check_columns(max(map(line.count, b",;\t|")) + 1)
     if not head.strip():
         return
+    if re.search(rb"(?m)^```", head[:1000]) and head.rstrip().endswith(b"```"):
+        raise InputError("the table is inside a Markdown code fence. Remove the lines that begin with ```.")
     try:
         yield from _parsed(path, head)
     except (duckdb.Error, pa.ArrowInvalid) as error:
@@ -157,7 +159,7 @@ def _joined(batches: list[pa.RecordBatch]) -> pa.Table:
 
 
 def _uneven(row: pyarrow.csv.InvalidRow) -> str:
-    return "error" if row.text.strip(" \t,;|") and not row.text.startswith("```") else "skip"
+    return "error" if row.text.strip(" \t,;|") else "skip"
 
 
 def _explained(error: str) -> str:

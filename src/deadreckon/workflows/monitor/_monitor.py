@@ -144,8 +144,8 @@ def _without_any_output(rows: int) -> dict[str, Any]:
     return {
         "verdict": {
             "level": "alarm",
-            "headline": f"None of the {rows:,} rows has a score or a prediction.",
-            "reasons": [],
+            "headline": "The model's output is missing.",
+            "reasons": [f"None of the {rows:,} rows has a score or a prediction."],
             "next_steps": ["Find out why the model's output was not logged."],
             "basis": "measured",
         },
