@@ -224,9 +224,9 @@ def concatenate(parts: Sequence[Outputs]) -> Outputs:
     for name in (*ROW_FIELDS, *MEMBER_FIELDS):
         if any(state[name] is not None for state in states):
             joined[name] = _joined(name, aligned, [state[name] for state in states])
-    for field in NAMED_FIELDS:
-        joined[field] = {
-            name: _joined(name, aligned, [state[field].get(name) for state in states]) for name in states[0][field]
+    for kind in NAMED_FIELDS:
+        joined[kind] = {
+            name: _joined(name, aligned, [state[kind].get(name) for state in states]) for name in states[0][kind]
         }
     return first._evolve(**joined)
 

@@ -8,6 +8,7 @@ from deadreckon.report._format import Json, number, percent, short, span
 from deadreckon.report._terminal import facts, text
 
 MOST_CLASSES = 6
+MODELS = {"classification": "classifier", "regression": "regressor", "answers": "language model"}
 SHIFTS = {
     None: "Not checked.",
     "none": "None was detected.",
@@ -24,7 +25,7 @@ REASONS = {
 
 
 def summary(guard: Json) -> RenderableType:
-    counts, classifier = guard["rows"], guard["task"] == "classification"
+    counts = guard["rows"]
     sides = [f"{counts[side]:,} {side} rows" for side in ("reference", "target", "sample") if counts[side]]
     rows: list[tuple[str, object]] = [
         ("Fitted on", ", ".join(sides)),
@@ -49,14 +50,15 @@ def summary(guard: Json) -> RenderableType:
         promises.append((name.capitalize(), text("") + tag + text(promise["statement"])))
     promises.append(("Assumes", list(guard["promises"].values())[:2][-1]["assumption"].capitalize() + "."))
     expected = guard["expected"]
-    size = f"sets hold {number(expected['set_size'])} classes on average" if classifier else _width(expected["width"])
     side = "target" if counts["target"] else "reference"
-    promises.append(("Expect", f"On the {side}, {percent(expected['accepted'])} of the rows are accepted, and {size}."))
+    promises.append(
+        ("Expect", f"On the {side}, {percent(expected['accepted'])} of the rows are accepted{_size(expected)}.")
+    )
     if shares := [row for row in guard["accepted_by_class"][:MOST_CLASSES] if row["share"] is not None]:
         parts = [f"{percent(row['share'])} of those predicted as {short(row['class'])}" for row in shares]
         promises.append(("", f"Accepted: {', '.join(parts)}."))
     promises.append(("Needs", _needs(guard)))
-    title = f"Guard for a {'classifier' if classifier else 'regressor'}"
+    title = f"Guard for a {MODELS[guard['task']]}"
     return Group(
         text(title, "bold"), text(""), facts([*rows, ("", ""), *promises, *(("Note", n) for n in guard["notes"])])
     )
@@ -84,6 +86,12 @@ def _part(count: int, total: int) -> str:
     return f"{count:,} ({percent(count / total)})"
 
 
+def _size(expected: Json) -> str:
+    if "set_size" in expected:
+        return f", and sets hold {number(expected['set_size'])} classes on average"
+    return f", and {_width(expected['width'])}" if "width" in expected else ""
+
+
 def _width(width: float | None) -> str:
     return "the intervals are endless" if width is None else f"the median interval is {number(width)} wide"
 
@@ -91,8 +99,10 @@ def _width(width: float | None) -> str:
 def _needs(guard: Json) -> str:
     parts = [f"Scores for {listing(guard['classes'])}" if guard["classes"] else "Predictions"]
     for name, detail in guard["needs"].items():
+        if not detail:
+            continue
         named = {"embeddings": f"embeddings of {detail} dimensions", "member_logits": f"{detail} members' logits"}.get(
             name, name
         )
-        parts.append(f"the features {listing(detail)}" if name == "features" else named)
+        parts.append(f"the {name} {listing(detail)}" if name in ("features", "signals") else named)
     return "; ".join(parts) + "."

@@ -13,10 +13,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Decisions:
-    """One entry a row. ``probs`` and ``sets`` are a classifier's, and ``low`` and ``high`` a regressor's."""
+    """One entry a row.
+
+    ``probs`` and ``sets`` are a classifier's, ``low`` and ``high`` a regressor's, and ``confidence`` and ``supported``
+    a language model's.
+    """
 
     predictions: Array
-    """Positions in ``classes``, or values."""
+    """Positions in ``classes``, values, or the answers' texts."""
     novelty: Array
     """Near 0 for a usual row and larger for an unusual one; NaN if the guard has nothing to judge it by."""
     accepted: Array
@@ -28,6 +32,10 @@ class Decisions:
     """(n, k) flags. A set always holds the prediction."""
     low: Array | None = None
     high: Array | None = None
+    confidence: Array | None = None
+    """The chance that the answer is right."""
+    supported: Array | None = None
+    """The answer without its doubtful sentences."""
     _ids: Array | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
@@ -43,7 +51,8 @@ class Decisions:
         columns: dict[str, Any] = {} if self._ids is None else {"id": self._ids}
         by_class = {}
         if self.probs is None or self.sets is None:
-            columns |= {"prediction": self.predictions, "low": self.low, "high": self.high}
+            own = {name: getattr(self, name) for name in ("low", "high", "confidence", "supported")}
+            columns |= {"prediction": self.predictions} | {name: x for name, x in own.items() if x is not None}
         else:
             names, (rows, members) = pa.array(self.classes), np.nonzero(self.sets)
             members = members[np.lexsort((-self.probs[rows, members], rows))]

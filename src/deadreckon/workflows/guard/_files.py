@@ -13,7 +13,7 @@ from deadreckon._base.results import FORMAT_VERSION, plain
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import binomial_interval, binomial_lower, binomial_upper
 from deadreckon.io import PathLike, Piece, pieces, read_blocks, table_writer
-from deadreckon.outputs import Outputs, align
+from deadreckon.outputs import Outputs, align, task_of
 from deadreckon.workflows.guard._decisions import Decisions
 from deadreckon.workflows.guard._guard import REASONS, Guard
 from deadreckon.workflows.guard._rules import ByClassRule
@@ -65,7 +65,11 @@ def decide_block(guard: Guard, block: Outputs) -> Decided:
         counts["members"] = int(decisions.sets.sum())
     if (labelled := block.labelled).any():
         labels = align(block, guard._stored.schema)._require("labels")
-        if decisions.sets is None:
+        if decisions.confidence is not None:
+            judged = covered = np.zeros(len(block), bool)
+            acted = labelled & decisions.accepted
+            counts.update(acted=int(acted.sum()), wrong=int(task_of(block).errors(block)[acted].sum()))
+        elif decisions.sets is None:
             judged, covered = labelled, (decisions.low <= labels) & (labels <= decisions.high)
         else:
             judged, covered = labels >= 0, decisions.sets[np.arange(len(labels)), np.maximum(labels, 0)]
@@ -97,7 +101,8 @@ def tally(guard: Guard, counts: Counter[str]) -> dict[str, Any]:
     classifier = guard._stored.schema.task == "classification"
     measured: dict[str, Any] = {"rows": counts["labelled"]}
     measured["coverage"] = binomial_interval(counts["covered"], counts["judged"])
-    if classifier:
+    promises = guard.to_dict()["promises"]
+    if "risk" in promises:
         measured["risk"] = binomial_interval(counts["wrong"], counts["acted"])
     if isinstance(guard._stored.rule, ByClassRule):
         measured["classes"] = [
@@ -117,7 +122,7 @@ def tally(guard: Guard, counts: Counter[str]) -> dict[str, Any]:
             "deferred": {why: counts[why] for why in REASONS[1:]},
             **({"set_size": counts["members"] / counts["rows"]} if classifier else {}),
             "measured": measured if counts["labelled"] else None,
-            "promises": guard.to_dict()["promises"],
+            "promises": promises,
             "notes": list(_warnings(guard, counts)),
         }
     )

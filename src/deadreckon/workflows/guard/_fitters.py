@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from deadreckon.workflows.guard._fit_answers import fit_answers
 from deadreckon.workflows.guard._fit_by_class import fit_by_class
 from deadreckon.workflows.guard._fit_classifier import fit_classifier
 from deadreckon.workflows.guard._fit_regressor import fit_regressor
@@ -16,4 +17,8 @@ def _for_classifier(setting: Setting) -> Fit[Any]:
     return fit_by_class(setting) if setting.objective.keeps_decisions or macro or promised else fit_classifier(setting)
 
 
-FITTERS: dict[str, Callable[[Setting], Fit[Any]]] = {"classification": _for_classifier, "regression": fit_regressor}
+FITTERS: dict[str, Callable[[Setting], Fit[Any]]] = {
+    "classification": _for_classifier,
+    "regression": fit_regressor,
+    "answers": fit_answers,
+}

@@ -70,8 +70,8 @@ class Guard:
             target: outputs on rows like those to be guarded. Its labels are never read.
             train: outputs on the training rows, which sharpen the novelty score.
             sample: a few labels of the target, from ``plan_labels``.
-            coverage: the share of rows whose set or interval should hold the truth.
-            max_risk: the largest error rate among a classifier's accepted rows.
+            coverage: the share of rows whose set or interval should hold the truth, or whose kept text is true.
+            max_risk: the largest error rate among the accepted rows of a classifier or a language model.
             precision: the least share of the accepted alerts that is right.
             recall: the least share of the positive rows that is flagged or deferred.
             objective: ``metric``, ``threshold`` and ``positive``, as for ``audit``. With a threshold, a rare class or a
@@ -196,4 +196,6 @@ def stored_for(setting: Setting) -> Stored:
 
 
 def _size(fields: dict[str, Array]) -> float:
-    return float(fields["sets"].sum(axis=1).mean() if "sets" in fields else np.median(fields["high"] - fields["low"]))
+    if "sets" in fields:
+        return float(fields["sets"].sum(axis=1).mean())
+    return float(np.median(fields["high"] - fields["low"])) if "high" in fields else np.nan

@@ -7,9 +7,11 @@ from typing import Any
 from deadreckon._base.results import FORMAT_VERSION, plain
 from deadreckon._numerics.quantile import LEVEL, rows_needed
 from deadreckon.conformal import rows_to_certify
-from deadreckon.workflows.guard._rules import ByClassRule, ClassifierRule, Stored
+from deadreckon.workflows.guard._fit_answers import AnswerRule
+from deadreckon.workflows.guard._rules import ByClassRule, ClassifierRule, RegressorRule, Stored
 
 FEW_ROWS = 50
+SIZES = {"classification": "set_size", "regression": "width"}
 REMEDIES = {
     "reference": "The thresholds come from the labelled reference.",
     "priors": "The probabilities are corrected to the new mix of classes, and the reference is reweighted to it.",
@@ -18,6 +20,8 @@ REMEDIES = {
     "widened": "The intervals are widened in step with the estimated error.",
     "class_priors": "The probabilities are corrected to the new mix of classes, and the decisions stay as they were.",
     "class_estimates": "Each class's thresholds are tightened wherever the estimate expects more errors.",
+    "cross_validated": "The threshold comes from the graded reference, by cross-validation.",
+    "tightened": "The threshold is tightened until the bound holds at the low end of the estimated accuracy.",
     "sample": "The thresholds are recalibrated on the labelled sample, weighted as it was drawn.",
 }
 ASSUMPTIONS = {
@@ -28,17 +32,24 @@ ASSUMPTIONS = {
     "widened": "new rows are like the target's, and the label-free estimate of its error is right",
     "class_priors": "only the mix of classes changed, to the one estimated from the target",
     "class_estimates": "new rows are like the target's, and the label-free estimate for each class is right",
+    "cross_validated": "new answers are drawn as the reference's were",
+    "tightened": "new answers are like the target's, and the signals rank them as they ranked the reference's",
     "sample": "new rows are like the target's, and the sample is typical of it",
 }
 
 
 def describe(stored: Stored) -> dict[str, Any]:
-    record, classifier = stored.record, isinstance(stored.rule, ClassifierRule)
+    record = stored.record
     needs = stored.novelty.needs
     if isinstance(stored.rule, ClassifierRule):
         needs |= {"member_logits": stored.rule.members} if stored.rule.members else {}
+    elif isinstance(stored.rule, AnswerRule):
+        needs = ({"prompt": True} if "embeddings" in needs else needs) | {"signals": stored.rule.model.names_}
     elif stored.rule.band.field is not None:
         needs |= {stored.rule.band.field: True}
+    expected = {"accepted": record.accepted}
+    if stored.schema.task in SIZES:
+        expected[SIZES[stored.schema.task]] = record.size
     return plain(
         {
             "format_version": FORMAT_VERSION,
@@ -51,7 +62,7 @@ def describe(stored: Stored) -> dict[str, Any]:
             stored.objective.metrics[0]: record.performance,
             "objective": stored.objective.to_dict(),
             "promises": dict(_promises(stored)),
-            "expected": {"accepted": record.accepted, "set_size" if classifier else "width": record.size},
+            "expected": expected,
             "accepted_by_class": [
                 {"class": name, "share": share}
                 for name, share in zip(stored.schema.classes, record.accepted_by_class, strict=False)
@@ -66,6 +77,9 @@ def _promises(stored: Stored) -> Iterator[tuple[str, dict[str, Any]]]:
     proven = record.remedy == "reference"
     terms = {"basis": "guaranteed" if proven else "estimated", "assumption": ASSUMPTIONS[record.remedy]}
     share = f"{'at least' if proven else 'about'} {100 * record.coverage:g}%"
+    if isinstance(rule, AnswerRule):
+        yield from _of_answers(stored, rule, terms)
+        return
     if not isinstance(rule, ClassifierRule):
         statement = f"On average, {share} of the intervals hold the true value."
         yield "coverage", {"value": record.coverage, "statement": statement, **terms}
@@ -80,6 +94,22 @@ def _promises(stored: Stored) -> Iterator[tuple[str, dict[str, Any]]]:
     if not rule.can_accept:
         statement = f"Every row is deferred: no threshold was found with an error within {100 * record.max_risk:g}%."
     yield "risk", {"value": record.max_risk, "statement": statement, **terms}
+
+
+def _of_answers(stored: Stored, rule: AnswerRule, terms: dict[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Cross-validation makes the bound on the risk approximate. The sentences' threshold fits nothing, and is exact."""
+    record = stored.record
+    statement = f"At most about {100 * record.max_risk:g}% of the accepted answers are wrong."
+    if not rule.can_accept:
+        statement = f"Every answer is deferred: no threshold was found with an error within {100 * record.max_risk:g}%."
+    yield "risk", {"value": record.max_risk, "statement": statement, **terms}
+    if rule.factuality is not None:
+        statement = f"In at least {100 * record.coverage:g}% of the answers, every sentence in `supported` is true."
+        if record.remedy == "cross_validated":
+            terms = terms | {"basis": "guaranteed"}
+        else:
+            statement += " The shift may have broken this."
+        yield "factuality", {"value": record.coverage, "statement": statement, **terms}
 
 
 def _by_class(stored: Stored, rule: ByClassRule, terms: dict[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -134,7 +164,7 @@ def _notes(stored: Stored) -> Iterator[str]:
             "Every alert is deferred, since too few are right to meet the bound. They stay alerts. To accept the "
             "surest at a precision that the model can reach, use --precision."
         )
-    if record.remedy in ("softened", "widened", "novelty", "class_estimates"):
+    if record.remedy in ("softened", "widened", "novelty", "class_estimates", "tightened"):
         yield "This is a heuristic and can be far off. About 100 labels, from `deadreckon label`, would check it."
     if record.rows["sample"] and record.remedy != "sample":
         yield f"The {record.rows['sample']:,} labelled rows do not contradict these thresholds, so they stand."
@@ -145,12 +175,12 @@ def _notes(stored: Stored) -> Iterator[str]:
             f"Only {record.rows['threshold']:,} labelled rows set the coverage threshold, and this coverage needs "
             f"{rows_needed(record.coverage):,}. Expect sets of all classes, or endless intervals."
         )
-    if isinstance(rule, ClassifierRule) and not rule.can_accept:
+    if isinstance(rule, ClassifierRule | AnswerRule) and not rule.can_accept:
         yield (
             "To accept rows, allow a larger risk, or label rows like the new ones for a larger reference. This risk "
             f"takes at least {rows_to_certify(record.max_risk):,} confident, familiar rows, all of them right."
         )
     if stored.most_novelty == math.inf:
         yield "No row is deferred as novel: the reference has too few rows, or nothing to measure novelty by."
-    if not isinstance(rule, ClassifierRule):
+    if isinstance(rule, RegressorRule):
         yield "A regressor's rows are deferred only when they are novel or their interval is endless."

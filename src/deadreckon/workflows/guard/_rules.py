@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import numpy as np
 from scipy.special import log_expit
@@ -20,7 +20,21 @@ from deadreckon.metrics import METRICS
 from deadreckon.outputs import Outputs, Schema
 from deadreckon.workflows.guard._novelty import Novelty
 
-Remedy = Literal["reference", "priors", "novelty", "softened", "widened", "class_priors", "class_estimates", "sample"]
+if TYPE_CHECKING:
+    from deadreckon.workflows.guard._fit_answers import AnswerRule
+
+Remedy = Literal[
+    "reference",
+    "priors",
+    "novelty",
+    "softened",
+    "widened",
+    "class_priors",
+    "class_estimates",
+    "sample",
+    "cross_validated",
+    "tightened",
+]
 
 
 Rule = TypeVar("Rule")
@@ -151,7 +165,7 @@ class Record:
     """This and the rest are on the target if there was one, else on the reference."""
     novel: float
     size: float
-    """The mean size of a set, or the median width of an interval."""
+    """The mean size of a set, or the median width of an interval. NaN where there is neither."""
     precision: float | None = None
     recall: float | None = None
     """What was promised of the positive class."""
@@ -163,7 +177,7 @@ class Record:
 @dataclass(frozen=True)
 class Stored:
     schema: Schema
-    rule: ClassifierRule | RegressorRule
+    rule: "ClassifierRule | RegressorRule | AnswerRule"
     novelty: Novelty
     most_novelty: float
     record: Record
