@@ -70,7 +70,7 @@ def test_two_folders_reach_a_report_with_thumbnails(models, folder, cli):
     assert ("red/0.png" in reference.ids) == ("red/copy.png" in reference.ids) and len(reference) in (20, 21)
     cli("collect", models / "bare", labelled, "--out", "again.npz", "--seed", 5)
     assert np.array_equal(dr.read("again.npz").ids, reference.ids)
-    assert "data:image/jpeg" in dr.audit(reference, target.replace(labels=None)).to_html()
+    assert "data:image/jpeg" in dr.audit(reference, target.replace(labels=None), show_rows=True).to_html()
     other = cli("collect", models / "timm", new, "--out", "other.npz", "--head", "bare.head")
     assert other.code == 2 and "other weights" in other.err
     dated = cli("collect", models / "bare", folder("dated", ("2024", "2025")), "--out", "dated.npz")

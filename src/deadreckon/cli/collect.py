@@ -33,6 +33,9 @@ def command(
     train: Annotated[
         Path | None, typer.Option(metavar="DATA", help="Labelled data to fit the head on. Default: half of DATA.")
     ] = None,
+    output: Annotated[
+        str | None, typer.Option(metavar="KIND", help="What a model's single output is: logits or predictions.")
+    ] = None,
     batch_size: Annotated[int, typer.Option(min=1, metavar="N", help="Rows at a time.")] = 32,
     device: Annotated[
         str | None, typer.Option(metavar="NAME", help="Such as cpu or cuda:1. Default: a GPU, if any.")
@@ -61,7 +64,7 @@ def command(
     if (no_head and (head or train)) or (no_labels and label):
         raise InputError("--no-head excludes --head and --train, and --no-labels excludes --label. Keep one of them.")
     options = {"batch_size": batch_size, "device": device, "trust_remote_code": trust_remote_code}
-    options |= {"scheduler": scheduler, "workers": workers}
+    options |= {"scheduler": scheduler, "workers": workers, "output": output}
     with showing_progress():
         labels, columns = False if no_labels else label, Columns(column, tuple(group or ()), time)
         result = gather(

@@ -51,6 +51,8 @@ class Job:
     """Stands for the model's weights, so that chunks of other weights are never reused."""
     scheduler: str | None = None
     workers: int | None = None
+    output: str | None = None
+    """For a model with one output: logits or predictions."""
 
     @property
     def network(self) -> "Network":
@@ -107,7 +109,9 @@ def joined(chunks: Sequence[Chunk]) -> Chunk:
 
 def _key(job: Job, items: Sequence[str]) -> str:
     stamps = [_stamp(item) for item in items] if job.kind == "image" else []
-    return hashlib.sha256(json.dumps([job.model, job.mark, job.layers, list(items), stamps]).encode()).hexdigest()[:32]
+    return hashlib.sha256(
+        json.dumps([job.model, job.mark, job.output, job.layers, list(items), stamps]).encode()
+    ).hexdigest()[:32]
 
 
 def _stamp(path: str) -> tuple[int, ...]:
@@ -131,7 +135,7 @@ def _computed(job: Job, items: Sequence[str]) -> Chunk:
         digests[at] = int.from_bytes(digest[:8], signed=True)
         return at, network.prepare(content)
 
-    parts, size = [], job.batch_size if network.keeps_order or not job.layers else 1
+    parts, size = [], job.batch_size if network.pads and (network.keeps_order or not job.layers) else 1
     with ThreadPoolExecutor(thread_count()) as pool:
         stream = (pool.map if job.kind == "image" and thread_count() > 1 else map)(prepared, order)
         for batch in _batches((pair for pair in stream if pair[1] is not None), size):
@@ -157,6 +161,10 @@ def _batches(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
         yield batch
 
 
+def _is_single(name: str, values: Any) -> bool:
+    return name != "embeddings" and values.shape[1:] == (1,)
+
+
 def _forward(job: Job, batch: list[Any]) -> Chunk:
     import torch
 
@@ -165,7 +173,9 @@ def _forward(job: Job, batch: list[Any]) -> Chunk:
     network = job.network
     try:
         with torch.inference_mode(), Taps(network.module, job.layers).attached() as taps:
-            found = network.forward(batch, taps)
+            found = dict(network.forward(batch, taps))
+            if job.output is not None:
+                found = {job.output if _is_single(name, values) else name: values for name, values in found.items()}
             return as_arrays({**found, **taps.take(penultimate="embeddings" not in found)})
     except torch.OutOfMemoryError:
         raise InputError(f"A batch of {len(batch)} does not fit on the device. Lower --batch-size.") from None

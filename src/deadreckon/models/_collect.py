@@ -26,7 +26,7 @@ def collect(
     group: str | Sequence[str] = (),
     time: str | None = None,
     classes: Any = None,
-    output: Literal["logits", "probs", "predictions", "embeddings"] = "logits",
+    output: Literal["logits", "probs", "predictions", "embeddings"] | None = None,
     layers: str | Sequence[str] = (),
     train: Any = None,
     head: PathLike | Literal[False] | None = None,
@@ -50,7 +50,8 @@ def collect(
             loader. False goes without.
         column, group, time: a table's columns of inputs, of attributes to break results down by, and of ISO times.
         classes: names for the score columns of a module or an estimator.
-        output: what a module returns. An ensemble from ``dr.nn.ensemble`` gives its members' outputs.
+        output: what the model returns, where its configuration and the labels do not show it. For a module, the
+            default is logits. An ensemble from ``dr.nn.ensemble`` gives its members' outputs.
         layers: further layers to keep, each averaged over positions or tokens.
         head: the file of a linear head for a named model. It is fitted and saved if it does not exist: on ``train``,
             or else on half of the labelled rows, which are then left out. With ``out``, a head beside it is used
@@ -70,9 +71,9 @@ def collect(
     if batch_size < 1:
         raise InputError(f"batch_size must be at least 1, not {batch_size}.")
     if isinstance(model, str | os.PathLike):
-        _refuse("a named model", classes=classes is not None, output=output != "logits")
+        _refuse("a named model", classes=classes is not None)
         options = {"layers": layers, "batch_size": batch_size, "device": device, "trust_remote_code": trust_remote_code}
-        options |= {"scheduler": scheduler, "workers": workers}
+        options |= {"scheduler": scheduler, "workers": workers, "output": output}
         return gather(os.fspath(model), data, labels, columns, train, head, out, rng, **options).outputs
     _refuse("a model object", train=train is not None, head=bool(head), group=bool(group), time=bool(time))
     _refuse("a model object", scheduler=scheduler is not None, workers=workers is not None)
@@ -84,8 +85,8 @@ def collect(
     elif hasattr(model, "predict") or hasattr(model, "transform"):
         from deadreckon.models._sklearn import collect_estimator
 
-        _refuse("an estimator", layers=bool(layers), output=output != "logits")
-        outputs = collect_estimator(model, data, labels, classes, columns)
+        _refuse("an estimator", layers=bool(layers))
+        outputs = collect_estimator(model, data, labels, classes, columns, output)
     else:
         raise InputError(f"A {type(model).__name__} is not a model's name, a PyTorch module or an estimator.")
     if out is not None:
@@ -106,6 +107,8 @@ def gather(
 ) -> Collected:
     """``collect`` for a named model, with what there is to tell the user. ``options`` are fields of ``Job``."""
     _check_out(out, data, train, head)
+    if options.get("output") not in (None, "logits", "predictions"):
+        raise InputError(f"For a named model, --output must be logits or predictions, not {options['output']!r}.")
     rows = read_rows(data, labels, columns)
     lesson = (
         None

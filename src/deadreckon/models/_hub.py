@@ -15,6 +15,7 @@ from deadreckon.models._network import Network
 from deadreckon.models._rows import Kind
 
 FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]
+PICKLED = (".bin", ".pt", ".pth", ".ckpt")
 TRUST = "it comes with code of its own, which was not run. If you have read that code, pass --trust-remote-code."
 
 
@@ -63,6 +64,8 @@ def _folder(name: str, trust_remote_code: bool) -> Path:
 
 def _from_library(folder: Path, kind: Kind, device: torch.device, trust_remote_code: bool) -> Network:
     config, modules = _json(folder / "config.json") or {}, _json(folder / "modules.json")
+    for part in {folder, *(folder / module.get("path", "") for module in modules or ())}:
+        _check_no_pickle(part)
     classifier = any("Classification" in name for name in config.get("architectures") or ())
     if modules and not classifier:
         from deadreckon.models._sentences import sentence_encoder
@@ -83,6 +86,18 @@ def _from_library(folder: Path, kind: Kind, device: torch.device, trust_remote_c
         return timm_model(folder, device)
     found = listing(sorted(path.name for path in folder.iterdir()))
     raise InputError(f"no config.json of timm, transformers or sentence-transformers is among {found}.")
+
+
+def _check_no_pickle(folder: Path) -> None:
+    """The libraries fall back on pickled weights where the safetensors file lacks its usual name."""
+    for name in ("model", "adapter_model"):
+        usual = any(folder.glob(f"{name}.safetensors*"))
+        pickled = [path.name for path in folder.glob("*") if path.suffix in PICKLED and "model" in path.stem]
+        pickled = [file for file in pickled if file.startswith("adapter") == name.startswith("adapter")]
+        if pickled and not usual:
+            raise InputError(
+                f"{listing(pickled)} is pickled, and never loaded. Save the weights as {name}.safetensors."
+            )
 
 
 def check_kind(given: Kind, taken: Kind) -> None:

@@ -24,17 +24,32 @@ def open_image(path: str) -> tuple[Image.Image, bytes]:
             image: Image.Image = Image.open(file, formats=[name for name in FORMATS if name in Image.OPEN])
             ImageOps.exif_transpose(image, in_place=True)
             if image.mode.startswith("I;16"):
-                # Converting straight to RGB would turn every value above 255 white.
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+                image = _in_eight_bits(image)
             if image.mode in ("I", "F"):
                 raise Unreadable("its pixels have no fixed range, so save it as a PNG of 8 or 16 bits")
-            image = image.convert("RGB")
+            image = _on_a_ground(image) if image.has_transparency_data else image.convert("RGB")
             file.seek(0)
             return image, hashlib.file_digest(file, "sha256").digest()
     except UnidentifiedImageError:
         raise Unreadable("not an image in a known format") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise Unreadable(getattr(error, "strerror", None) or str(error)) from None
+
+
+def _in_eight_bits(image: Image.Image) -> Image.Image:
+    """Cameras and scanners store 8, 10, 12 or 14 bits in 16, and the brightest pixel shows how many."""
+    pixels = np.asarray(image)
+    bits = next(bits for bits in (8, 10, 12, 14, 16) if int(pixels.max()) < 2**bits)
+    return Image.fromarray((pixels >> (bits - 8)).astype(np.uint8))
+
+
+def _on_a_ground(image: Image.Image) -> Image.Image:
+    """On white, as a viewer shows it, unless all that is drawn is white too."""
+    image = image.convert("RGBA")
+    shown = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    if np.asarray(shown).min() < 250:
+        return shown
+    return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image).convert("RGB")
 
 
 def fixed_picture() -> Image.Image:

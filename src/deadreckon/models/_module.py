@@ -16,6 +16,7 @@ from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array, as_array
 from deadreckon._numerics.device import resolve
 from deadreckon.models._chunks import joined
+from deadreckon.models._one_output import UNDECLARED, declared_output, shown_by
 from deadreckon.models._taps import Taps, as_arrays, pooled
 from deadreckon.nn import Ensemble
 from deadreckon.nn.tensors import evaluating, run, tensors
@@ -29,11 +30,14 @@ def collect_module(
     data: Any,
     labels: Any,
     classes: Any,
-    output: str,
+    output: str | None,
     layers: Sequence[str],
     batch_size: int,
     device: str | None,
 ) -> Outputs:
+    declared = output or declared_output(getattr(model, "config", None))
+    settled = output is not None or (hasattr(model, "config") and declared != UNDECLARED)
+    output = "logits" if declared == UNDECLARED else declared
     if output not in (OUTPUTS[::2] if isinstance(model, Ensemble) else OUTPUTS):
         raise InputError(
             f"output must be logits or predictions, or for a single model probs or embeddings, not {output!r}."
@@ -58,10 +62,22 @@ def collect_module(
     if not parts:
         raise InputError("The loader gave no batches.")
     whole = joined(parts)
+    single = [name for name in ("logits", "member_logits") if name in whole and _is_single(whole[name], name)]
+    if single and not settled:
+        shown = shown_by(whole.get("labels") if labels is None else labels)
+        if shown == "values":
+            output = "predictions"
+            whole[single[0].replace("logits", output)] = whole.pop(single[0])
+        elif shown is None and declared == UNDECLARED:
+            raise InputError("The model gives one number a row. Say what it is: output='logits' or 'predictions'.")
     if "logits" in whole and _like_probabilities(whole["logits"]):
         message = "The module's outputs were read as logits, but look like probabilities. If so, pass output='probs'."
         warnings.warn(message, stacklevel=3)
     return _outputs(whole, labels, _own_classes(model, output) if classes is None else classes, loader)
+
+
+def _is_single(scores: Array, name: str) -> bool:
+    return scores.shape[1 + name.startswith("member") :] in ((), (1,))
 
 
 def _like_probabilities(scores: Array) -> bool:

@@ -17,6 +17,7 @@ from deadreckon.io import load_object, save_object
 from deadreckon.models._chunks import Chunk, Job, run_all
 from deadreckon.models._classes import as_classes, class_names
 from deadreckon.models._head import Head, training_half
+from deadreckon.models._one_output import UNDECLARED, shown_by
 from deadreckon.models._rows import Rows
 from deadreckon.outputs import Outputs
 
@@ -35,8 +36,20 @@ def collect_named(
     progress.step(f"Loading {job.model}")
     response = job.response()
     job = dataclasses.replace(job, mark=hashlib.sha256(b"".join(v.tobytes() for v in response.values())).hexdigest())
-    described = job.network.classes
-    path = _head_path(job, rows, train, head, out, regressor="predictions" in response)
+    if UNDECLARED in response:
+        job = dataclasses.replace(
+            job, output={"classes": "logits", "values": "predictions"}.get(shown_by(rows.labels) or "")
+        )
+    elif job.output is not None and job.output not in response:
+        raise InputError(f"{job.model} does not give {job.output}. --output is for a model with one output a row.")
+    regressor = job.output == "predictions" or "predictions" in response
+    described = () if regressor else job.network.classes
+    path = _head_path(job, rows, train, head, out, regressor=regressor)
+    if path is None and UNDECLARED in response and job.output is None:
+        raise InputError(
+            f"{job.model} gives one number a row, and neither its configuration nor the labels say what it is. Give "
+            "--output logits for a classifier of two classes, or --output predictions for a regressor."
+        )
     saved = None
     if path is not None and path.exists():
         with naming(path):
@@ -131,7 +144,7 @@ def _lesson(train: Chunk, held_out: Chunk) -> Chunk:
 
 
 def _with_head(found: Chunk, head: Head) -> tuple[Outputs, tuple[str, ...]]:
-    found = {name: values for name, values in found.items() if name != "predictions"}
+    found = {name: values for name, values in found.items() if name not in ("predictions", UNDECLARED)}
     found["logits"] = head.linear.logits(found["embeddings"])
     if "labels" not in found:
         return _outputs(found, head.classes), ()

@@ -20,3 +20,5 @@ class Network:
     """For each class, its names with commas between, the usual one first. Empty for an encoder or a regressor."""
     keeps_order: bool = True
     """False where the library reorders a batch inside, which would part tapped layers from their rows."""
+    pads: bool = True
+    """False where padding changes a text's result, so that texts must run one at a time."""

@@ -7,15 +7,20 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from deadreckon._base.errors import InputError
+from deadreckon._numerics.arrays import Array
+from deadreckon.models._one_output import shown_by
 from deadreckon.models._rows import Columns, read_rows
 from deadreckon.outputs import Outputs
 
 
-def collect_estimator(model: Any, data: Any, labels: Any, classes: Any, columns: Columns) -> Outputs:
+def collect_estimator(
+    model: Any, data: Any, labels: Any, classes: Any, columns: Columns, output: str | None
+) -> Outputs:
     fields: dict[str, Any] = {}
     if isinstance(data, str | os.PathLike):
         rows = read_rows(data, labels, columns)
@@ -25,14 +30,14 @@ def collect_estimator(model: Any, data: Any, labels: Any, classes: Any, columns:
             raise InputError(f"The data have no column {labels!r}. Give a data frame that has it, or the labels.")
         data, labels = data.drop(columns=labels), data[labels]
     try:
-        fields |= _scores(model, data) | _inputs(model, data)
+        fields |= _scores(model, data, labels, output) | _inputs(model, data)
     except NotFittedError:
         raise InputError(f"The {type(model).__name__} is not fitted yet: call fit first.") from None
     outputs = Outputs(**fields, labels=None if labels is False else labels)
     return outputs if classes is None else outputs.replace(classes=classes)
 
 
-def _scores(model: Any, data: Any) -> dict[str, Any]:
+def _scores(model: Any, data: Any, labels: Any, output: str | None) -> dict[str, Any]:
     if not hasattr(model, "predict"):
         points = model.transform(data)
         return {"embeddings": points.toarray() if issparse(points) else points}
@@ -41,19 +46,43 @@ def _scores(model: Any, data: Any) -> dict[str, Any]:
         raise InputError(f"The {type(model).__name__} is neither a classifier nor a regressor. Give one of those.")
     predictions = model.predict(data)
     if not hasattr(model, "classes_"):
-        return {"predictions": predictions}
+        return {output or _meaning(model, np.asarray(predictions), labels, kind): predictions}
     if np.ndim(predictions) != 1:
         raise InputError("The estimator gives several answers a row, and only one class a row is supported.")
     fields = {"classes": model.classes_, "predictions": predictions}
     if hasattr(model, "predict_proba"):
         return fields | {"probs": model.predict_proba(data)}
     if hasattr(model, "decision_function"):
-        settings = getattr(model, "best_estimator_", model).get_params() if kind else {}
-        shapes = [value for name, value in settings.items() if name.endswith("decision_function_shape")]
-        if "ovo" in shapes and len(model.classes_) > 2:
+        if getattr(_innermost(model), "decision_function_shape", "") == "ovo" and len(model.classes_) > 2:
             raise InputError("The estimator scores pairs of classes. Set its decision_function_shape to 'ovr'.")
         return fields | {"logits": model.decision_function(data)}
     raise InputError(f"The {type(model).__name__} gives no scores. Wrap it in CalibratedClassifierCV.")
+
+
+def _innermost(model: Any) -> Any:
+    """The estimator whose scores a pipeline, a search or another wrapper passes on."""
+    if isinstance(model, Pipeline):
+        return _innermost(model[-1])
+    if isinstance(model, FrozenEstimator):
+        return _innermost(model.estimator)
+    inner = (getattr(model, name, None) for name in ("best_estimator_", "final_estimator_", "estimator_"))
+    return next((_innermost(found) for found in inner if found is not None), model)
+
+
+def _meaning(model: Any, values: Array, labels: Any, kind: str | None) -> str:
+    """The field that ``predict`` fills. A booster or a network without ``classes_`` may return probabilities."""
+    if kind == "regressor" or values.dtype.kind != "f":
+        return "predictions"
+    if type(model).__module__.startswith("lightgbm") and hasattr(model, "dump_model"):
+        objective = model.dump_model(num_iteration=1).get("objective", "custom").split()[0]
+        if objective != "custom":
+            return "probs" if objective in ("binary", "multiclass", "cross_entropy") else "predictions"
+    if values.min() < 0 or values.max() > 1:
+        return "predictions"
+    shown = "classes" if values.shape[1:] not in ((), (1,)) else shown_by(labels)
+    if shown is None:
+        raise InputError("predict gives numbers from 0 to 1. Say what they are: output='probs' or 'predictions'.")
+    return "probs" if shown == "classes" else "predictions"
 
 
 def _inputs(model: Any, data: Any) -> dict[str, Any]:

@@ -7,10 +7,13 @@ from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
+from torch.ao.nn import quantized
 
 from deadreckon._base.errors import InputError, listing
 from deadreckon._numerics.arrays import Array
 from deadreckon.nn.tensors import CONVOLUTIONS
+
+QUANTISED = (quantized.Linear, quantized.Conv1d, quantized.Conv2d, quantized.Conv3d)
 
 
 class Taps:
@@ -32,7 +35,7 @@ class Taps:
     def attached(self) -> Iterator["Taps"]:
         with ExitStack() as hooks:
             for layer in self.model.modules():
-                if isinstance(layer, (nn.Linear, *CONVOLUTIONS)):
+                if isinstance(layer, (nn.Linear, *CONVOLUTIONS, *QUANTISED)):
                     hooks.enter_context(layer.register_forward_pre_hook(self._entering))
             for name in self.layers:
                 hooks.enter_context(self.model.get_submodule(name).register_forward_hook(partial(self._leaving, name)))
@@ -59,12 +62,14 @@ class Taps:
 
 def pooled(values: Tensor, mask: Tensor | None = None, layer: nn.Module | None = None) -> Tensor:
     """The mean over tokens, padding aside, or over the positions of a feature map."""
+    if values.is_quantized:
+        values = values.dequantize()
     if values.ndim <= 2:
         return values.reshape(len(values), -1)
     if values.ndim == 3 and mask is not None and mask.shape == values.shape[:2]:
         weights = mask[..., None].to(values.dtype)
         return (values * weights).sum(dim=1) / weights.sum(dim=1).clamp(min=1)
-    tokens = values.ndim == 3 and not isinstance(layer, nn.Conv1d | nn.BatchNorm1d)
+    tokens = values.ndim == 3 and not isinstance(layer, nn.Conv1d | nn.BatchNorm1d | quantized.Conv1d)
     channels_last = values.ndim == 4 and values.shape[1] == values.shape[2] < values.shape[3]
     return values.flatten(1, -2).mean(dim=1) if tokens or channels_last else values.flatten(2).mean(dim=2)
 

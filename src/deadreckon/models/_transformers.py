@@ -11,6 +11,8 @@ from torch import Tensor
 from deadreckon._base.errors import InputError, import_extra, listing
 from deadreckon.models._hub import check_kind
 from deadreckon.models._network import Network
+from deadreckon.models._one_output import declared_output
+from deadreckon.models._padding import Tokenise
 from deadreckon.models._rows import Kind
 from deadreckon.models._taps import Taps, pooled
 
@@ -22,38 +24,57 @@ def transformer(folder: Path, kind: Kind, device: torch.device, trust_remote_cod
     with quiet():
         config = library.AutoConfig.from_pretrained(folder, **trust)
         task = next((task for task in LOADERS if any(task in name for name in config.architectures or ())), "")
-        if task and (
-            config.problem_type == "multi_label_classification"
-            or (config.problem_type == "regression" and config.num_labels > 1)
-        ):
-            raise InputError("it gives several answers a row, and only one class or one value a row is supported.")
-        model, loading = getattr(library, f"AutoModel{task}").from_pretrained(
-            folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **trust
+        output = declared_output(config) if task else "embeddings"
+        if config.model_type == "vit_mae":
+            config.mask_ratio = 0.0
+        model, loading = _loader(library, config, task).from_pretrained(
+            folder, config=config, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **trust
         )
         if lacking := sorted(key for key in loading["missing_keys"] if task or "pooler" not in key):
             raise InputError(f"the weights lack {listing(lacking, 3)}, which would be left random. Save it again.")
-        if not task:
-            model = model.get_encoder() if config.is_encoder_decoder else model
-            model = getattr(model, "vision_model" if kind == "image" else "text_model", model)
-        check_kind(kind, "image" if model.main_input_name == "pixel_values" else "text")
+        if not task and config.is_encoder_decoder:
+            model = model.get_encoder()
+        towers = not task and hasattr(model, "get_image_features") and hasattr(model, "get_text_features")
+        if not towers:
+            check_kind(kind, "image" if model.main_input_name == "pixel_values" else "text")
         prepare, collate = (_for_images if kind == "image" else _for_texts)(library, folder, model, trust)
-    output = "embeddings" if not task else "logits" if config.num_labels > 1 else "predictions"
+    call = getattr(model, f"get_{kind}_features") if towers else model
+    paired = towers or config.model_type.startswith(("clip", "siglip"))
+    own_pooling = paired or (kind == "image" and not loading["missing_keys"])
 
     def forward(batch: list[Any], taps: Taps) -> dict[str, Tensor]:
-        inputs = {name: values.to(device) for name, values in collate(batch).items()}
+        inputs = {name: values.to(model.device) for name, values in collate(batch).items()}
         taps.mask = inputs.get("attention_mask")
-        result = model(**inputs)
-        if task:
-            return {output: result.logits}
-        if kind == "image" and not loading["missing_keys"] and result.get("pooler_output") is not None:
-            return {output: pooled(result.pooler_output)}
-        return {output: pooled(result.last_hidden_state, taps.mask)}
+        if config.model_type == "vit_mae":  # Even with no patch masked, it would shuffle them at random.
+            count = inputs["pixel_values"][0, 0].numel() // config.patch_size**2
+            patches = torch.arange(count, dtype=torch.float32, device=model.device)
+            inputs["noise"] = patches.expand(len(batch), -1)
+        result = call(**inputs)
+        return {output: result.logits if task else _embeddings(result, taps.mask, own_pooling)}
 
-    classes = tuple(str(config.id2label[at]) for at in range(config.num_labels)) if output == "logits" else ()
-    return Network(model, prepare, forward, classes)
+    model.to(device).eval()
+    with quiet():
+        pads = kind == "image" or collate.choose_side(lambda texts: forward(texts, Taps(model, ()))[output])
+    names = [config.id2label[at] for at in range(config.num_labels)] if task and config.num_labels > 1 else ["0", "1"]
+    return Network(model, prepare, forward, tuple(map(str, names)) if task else (), pads=pads)
 
 
-def _for_images(library: Any, folder: Path, model: Any, trust: dict[str, bool]) -> tuple[Callable[..., Any], ...]:
+def _loader(library: Any, config: Any, task: str) -> Any:
+    """``AutoModel`` would drop the projection of one tower of CLIP."""
+    projected = [name for name in config.architectures or () if name.endswith("WithProjection")]
+    return getattr(library, projected[0] if projected and hasattr(library, projected[0]) else f"AutoModel{task}")
+
+
+def _embeddings(result: Any, mask: Tensor | None, own_pooling: bool) -> Tensor:
+    if isinstance(result, Tensor):
+        return result
+    for name in ("image_embeds", "text_embeds", "pooler_output") if own_pooling else ():
+        if result.get(name) is not None:
+            return pooled(result[name])
+    return pooled(result.last_hidden_state, mask)
+
+
+def _for_images(library: Any, folder: Path, model: Any, trust: dict[str, bool]) -> tuple[Callable[..., Any], Any]:
     processor = library.AutoImageProcessor.from_pretrained(folder, **trust)
     return (
         lambda image: processor(images=image, return_tensors="pt")["pixel_values"],
@@ -61,14 +82,11 @@ def _for_images(library: Any, folder: Path, model: Any, trust: dict[str, bool]) 
     )
 
 
-def _for_texts(library: Any, folder: Path, model: Any, trust: dict[str, bool]) -> tuple[Callable[..., Any], ...]:
+def _for_texts(library: Any, folder: Path, model: Any, trust: dict[str, bool]) -> tuple[Callable[..., Any], Any]:
     tokeniser = library.AutoTokenizer.from_pretrained(folder, **trust)
     if len(tokeniser) <= len(tokeniser.all_special_ids):
         raise InputError("the tokeniser is missing. Save it into the model's folder.")
-    if tokeniser.pad_token is None:
-        tokeniser.pad_token, model.config.pad_token_id = tokeniser.eos_token, tokeniser.eos_token_id
-    longest = min(tokeniser.model_max_length, getattr(model.config, "max_position_embeddings", None) or 512)
-    return str, lambda batch: tokeniser(batch, padding=True, truncation=True, max_length=longest, return_tensors="pt")
+    return str, Tokenise(tokeniser, model)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from deadreckon._numerics.arrays import Seed
 from deadreckon.assessment import Assessor, Check, Objective
 from deadreckon.io import PathLike
 from deadreckon.outputs import Outputs, check_outputs
-from deadreckon.report.checks import evidence_of
+from deadreckon.report.checks import check_json
 from deadreckon.shift import FALSE_ALARMS
 from deadreckon.workflows.monitor import _state
 from deadreckon.workflows.monitor._calendar import Calendar
@@ -149,7 +149,8 @@ def _without_any_output(rows: int) -> dict[str, Any]:
             "next_steps": ["Find out why the model's output was not logged."],
             "basis": "measured",
         },
-        "checks": [vars(check) | {"evidence": evidence_of(check)}],
+        "metrics": [],
+        "checks": [check_json(check)],
         "shift": {"detected": False, "p_value": None, "kind": "none", "features": [], "priors": [], "threshold": None},
     }
 
