@@ -6,6 +6,8 @@ them into a chance of being right.
 
 from deadreckon.answers._consistency import agreement, inverse_entropy, semantic_entropy
 from deadreckon.answers._grading import grade, similarity
+from deadreckon.answers._marks import Piece as Piece
+from deadreckon.answers._marks import marked as marked
 from deadreckon.answers._outputs import Columns as Columns
 from deadreckon.answers._outputs import as_outputs as as_outputs
 from deadreckon.answers._outputs import outputs, records_of

@@ -1,5 +1,7 @@
 """From a model's outputs and its owner's objective to a verdict: ``Assessor(reference, objective).assess(target)``."""
 
+from deadreckon.assessment._answer_details import AnswerDetails as AnswerDetails
+from deadreckon.assessment._answer_details import answer_details as answer_details
 from deadreckon.assessment._assessor import Assessment, Assessor
 from deadreckon.assessment._chances import chance_right, class_chances
 from deadreckon.assessment._checks import Check

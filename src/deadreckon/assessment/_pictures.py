@@ -81,6 +81,20 @@ def _of_classifier(record: AuditRecord) -> ClassifierPictures:
     return ClassifierPictures(binned, curves, confidence)
 
 
+def _of_answers(record: AuditRecord) -> ClassifierPictures:
+    """The confidence is the signals' combined chance of being right."""
+    chances, right = expit(record.of_task._held_out), record.baseline.labels == 1
+    binned, curves = {"reference": reliability(chances, right, bins=10)}, {"reference": _curve(chances, ~right)}
+    if (estimate := record.assessment.estimate) is None:
+        return ClassifierPictures(binned, curves, None)
+    curves["new data, estimated"] = _curve(estimate._rows, 1 - estimate._rows)
+    if (target := record.assessment.target) is not None and record.assessment.fully_labelled:
+        labels = target._require("labels")[estimate.diagnosis._evidence.rows]
+        new, right = estimate._rows[~np.isnan(labels)], labels[~np.isnan(labels)] == 1
+        binned["new data"], curves["new data"] = reliability(new, right, bins=10), _curve(new, ~right)
+    return ClassifierPictures(binned, curves, histograms(chances, estimate._rows))
+
+
 def _of_regressor(record: AuditRecord) -> RegressorPictures:
     fit = {}
     for name, rows in labelled_sides(record).items():
@@ -107,5 +121,9 @@ def _map(evidence: Evidence) -> tuple[Array, Array] | None:
     return flat[: len(before)], flat[len(before) :]
 
 
-TASK_PICTURES: dict[str, Callable[[AuditRecord], Any]] = {"classification": _of_classifier, "regression": _of_regressor}
+TASK_PICTURES: dict[str, Callable[[AuditRecord], Any]] = {
+    "classification": _of_classifier,
+    "regression": _of_regressor,
+    "answers": _of_answers,
+}
 """The page shows each through ``report/templates/audit_<task>.html``."""

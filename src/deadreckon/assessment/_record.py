@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from deadreckon._base.methods import Method
 from deadreckon._base.results import Interval
@@ -91,6 +91,8 @@ class AuditRecord:
     rows_to_look_at: tuple[NotableRow, ...] = ()
     labels_needed: tuple[tuple[float, int], ...] = ()
     """Margins, each with the labels that it needs in all."""
+    of_task: Any = None
+    """What the task's row of ``TASK_DETAILS`` gives. The JSON has its fields at the top level."""
     file_rows: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """For a side that was read as a sample of a file, the rows kept and the rows in all."""
 

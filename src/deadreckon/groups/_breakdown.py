@@ -15,7 +15,7 @@ from deadreckon._numerics.arrays import Array, as_array
 from deadreckon._numerics.quantile import LEVEL, binomial_interval
 from deadreckon.conformal import cells_of
 from deadreckon.metrics import confidence_odds, positive_mean_interval
-from deadreckon.outputs import Outputs, align
+from deadreckon.outputs import Outputs, align, task_of
 from deadreckon.sampling import independent_size, unit_codes
 
 MOST_CELLS = 100
@@ -88,6 +88,12 @@ def _columns(outputs: Outputs, decisions: Any) -> dict[str, Array]:
         if decisions is not None:
             columns["coverage"] = counted * ((decisions.low <= labels) & (labels <= decisions.high))
         return {"mae": np.abs(labels - outputs.predictions), **columns}
+    if not task_of(outputs).has_classes:
+        errors = task_of(outputs).errors(outputs)
+        if decisions is not None:
+            columns["risk"] = np.where(decisions.accepted, errors, np.nan)
+            columns["overconfidence"] = counted * decisions.confidence
+        return {"accuracy": 1 - errors, **columns}
     if decisions is None:
         right, confidence = outputs.predictions == outputs.labels, expit(confidence_odds(outputs))
     else:

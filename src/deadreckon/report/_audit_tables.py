@@ -1,12 +1,12 @@
 """The tables of an audit's page, each as its headers and its rows."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from deadreckon._base.results import Interval
 from deadreckon.assessment import AuditRecord, Check, ClassFigures, GroupFigures, Thresholds
-from deadreckon.estimation import Estimate
+from deadreckon.estimation import Estimate, SignalWorth
 from deadreckon.groups import Group
 from deadreckon.metrics import METRICS
 from deadreckon.report import _audit_words as words
@@ -173,3 +173,8 @@ def notable_rows(record: AuditRecord) -> Table:
     }
     columns = {title: cells for title, cells in columns.items() if any(cells)}
     return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
+
+
+def signals(worth: Sequence[SignalWorth]) -> Table:
+    rows = [[short(signal.name, 40), f"{signal.auroc:.2f}", percent(signal.weight, 0)] for signal in worth]
+    return ["Signal", "AUROC alone", "Weight in the combination"], rows

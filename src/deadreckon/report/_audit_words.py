@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deadreckon.assessment import AuditRecord, Goal
+from deadreckon.assessment import AnswerDetails, AuditRecord, Goal
 from deadreckon.estimation import ESTIMATORS
 from deadreckon.metrics import METRICS
 from deadreckon.report._format import number, percent, short
@@ -19,6 +19,7 @@ OTHER_METRICS = {
 }
 """Those that are reported but cannot be an objective, each with whether it is a share."""
 OTHER_ESTIMATORS = {
+    "answer_confidence": "The signals' mean chance of being right",
     "direct_loss": "Direct loss estimation",
     "own_spread": "The model's own spread",
     "second_opinion": "Raised by a second opinion",
@@ -120,4 +121,17 @@ def goal_sentence(goal: Goal, estimated: bool) -> str:
         f"For {goal_title(goal)}, use a threshold of {point.threshold:g}. It flags {percent(point.flagged)} of rows, "
         f"with {'an estimated' if estimated else 'a'} precision of {percent(point.precision)} and recall of "
         f"{percent(point.recall)}."
+    )
+
+
+def about_signals(record: AuditRecord) -> str:
+    """Empty but for a language model."""
+    if not isinstance(details := record.of_task, AnswerDetails):
+        return ""
+    if not details.signals:
+        return "There is no signal to go by. Log token probabilities, samples, the context or a judge's score."
+    best = details.signals[0]
+    return (
+        f"On the reference, the signals together find wrong answers with an AUROC of {details.combined_auroc:.2f}, in "
+        f"cross-validation. The best alone is {short(best.name, 40)}, with {best.auroc:.2f}."
     )

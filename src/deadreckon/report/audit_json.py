@@ -65,7 +65,7 @@ def as_json(record: AuditRecord) -> dict[str, Any]:
         "skipped": skipped_of(record),
         "methods_used": record.methods_used,
     }
-    return plain(document)
+    return plain(document) | (plain(record.of_task) or {})
 
 
 def judgement_json(judgement: Judgement) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from deadreckon.report._terminal import facts, text
 
 MOST_CLASSES = 6
 MODELS = {"classification": "classifier", "regression": "regressor", "answers": "language model"}
+OUTPUTS = {"regression": "Predictions", "answers": "Answers"}
 SHIFTS = {
     None: "Not checked.",
     "none": "None was detected.",
@@ -97,7 +98,7 @@ def _width(width: float | None) -> str:
 
 
 def _needs(guard: Json) -> str:
-    parts = [f"Scores for {listing(guard['classes'])}" if guard["classes"] else "Predictions"]
+    parts = [f"Scores for {listing(guard['classes'])}" if guard["classes"] else OUTPUTS[guard["task"]]]
     for name, detail in guard["needs"].items():
         if not detail:
             continue

@@ -20,6 +20,7 @@ from deadreckon.assessment import (
     Goal,
     Thresholds,
     TradeOff,
+    answer_details,
     design_for,
 )
 from deadreckon.calibration import CrossValidated
@@ -33,6 +34,7 @@ from deadreckon.workflows.audit._groups import by_group
 from deadreckon.workflows.audit._rows import rows_to_look_at
 
 CURVE_POINTS = 40
+TASK_DETAILS = {"answers": answer_details}
 SELECTIVE = "the labelled rows are not of both decisions, or not of both alike"
 
 
@@ -40,6 +42,7 @@ def record_of(assessor: Assessor, assessment: Assessment, show_rows: bool) -> Au
     progress.step("Writing the report")
     calibration = _calibration(assessor)
     explanation = None if assessment.diagnosis is None else _explanation(assessment.diagnosis)
+    details = TASK_DETAILS.get(assessor.reference.task)
     record = AuditRecord(
         assessment=assessment,
         baseline=assessor.baseline,
@@ -49,6 +52,7 @@ def record_of(assessor: Assessor, assessment: Assessment, show_rows: bool) -> Au
         thresholds=thresholds(assessor, assessment, {}),
         methods_used=_methods_used(assessor, assessment, calibration, explanation is not None),
         show_rows=show_rows,
+        of_task=None if details is None else details(assessor, assessment, show_rows),
     )
     if assessment.estimate is None:
         return record
@@ -103,7 +107,7 @@ def _calibration(assessor: Assessor) -> Calibration | None:
 
 def _explanation(diagnosis: Diagnosis) -> dict[str, Explanation] | None:
     evidence = diagnosis._evidence
-    if diagnosis.detected and diagnosis.features:
+    if diagnosis.detected and diagnosis.features and not task_of(evidence.near).derives_features:
         with suppress(InputError):  # There are no numeric features.
             sides, seed = (evidence.baseline.near, evidence.near), evidence.baseline.seed
             return {"sparse": sparse_transport(*sides, rng=seed), "clusters": cluster_transport(*sides, rng=seed)}

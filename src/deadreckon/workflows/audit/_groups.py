@@ -25,11 +25,11 @@ def by_group(assessor: Assessor, assessment: Assessment) -> GroupFigures | None:
         side, rows = "target", assessment.target._labelled_rows()
         rows = rows.take(drawn_rows(rows, working_rows(rows), baseline.generator(), by_labels=True))
     inputs = [name for name in rows.feature_names if name not in baseline.bookkeeping]
-    rows = with_features(rows, () if task_of(rows).derives_features else inputs)
+    scored, rows = rows, with_features(rows, () if task_of(rows).derives_features else inputs)
     if rows.groups is None and rows.features is None:
         return None
     progress.step("Comparing groups")
-    groups = () if rows.groups is None else breakdown(rows, _decisions(assessor, assessment, rows))
+    groups = () if rows.groups is None else breakdown(rows, _decisions(assessor, assessment, scored))
     kept = np.sort(np.argsort([-group.rows for group in groups], kind="stable")[:MOST_GROUPS])
     figures = tuple(_with_objective(groups[at], rows, assessor) for at in kept)
     return GroupFigures(side, COVERAGE, MAX_RISK, figures, worst_slices(rows, rng=baseline.seed))

@@ -18,6 +18,8 @@ from deadreckon.workflows.guard._setting import Setting, falls_short
 from deadreckon.workflows.guard._thresholds import borne_out, effective_rows, most_doubt, most_doubt_expected
 
 INSPECTED_ROWS = 500
+CAUTION = 0.5
+"""How far from the estimated accuracy towards the low end of its range the threshold is set."""
 
 
 @saveable("guard.answers")
@@ -70,10 +72,11 @@ def _factuality(reference: Outputs, target: Outputs, coverage: float) -> Factual
 
 
 def _tightened(rule: AnswerRule, setting: Setting) -> AnswerRule:
-    """The accepted rows' expected errors must pass at the low end of the estimate. A shift never loosens the rule."""
+    """The accepted rows' expected errors must pass at a cautious accuracy. A shift never loosens the rule."""
     assert setting.performance is not None
     doubt = -rule.model.log_odds(setting.evidence.target)
-    wrong = np.maximum(matched(doubt, 1 - setting.performance.low), expit(doubt))
+    accuracy = setting.performance.value - CAUTION * (setting.performance.value - setting.performance.low)
+    wrong = np.maximum(matched(doubt, 1 - accuracy), expit(doubt))
     limit = most_doubt_expected(doubt, wrong, np.ones(len(doubt)), setting.max_risk)
     return replace(rule, most_doubt=min(rule.most_doubt, limit))
 

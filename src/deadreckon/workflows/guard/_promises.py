@@ -21,7 +21,7 @@ REMEDIES = {
     "class_priors": "The probabilities are corrected to the new mix of classes, and the decisions stay as they were.",
     "class_estimates": "Each class's thresholds are tightened wherever the estimate expects more errors.",
     "cross_validated": "The threshold comes from the graded reference, by cross-validation.",
-    "tightened": "The threshold is tightened until the bound holds at the low end of the estimated accuracy.",
+    "tightened": "The threshold is tightened until the bound holds at less than the estimated accuracy.",
     "sample": "The thresholds are recalibrated on the labelled sample, weighted as it was drawn.",
 }
 ASSUMPTIONS = {
@@ -44,7 +44,7 @@ def describe(stored: Stored) -> dict[str, Any]:
     if isinstance(stored.rule, ClassifierRule):
         needs |= {"member_logits": stored.rule.members} if stored.rule.members else {}
     elif isinstance(stored.rule, AnswerRule):
-        needs = ({"prompt": True} if "embeddings" in needs else needs) | {"signals": stored.rule.model.names_}
+        needs = ({"prompt": True} if "embeddings" in needs else {}) | {"signals": stored.rule.model.names_}
     elif stored.rule.band.field is not None:
         needs |= {stored.rule.band.field: True}
     expected = {"accepted": record.accepted}
