@@ -34,6 +34,7 @@ SAME = {
     "thousands": CLEAN.replace("1200.5", '"1,200.5"'),
     "reordered": "age,prob_tea,label,prob_café\n1200.5,0.25,café,0.75\n,0.6,tea,0.4\n3,0.9,tea,0.1\n",
     "joined files": CLEAN.replace("\ntea,0.1", "\n\ufeff" + CLEAN.split()[0] + "\ntea,0.1"),
+    "full stop": CLEAN.replace("\ntea,0.4", "\ntea.,0.4"),
     "positions": CLEAN.replace("\ncafé", "\n0.0").replace("\ntea", "\n1.0"),
 }
 
@@ -223,6 +224,7 @@ MANY = "".join(f"0.5,{i}.5\n" for i in range(50))
         ('prob,note,n\r\n0.9,z,1\r\n0.5,"a,2\r\n0.4,b",3\r\n0.2,d,4\r\n', {}, "quote before 'a' joins 2 rows"),
         ('note;prob\nz;0,9\n"a;0,5\nb 5";0,4\nd;0,2\n', {}, "quote before 'a' joins 2 rows"),
         (f"```csv\n{CLEAN}```\n", {}, "Markdown code fence"),
+        ("p_a,p_b\n" + "0.25,0.75\n" * 50 + "0.5?,0.5\n", {}, "'p_a' is '0.5.' in row 50"),
         ("prob,prob\n0.5,0.5\n", {}, "repeats 'prob'"),
         (CLEAN + "tea,,0.5,1\n", {}, "'prob_café' is empty in row 3"),
         (CLEAN + "tea,0.2,0.5,1\n", {}, "sums to 0.7 in row 3"),

@@ -96,12 +96,19 @@ def _draw(key: str, row: Any, target: Outputs, mark: str) -> Draw:
             f"the key of row {draw.row} does not fit {target.source or 'this target'}. The sheet was made for another "
             "file, or that file's rows have changed since. Give the file that it was made for."
         )
-    if row is not None and re.sub(r"\D", "", name_key(text_of(row))) != str(draw.row):
+    if row is not None and not _is_row(text_of(row), draw.row):
         raise InputError(
             f"row {text_of(row)} stands beside the key of row {draw.row}, as if some columns were sorted without the "
             "others. Undo that sort."
         )
     return draw
+
+
+def _is_row(text: str, row: int) -> bool:
+    """Whether a cell is that number, with any thousands marks or exponent that a spreadsheet gave it."""
+    if re.fullmatch(r"(?i)\d([.,]\d+)?e\+?\d{1,2}", text):
+        return float(text.replace(",", ".")) == row
+    return re.sub(r"\D", "", name_key(text)) == str(row)
 
 
 def _label(cell: Any, row: int, target: Outputs) -> Any:

@@ -7,7 +7,7 @@ import typer
 
 from deadreckon.cli._options import Json, Seed
 from deadreckon.cli._output import check_folder, deliver
-from deadreckon.cli._run import showing_progress
+from deadreckon.cli._run import note, showing_progress
 from deadreckon.cli._table import table_options
 
 
@@ -56,3 +56,5 @@ def command(
             read(train, **table), read(queries, **table), asked=query or (), top=top, rng=seed, **options
         )
     deliver(result, out=out, as_json=as_json)
+    if out is not None:
+        note("These files show rows of your data, with any texts and pictures. Share them as you would the data.")

@@ -72,6 +72,7 @@ def command(
                 return
         plan = report.plan_labels(budget=budget or 50, rng=seed)
         plan.save(out)
+    note("The sheet shows rows of your data, so that they can be labelled. Share it as you would the data.")
     kept = "" if sample is None else f", after the {len(sample.rows):,} that are already labelled"
     note(f"Wrote {out} with {len(plan.rows):,} rows to label{kept}.")
     if not before.classes:

@@ -48,7 +48,7 @@ def _checked(concentrations: Any) -> Array:
     return np.maximum(kappa, 1e-12)
 
 
-def _surprise(means: Any, concentrations: Any, matches: Any, dimensions: int) -> Array:
+def _surprise(dimensions: int, means: Any, concentrations: Any, matches: Any) -> Array:
     """How far each posterior's log-density at the match lies below that at its mode."""
     modes = directions(means, "held_out means", dimensions)
     found = directions(matches, "held_out matches", dimensions)
@@ -73,7 +73,7 @@ def credible_sets(
         )
     items = directions(gallery, "gallery")
     modes = directions(means, "means", items.shape[1])
-    reach = conformal_quantile(_surprise(*held_out, items.shape[1]), check_fraction("level", level))
+    reach = conformal_quantile(_surprise(items.shape[1], *held_out), check_fraction("level", level))
     bounds = 1 - reach / _checked(concentrations)
     same_rows(means=modes, concentrations=bounds)
     sets = []

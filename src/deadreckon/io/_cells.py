@@ -55,8 +55,9 @@ def encoded(column: Column) -> tuple[list[str], Array]:
 
 def texts(column: Column) -> Array:
     """A NumPy array of text, empty for gaps."""
-    levels, codes = encoded(column)
-    return np.array([*levels, ""], str if max(map(len, levels), default=0) <= 64 else object)[codes]
+    column = as_text(column).fill_null("")
+    longest = pc.max(pc.utf8_length(column)).as_py() or 1
+    return np.array(column.to_numpy(zero_copy_only=False), f"U{longest}" if longest <= 64 else object)
 
 
 def without_gaps(column: Column) -> Column:

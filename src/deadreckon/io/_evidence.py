@@ -1,7 +1,10 @@
 """A table's first rows, as evidence of what its columns mean."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array
@@ -11,6 +14,7 @@ from deadreckon.io._roles import find_column, label_column
 from deadreckon.outputs import name_key
 
 MOST_CELLS = 2**19
+SLIPS = 0.03
 
 
 class Evidence:
@@ -32,20 +36,31 @@ class Evidence:
         return next(filter(None, (find_column(name, self.free) for name in names)), None)
 
     def numbers(self, column: str) -> Array | None:
-        """With NaN for gaps. None unless the column holds one number a row."""
+        """With NaN for gaps. None unless the column holds one number a row.
+
+        A few slips count as gaps here, so that the column is still known for what it is, and is refused by row.
+        """
         if column not in self._numbers:
-            try:
-                self._numbers[column] = _cells.numbers(self.table[column], column, self.options.decimal)
-            except (InputError, pa.ArrowException):
-                self._numbers[column] = None
+            self._numbers[column] = self._parsed(self.table[column])
         return self._numbers[column]
 
     def shares(self, column: str) -> Array | None:
-        """The column's numbers, if all lie from 0 to 1."""
-        values = self.numbers(column)
-        if values is None or np.isnan(values).all() or np.nanmin(values) < -1e-6 or np.nanmax(values) > 1.001:
+        """The column's numbers, if all but a few slips lie from 0 to 1."""
+        if (values := self.numbers(column)) is None:
             return None
-        return values
+        outside = (values < -1e-6) | (values > 1.001)
+        values = np.where(outside, np.nan, values)
+        return None if outside.mean() > SLIPS or np.isnan(values).all() else values
+
+    def _parsed(self, cells: _cells.Column) -> Array | None:
+        with suppress(InputError, pa.ArrowException):
+            return _cells.numbers(cells, "", self.options.decimal)
+        if _cells.is_text(cells):
+            fits = _cells.spelled_as_number(_cells.without_gaps(cells), self.options.decimal or ".").fill_null(True)
+            if np.mean(fits) >= 1 - SLIPS:
+                with suppress(InputError, pa.ArrowException):
+                    return _cells.numbers(pc.if_else(fits, cells, None), "", self.options.decimal)
+        return None
 
     def keys(self, column: str) -> Array:
         """Each row's class as ``name_key`` spells it, empty for gaps."""

@@ -155,7 +155,12 @@ def _class_names(column: _cells.Column, classes: Sequence[Any] | None, translati
     """Names as text, without markers of gaps. Beside unnamed scores, whole numbers are positions."""
     levels, codes = _cells.encoded(column)
     levels = [translation.get(name_key(level), level) for level in levels]
-    known = find_names(levels, list(map(str, classes or ()))) != UNKNOWN
+    names = list(map(str, classes or ()))
+    known = find_names(levels, names) != UNKNOWN
+    if not known.all():  # A full stop after a class's name does not make it a new class.
+        trimmed = [level.rstrip(".") for level in levels]
+        mended = ~known & (find_names(trimmed, names) != UNKNOWN)
+        levels = [new if ok else old for old, new, ok in zip(levels, trimmed, mended, strict=True)]
     names = [
         "" if level.lower() in _cells.LABEL_GAPS and not ok else level for level, ok in zip(levels, known, strict=True)
     ]

@@ -68,7 +68,8 @@ def layout_of(tables: Iterator[pa.Table], options: Options, source: object) -> L
     check_truth(evidence, model, source)
     classes = _classes(first, tables, roles, options, model)
     features = {name: kind for name, kind in kinds.items() if kind is not None}
-    note = reading(roles, model, classes, list(features))
+    listed = any(_cells.holds_lists(first[column]) for column in list(roles.scores.values())[:1])
+    note = reading(roles, model, classes, list(features), listed)
     names = translation(evidence, model)
     return Layout(options, model, classes, names, features, timed, tuple(first.column_names), (note,))
 

@@ -96,10 +96,21 @@ def repeated_rows(files: Iterable[Iterable[Outputs]]) -> Array:
     columns, timed = [], False
     for number, blocks in enumerate(files):
         for block in blocks:
-            columns.append((row_names(block), contents(block), block.labelled, np.full(len(block), number)))
+            columns.append((row_names(block), contents(block).astype(np.uint32), block.labelled, number))
             timed |= block.times is not None
-    names, content, labelled, file = map(np.concatenate, zip(*columns, strict=True))
-    return np.flatnonzero(file != file[best_copies(names, content, labelled * 2**32 + file, timed=timed)])
+    # Only the few names that occur twice need the full comparison.
+    names = np.concatenate([names for names, *_ in columns])
+    names.sort()
+    twice = np.unique(names[1:][(names[1:] == names[:-1]) & (names[1:] != 0)])
+    if not len(twice):
+        return np.empty(0, np.int64)
+    suspects, start = [], 0
+    for names, content, labelled, number in columns:
+        rows = np.flatnonzero(twice[np.searchsorted(twice, names) % len(twice)] == names)
+        suspects.append((start + rows, names[rows], content[rows], labelled[rows], np.full(len(rows), number)))
+        start += len(names)
+    positions, names, content, labelled, file = map(np.concatenate, zip(*suspects, strict=True))
+    return positions[file != file[best_copies(names, content, labelled * 2**32 + file, timed=timed)]]
 
 
 def check_overlap(sketches: Mapping[str, Sequence[int]]) -> None:

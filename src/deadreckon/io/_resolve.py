@@ -91,18 +91,19 @@ def _inside(evidence: Evidence, record: str) -> list[str]:
 def _other_forms(evidence: Evidence, chosen: Family) -> tuple[str, ...]:
     """Columns that hold the chosen scores again, and so are no inputs."""
     probs, logits = named_family(evidence, "prob"), named_family(evidence, "logit")
-    whole = summing_to_one(evidence, list(probs.values()))
+    whole = set(summing_to_one(evidence, list(probs.values())))
     classes = {*map(name_key, chosen), *(name_key(name) for name, column in probs.items() if column in whole)}
     same = [column for family in (probs, logits) for name, column in family.items() if name_key(name) in classes]
     bare = map(evidence.find, ("logits", "logit", "probs", "prob", "rawPrediction"))
-    return tuple(column for column in (*same, *bare) if column and column not in chosen.values())
+    used = set(chosen.values())
+    return tuple(column for column in (*same, *bare) if column and column not in used)
 
 
 def _named_scores(evidence: Evidence, decision: str | None) -> ModelColumns | None:
     """The names that the manual gives. Logits lose less to rounding, so they win where a table has both."""
     probs, logits = named_family(evidence, "prob"), named_family(evidence, "logit")
     bare_probs, bare_logits = evidence.find("probs", "prob"), evidence.find("logits", "logit")
-    if whole := summing_to_one(evidence, list(probs.values())):
+    if whole := set(summing_to_one(evidence, list(probs.values()))):
         probs = {name: column for name, column in probs.items() if column in whole}
     if probs and probs.keys() <= logits.keys():
         kind, family = "logits", {name: logits[name] for name in (probs if whole else logits)}
@@ -136,7 +137,7 @@ def _are_inputs(evidence: Evidence, family: Family, decision: str | None) -> boo
                 f"either {listing(family.values())} or {rival!r} could be the model's score. Name it with --score."
             )
     odd = [name for name in unseen if not name.isdecimal()]
-    if names and odd and len(rest := [name for name in family if name not in odd]) > 1 and numbered(rest):
+    if names and odd and len(rest := sorted(family.keys() - set(odd))) > 1 and numbered(rest):
         raise InputError(
             f"{listing(family[name] for name in odd)} could be a class's score or an input. Name the score columns "
             "with --scores."

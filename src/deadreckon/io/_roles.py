@@ -103,9 +103,9 @@ def label_column(header: Sequence[str], options: Options) -> str | None:
 
 def roles_of(header: Sequence[str], options: Options, model: ModelColumns) -> Roles:
     """One set of options serves labelled and unlabelled files, so label, time and ignored columns may be absent."""
-    roles = Roles(score_kind=model.kind)
-    roles.scores = {name: _as_before(column, header) for name, column in model.scores.items()}
-    ignored = {find_column(name, header) for name in (*options.ignore, *model.spare)}
+    roles, present = Roles(score_kind=model.kind), set(header)
+    roles.scores = {name: column if column in present else _as_before(column, header) for name, column in model.scores.items()}
+    ignored = {name if name in present else find_column(name, header) for name in (*options.ignore, *model.spare)}
     kept = [column for column in header if column not in ignored]
     named = {
         "labels": label_column(header, options),
@@ -156,7 +156,7 @@ _OUTPUTS = {"predictions", "embeddings", "member_logits", "member_predictions"}
 
 
 def _as_before(column: str, header: Sequence[str]) -> str:
-    if (found := column if column in header else find_column(column, header)) is None:
+    if (found := find_column(column, header)) is None:
         raise InputError(f"there is no column {column!r}, which holds scores in earlier rows. Save all parts alike.")
     return found
 
@@ -166,7 +166,7 @@ def _prediction_column(header: Sequence[str], options: Options, model: ModelColu
         return find_column(model.prediction, header, "prediction")
     if model.prediction:  # Beside scores, a part may go without decisions.
         return find_column(model.prediction, header)
-    others = [column for column in header if column not in model.scores.values()]
+    others = sorted(set(header) - set(model.scores.values()))
     return find_column("prediction", others) or find_column("predictions", others)
 
 

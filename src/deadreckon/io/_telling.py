@@ -18,14 +18,16 @@ def check_spelling(header: list[str], options: Options, source: object) -> None:
             warn(f"{source}: there is no column {name!r} for --{flag}. Is it {near[0]!r}?")
 
 
-def reading(roles: Roles, model: ModelColumns, classes: Sequence[str] | None, features: Sequence[str]) -> str:
-    """One sentence on what was taken for what."""
+def reading(roles: Roles, model: ModelColumns, classes: Sequence[str] | None, features: Sequence[str], listed: bool) -> str:
+    """One sentence on what was taken for what. ``listed`` says that a lone score column holds lists."""
     parts = [f"{roles.fields['labels']!r} as labels" if "labels" in roles.fields else "no labels"]
     scores = listing(roles.scores.values(), 3)
     if model.kind == "confidence":
         parts.append(f"{scores} as the confidence in the predicted class")
     elif len(roles.scores) == 1 and classes is not None:
         parts.append(f"{scores} as the {'logit' if model.kind == 'logits' else 'probability'} of {classes[1]!r}")
+    elif len(roles.scores) == 1 and not listed:
+        parts.append(f"{scores} as the {'logit' if model.kind == 'logits' else 'probability'} of the second class")
     elif roles.scores:
         parts.append(f"{scores} as {'logits' if model.kind == 'logits' else 'probabilities'}")
     if column := roles.fields.get("predictions"):

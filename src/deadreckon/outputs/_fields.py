@@ -142,7 +142,7 @@ def check_features(
 def _without_infinities(matrix: Array, names: Sequence[str]) -> Array:
     if matrix.dtype.kind != "f" or not (infinite := np.isinf(matrix)).any():
         return matrix
-    columns = listing(names[at] for at in np.flatnonzero(infinite.any(axis=0)))
+    columns = listing(names[at] for at in np.flatnonzero(infinite.any(axis=0)).tolist())
     warn(f"Infinite cells were read as missing: {infinite.sum():,} in {columns}.")
     return np.where(infinite, np.nan, matrix)
 

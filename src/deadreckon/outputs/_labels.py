@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,7 @@ def as_texts(values: Any, name: str, ndim: tuple[int, ...] = (1,)) -> Array:
     return np.array([text_of(value) for value in array.ravel()], object).reshape(array.shape)
 
 
+@lru_cache(maxsize=2**16)
 def name_key(name: str) -> str:
     """What is left of a name without letter case, outer spaces, accent encoding and the spelling of 0, 1, 2..."""
     key = " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())

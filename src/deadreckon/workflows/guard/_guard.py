@@ -132,7 +132,7 @@ class Guard:
         return Decisions(**fields, classes=stored.schema.classes, _ids=outputs.ids)
 
     def save(self, path: PathLike) -> None:
-        """Write one safetensors file, atomically. It holds the embeddings or features of up to 5,000 rows."""
+        """Write one safetensors file, atomically. It holds centres of ten rows or more, and no row itself."""
         save_object(path, self._stored)
 
     @classmethod

@@ -44,7 +44,8 @@ class Reader:
 
     def starts(self, blocks: Iterable[Readable], lengths: Iterable[int]) -> dict[int, int]:
         """The ``content`` that the first so many rows would have as a file of their own."""
-        wanted, found, start, total = sorted(set(lengths)), {}, 0, 0
+        found: dict[int, int] = {}
+        wanted, start, total = sorted(set(lengths)), 0, 0
         for block in blocks:
             hashes = np.zeros(len(block.empty), np.uint64)
             if block.outputs is not None:
