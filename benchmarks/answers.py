@@ -94,7 +94,9 @@ def peers(root: Path) -> None:
                 scores |= SingleLogprobsScorer().evaluate(tokens)
             if all(rivals):
                 said = [record["answer"] for record in records]
-                scores |= {"exact_match": MatchScorer().evaluate(said, rivals), "cosine": cosine.evaluate(said, rivals)}
+                scores["exact_match"] = MatchScorer().evaluate(said, rivals)
+                if np.median([len(text) for text in said]) < 150:  # Embedding worked solutions takes too long.
+                    scores["cosine"] = cosines(cosine, said, rivals)
             ours = area(target, model.log_odds(target))
             areas = {scorer: area(target, values) for scorer, values in scores.items()}
             if areas:
@@ -105,6 +107,14 @@ def peers(root: Path) -> None:
         print(f"{scorer}: {len(pairs)} targets; UQLM and ours", np.mean(pairs, axis=0).round(3))
 
 
+def cosines(scorer: object, said: list[str], rivals: list[list[str]]) -> list[float]:
+    """UQLM's own scorer, with each text embedded once."""
+    texts = sorted({text[: scorer.max_length] for group in (said, *rivals) for text in group})
+    known = dict(zip(texts, scorer.model.encode(texts), strict=True))
+    with patch.object(scorer.model, "encode", lambda batch: [known[text] for text in batch]):
+        return scorer.evaluate(said, rivals)
+
+
 def models(root: Path) -> None:
     from sentence_transformers import SentenceTransformer
 
@@ -113,11 +123,11 @@ def models(root: Path) -> None:
 
     trivia = root / "trivia-five-systems"
     reference, target = read(trivia / "reference.jsonl.gz"), read(trivia / "targets/same.jsonl.gz")
-    apricot = dr.models.Apricot(MINILM, embedder=MINILM, epochs=2).fit(reference)
+    apricot = dr.models.Apricot(MINILM, embedder=MINILM, epochs=1).fit(reference)
     print(f"APRICOT on TriviaQA: {area(target, apricot.predict(target)):.3f}", flush=True)
 
     entailment = dr.models.Entailment()
-    rows = read(root / "squad-flan-t5-small/targets/same.jsonl.gz").take(slice(150))
+    rows = read(root / "squad-flan-t5-small/targets/same.jsonl.gz").take(slice(100))
     records = list(dr.answers.records_of(rows))
     entropies = {
         name: [-dr.answers.semantic_entropy(r["samples"], r["prompt"], same=same) for r in records]
@@ -126,7 +136,7 @@ def models(root: Path) -> None:
     print("Semantic entropy on SQuAD:", {name: round(area(rows, x), 3) for name, x in entropies.items()}, flush=True)
 
     runner, encoder = Runner(language_model("google/flan-t5-small")), SentenceTransformer(MINILM)
-    rows = read(root / "squad-flan-t5-small/targets/spanish.jsonl.gz").take(slice(60))
+    rows = read(root / "squad-flan-t5-small/targets/spanish.jsonl.gz").take(slice(40))
     records, rng = list(dr.answers.records_of(rows)), np.random.default_rng(0)
 
     def replies(texts: list[str], tokens: int) -> list:
@@ -144,7 +154,7 @@ def models(root: Path) -> None:
     tokens = area(rows, [sum(record["token_logprobs"]) for record in records])
     print(f"Spanish SQuAD: P(True) {area(rows, true):.3f}, Inv-Entropy {area(rows, inverse):.3f}, tokens {tokens:.3f}")
 
-    rows = read(root / "halueval-gpt-4o-judge/targets/same.jsonl.gz").take(slice(150))
+    rows = read(root / "halueval-gpt-4o-judge/targets/same.jsonl.gz").take(slice(100))
     records = list(dr.answers.records_of(rows))
     entailed = [min(entailment.sentence_support(r["answer"], r["context"]), default=0) for r in records]
     lexical = [min(dr.answers.sentence_support(r["answer"], r["context"]), default=0) for r in records]

@@ -6,8 +6,9 @@ import numpy as np
 
 from deadreckon._numerics.arrays import Array
 from deadreckon.answers import Piece, marked, records_of
-from deadreckon.assessment._assessor import Assessment, Assessor
+from deadreckon.assessment._assessor import FALSE_ALARMS, Assessment, Assessor
 from deadreckon.estimation import AnswerEstimator, SignalWorth
+from deadreckon.shift import Diagnosis
 
 MOST_ANSWERS = 8
 MOST_PROMPT, MOST_ANSWER = 400, 1_200
@@ -26,6 +27,8 @@ class AnswerDetails:
     signals: tuple[SignalWorth, ...]
     combined_auroc: float
     """Of the combination at finding the reference's wrong answers, in cross-validation."""
+    prompts_changed: bool | None
+    """Whether the words of the prompts differ from the reference's. None unless both sides have prompts."""
     likeliest_wrong: tuple[DoubtfulAnswer, ...]
     """Empty unless the rows were asked for."""
     _held_out: Array
@@ -45,4 +48,13 @@ def answer_details(assessor: Assessor, assessment: Assessment, show_rows: bool) 
             prompt = prompt if len(prompt) <= MOST_PROMPT else "…" + prompt[-MOST_PROMPT:]
             chance = float(estimate._rows[at])
             doubtful.append(DoubtfulAnswer(int(evidence.rows[at]), chance, prompt, marked(record, MOST_ANSWER)))
-    return AnswerDetails(tuple(combination.worth), combination.auroc, tuple(doubtful), combination.held_out)
+    changed = None if estimate is None else _prompts_changed(estimate.diagnosis)
+    return AnswerDetails(tuple(combination.worth), combination.auroc, changed, tuple(doubtful), combination.held_out)
+
+
+def _prompts_changed(diagnosis: Diagnosis) -> bool | None:
+    """The embeddings are the prompts' hashed words, and these two tests see nothing else."""
+    tests = [diagnosis.tests[name] for name in ("mmd", "domain") if name in diagnosis.tests]
+    if diagnosis._evidence.field != "embeddings" or not tests:
+        return None
+    return bool(diagnosis.detected and min(test.p_value for test in tests) <= FALSE_ALARMS / 2 / len(tests))

@@ -42,7 +42,7 @@ def command(
     """
     from deadreckon.assessment import Sample
     from deadreckon.io import read
-    from deadreckon.outputs import NEW_CLASS
+    from deadreckon.outputs import NEW_CLASS, task_of
     from deadreckon.workflows.audit import audit
     from deadreckon.workflows.diff import diff
 
@@ -76,7 +76,7 @@ def command(
     kept = "" if sample is None else f", after the {len(sample.rows):,} that are already labelled"
     note(f"Wrote {out} with {len(plan.rows):,} rows to label{kept}.")
     if not before.classes:
-        note("Write each row's true value in the label column, from the top down.")
+        note(task_of(before).how_to_label)
     else:
         note(f"Fill in the label column from the top down: {listing(before.classes, 12)}, or {NEW_CLASS!r}.")
     note(f"Then run the audit again with: --labels {out}")

@@ -124,6 +124,13 @@ def goal_sentence(goal: Goal, estimated: bool) -> str:
     )
 
 
+def about_prompts(record: AuditRecord) -> str:
+    """Empty but for a language model whose logs both have prompts."""
+    if not isinstance(details := record.of_task, AnswerDetails) or details.prompts_changed is None:
+        return ""
+    return f"The prompts' words {'differ from' if details.prompts_changed else 'are like'} the reference's."
+
+
 def about_signals(record: AuditRecord) -> str:
     """Empty but for a language model."""
     if not isinstance(details := record.of_task, AnswerDetails):

@@ -61,6 +61,7 @@ def _facts(record: AuditRecord) -> Iterator[tuple[str, str]]:
         yield "Shift", f"{diagnosis.kind} (p {p if p[0] == '<' else '= ' + p}). {' '.join(changes(assessment))}"
         if diagnosis.kind == "label":
             yield "Classes", words.class_changes(record)
+    yield "Prompts", words.about_prompts(record)
     yield "Signals", words.about_signals(record)
     yield "Decisions", f"{decision_rule(assessment.objective)} {words.in_rows(record)}".strip()
     if record.thresholds is not None:

@@ -32,7 +32,8 @@ class Answers(Task):
     name = "answers"
     no_label = math.nan
     derives_features = True
-    task_fields = ("record",)
+    task_fields = text_fields = ("record",)
+    how_to_label = "Write right or wrong for each answer in the label column, from the top down."
 
     def check(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         if fields["features"] is None or any(fields[name] is not None for name in ("logits", "probs")):

@@ -27,6 +27,9 @@ class Task(ABC):
     """Whether ``features`` are computed from the model's output, as its scores, and are not its raw inputs."""
     task_fields: ClassVar[tuple[str, ...]] = ()
     """The names of the per-row arrays that only this task has. They go wherever their rows go."""
+    text_fields: ClassVar[tuple[str, ...]] = ()
+    """Those of them that hold users' raw text, which a monitor does not keep."""
+    how_to_label: ClassVar[str] = "Write each row's true value in the label column, from the top down."
 
     def recognises(self, fields: Mapping[str, Any]) -> bool:
         """Whether these arguments of ``Outputs`` mean this task, when none is named."""

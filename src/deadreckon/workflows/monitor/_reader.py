@@ -10,7 +10,7 @@ from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.hashing import mixed
 from deadreckon.assessment import Counter, Objective
 from deadreckon.io import Readable, contents, details, row_names, sketch
-from deadreckon.outputs import Outputs, Schema
+from deadreckon.outputs import Outputs, Schema, task_of
 from deadreckon.workflows.monitor._calendar import Calendar
 from deadreckon.workflows.monitor._tally import POSITION_BITS, Rows, Summary, Tally
 
@@ -69,7 +69,8 @@ class Reader:
         # Copies of a row with an id get one key, so that the sample holds all of them or none.
         keys = mixed(content, np.where(names == 0, positions.astype(np.uint64), names), self.seed)
         places = (source << POSITION_BITS) + positions
-        sampled = Rows(block._evolve(**dict.fromkeys(NOT_SAMPLED), layers={}, notes=()), places, keys)
+        own = {name: x for name, x in block.task_fields.items() if name not in task_of(block).text_fields}
+        sampled = Rows(block._evolve(**dict.fromkeys(NOT_SAMPLED), layers={}, task_fields=own, notes=()), places, keys)
         counted = Rows(self._for_counting(sampled.outputs), places, names, content)
         for number, inside in self._by_window(times, offset + positions, summary):
             named, unnamed = inside[names[inside] != 0], inside[names[inside] == 0]
