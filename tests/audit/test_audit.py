@@ -48,7 +48,7 @@ def test_the_summary_fits_one_screen_and_gates_a_build(cli, files):
         (["same.npz", "noisy.npz"], "same.npz: The reference needs labels"),
         (["reference.npz", "absent.npz"], "absent.npz"),
         (["reference.npz", "--fail-below", "90"], "write 0.9"),
-        (["reference.npz", "--fail-above", "1"], "--fail-below for a classifier"),
+        (["reference.npz", "--fail-above", "1"], "--fail-above does not suit accuracy"),
         (["reference.npz", "--labels", "sheet.csv"], "needs the target"),
         (["reference.npz", "--tolerance", "5"], "0.05 for 5 points"),
     ],
@@ -161,7 +161,8 @@ def test_the_page_is_self_contained_and_keeps_text_as_text(tmp_path):
     target = classifier(300, seed=1, priors=[0.7, 0.1, 0.1, 0.1]).replace(
         classes=names, ids=["<img src=x>"] * 300, groups=["<b>"] * 300, paths=[str(tmp_path / "a.png")] * 300
     )
-    report = dr.audit(REFERENCE.replace(classes=names), target)
+    assert "data:image/jpeg" not in dr.audit(REFERENCE.replace(classes=names), target).to_html()
+    report = dr.audit(REFERENCE.replace(classes=names), target, show_rows=True)
     page = report.to_html()
     assert not re.search(r"<script|<img src=x|<b>|(src|href)=\"(?!data:|#)", page)
     assert "&lt;script&gt;" in page and "data:image/jpeg" in page

@@ -117,4 +117,4 @@ def test_the_audit_shows_groups_and_slices_as_text():
     assert "<x>" not in page
     assert dr.audit(people(500), people(500, 1)).to_dict()["groups"]["measured_on"] == "target"
     assert dr.audit(classifier(100)).to_dict()["groups"] is None
-    assert "Covered is for" in dr.audit(regressor(300).replace(groups=np.arange(300) % 2)).to_html()
+    assert "Covered and deferred are for" in dr.audit(regressor(300).replace(groups=np.arange(300) % 2)).to_html()

@@ -53,6 +53,10 @@ class Check:
     values: tuple[str | float, ...] = ()
     """The value that the rows hold, the new categories, the reference's range, or the two types."""
 
+    @property
+    def of_feature(self) -> bool:
+        return self.problem not in ("stuck_score", "collapsed_predictions", "duplicates", "unreadable")
+
 
 @dataclass(frozen=True)
 class _Sizes:

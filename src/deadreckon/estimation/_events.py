@@ -37,9 +37,9 @@ class EventSettings:
 
     prior_spread: float = 1.25
     """The standard deviation of the change in the event's log-odds, before the scores are seen."""
-    unchanged: float = 0.6
+    unchanged: float = 0.8
     """The chance that the event's share is as it was, where no test finds a shift."""
-    unseen_change: float = 0.3
+    unseen_change: float = 0.5
     """How far, in log-odds, precision and recall may move under covariate shift with no sign in the scores."""
     unfamiliar_errors: float = 0.5
     """The share of unfamiliar rows on which the model may be wrong with confidence."""

@@ -84,7 +84,7 @@ def class_changes(record: AuditRecord) -> str:
         shares = [min(shares, key=lambda share: share.reference)]
     return " ".join(
         f"The share of class {short(share.name)} {'fell' if share.target < share.reference else 'rose'} from "
-        f"{percent(share.reference)} to about {percent(share.target)}."
+        f"{percent(share.reference)} to {'' if record.assessment.fully_labelled else 'about '}{percent(share.target)}."
         for share in shares
     )
 

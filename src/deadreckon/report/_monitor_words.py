@@ -64,6 +64,8 @@ def moved(window: Json, detail: bool) -> str:
         f"class {short(c['class'])} from {percent(c['reference'], 0)} to {percent(c['target'], 0)}"
         for c in window["shift"]["priors"]
     ]
+    if len(classes) == 2:  # The one mirrors the other.
+        del classes[window["shift"]["priors"][0]["reference"] < 0.5]
     features = [short(f["name"]) + f" ({short(f['change'], 60)})" * detail for f in window["shift"]["features"]]
     return ", ".join((classes or features)[: 3 if detail or features else 1])
 
@@ -84,7 +86,7 @@ def rows(result: Json, chosen: Sequence[int], detail: bool) -> list[list[object]
     for at in chosen:
         window = result["windows"][at]
         shown = metrics(result)[: None if detail else MOST_METRICS]
-        figures = [current(window, metric, detail or len(shown) == 1) for metric in shown]
+        figures = [current(window, metric, len(shown) == 1) for metric in shown]
         kind = window["shift"]["kind"] if window["shift"] else ""
         table.append([name(result, at), f"{window['rows']:,}", level(window), *figures, kind, moved(window, detail)])
     return table

@@ -70,7 +70,7 @@ def _facts(record: AuditRecord) -> Iterator[tuple[str, str]]:
             if goal.given or goal.metric in harmed:
                 yield "Threshold", words.goal_sentence(goal, record.thresholds.basis == "estimated")
     if assessment.sample is not None:
-        yield "Labels", words.labels_needed(record)
+        yield "Labels", f"{len(assessment.sample.rows):,} drawn labels. {words.labels_needed(record)}"
     elif diagnosis is not None and assessment.headline.basis == "estimated":
         yield "Limit", BLIND_SPOT
     notes = notes_of(record)

@@ -78,7 +78,9 @@ def tally(result: Json) -> RenderableType:
                 rows.append((label, f"{percent(figure['value'])} ({span(figure)}), {on}"))
         for row in measured.get("classes", [])[:MOST_CLASSES]:
             covered, wrong, kept = (percent(row[name]["value"]) for name in ("coverage", "risk", "kept"))
-            figures = f"{covered} covered, {kept} found or deferred; {wrong} of its accepted predictions are wrong"
+            figures = f"{covered} covered, {kept} found or deferred"
+            if row["risk"]["value"] is not None:
+                figures += f"; {wrong} of its accepted predictions are wrong"
             rows.append((f"Class {short(row['class'])}", figures))
     return facts([*rows, *(("Warning", text(warning, "yellow")) for warning in result["notes"])])
 

@@ -24,13 +24,14 @@ CONTRADICTED = (
 MOST_CHECKS = 3
 NO_ACTION = "No action is needed."
 MORE_ROWS = "Gather more rows, or more labels, and audit again."
-LABEL = "Label 50 rows to settle it: `deadreckon label`, then `deadreckon audit --labels`."
+LABEL = "Label {} rows to settle it: `deadreckon label`, then `deadreckon audit --labels`."
 LABEL_MORE = "Label more rows to narrow the interval: `deadreckon label --labels`."
 SPOT_CHECK = "Label a few rows now and then, since only labels show a change in what they mean."
 GUARD = "Act only on the predictions that a guard accepts: `deadreckon guard fit --target`."
 CHECK_NAMES = "Check that the labels and the score columns name the same classes."
-CHECK_PIPELINE = "Check the data pipeline for a fault. If the change is real, retrain."
-ADAPT = "Check the data pipeline for a fault. If the change is real, try `deadreckon adapt`, or retrain."
+PIPELINE = "Check the data pipeline for a fault. "
+CHECK_PIPELINE = PIPELINE + "If the change is real, retrain."
+ADAPT = PIPELINE + "If the change is real, try `deadreckon adapt`, or retrain."
 NEW_THRESHOLD = "Move the threshold to suit the new mix of classes: `deadreckon audit --want precision=0.5` finds one."
 REMEDIES = {
     "none": "Check how the labels are defined and collected, since the inputs show no change.",
@@ -77,11 +78,13 @@ def _with_checks(assessment: Assessment, headline: str, reasons: list[str], step
         facts.append(f"{more} more data {'check' if more == 1 else 'checks'} failed.")
     first = assessment.checks[0]
     step = f"Find out why column {short(first.column, 60)} changed. If it is a fault, mend it and audit again."
-    if first.problem in ("stuck_score", "collapsed_predictions", "duplicates", "unreadable"):
+    if not first.of_feature:
         step = "Check the job that scores and logs these rows."
-    steps = [step, *(other for other in steps if other not in (NO_ACTION, SPOT_CHECK, MORE_ROWS, REMEDIES["none"]))]
+    moot = (NO_ACTION, SPOT_CHECK, MORE_ROWS, REMEDIES["none"])
+    steps = [step, *(other.removeprefix(PIPELINE) for other in steps if other not in moot)]
     if assessment.deciding.level == "alarm" and first.problem != "stuck_score":
-        return Verdict(assessment.level, headline, (*facts, *reasons), tuple(steps))
+        cause = f"Column {short(first.column)} failed a data check." if first.of_feature else facts[0]
+        return Verdict(assessment.level, f"{cause} {headline}", (*facts, *reasons), tuple(steps))
     return Verdict(assessment.level, facts[0], (*facts[1:], *reasons), tuple(steps))
 
 
@@ -163,7 +166,11 @@ def changes(assessment: Assessment) -> Iterator[str]:
         yield f"About {percent(diagnosis.novel_share.value, 0)} of the rows are unfamiliar."
         if assessment.headline.basis == "estimated":
             yield "If they belong to known classes after all, expect the top of the range."
-    if diagnosis.detected and (moved := [shift for shift in diagnosis.features if shift.p_value <= 0.05]):
+    if (
+        diagnosis.detected
+        and diagnosis.kind != "label"
+        and (moved := [shift for shift in diagnosis.features if shift.p_value <= 0.05])
+    ):
         yield f"The feature that moved most is {moved[0].name} ({moved[0].change})."
 
 
@@ -180,7 +187,7 @@ def _steps(assessment: Assessment, judgement: Judgement, diagnosis: Diagnosis) -
         yield MORE_ROWS
         return
     if judgement.basis == "estimated" and judgement.early_labels != "alarm":
-        yield LABEL
+        yield LABEL.format(200 if assessment.objective.keeps_decisions else 50)
     elif judgement.basis == "sampled" and (judgement.level == "caution" or not judgement.beyond_chance):
         yield LABEL_MORE
     if assessment.objective.keeps_decisions and diagnosis.kind != "none":

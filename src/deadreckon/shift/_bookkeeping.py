@@ -39,7 +39,7 @@ def bookkeeping_in(rows: Outputs) -> dict[str, Role]:
 def bookkeeping_between(reference: Outputs, target: Outputs) -> dict[str, Role]:
     """What shows only when the aligned target is set beside the reference."""
     found: dict[str, Role] = {}
-    for name in target.feature_names:
+    for name in set(target.feature_names).intersection(reference.feature_names):
         old, new = _column(reference, name), _column(target, name)
         if not (_whole_numbers(old) and _whole_numbers(new)):
             continue
@@ -57,7 +57,7 @@ def bookkeeping_between(reference: Outputs, target: Outputs) -> dict[str, Role]:
                 and (len(np.unique(old)) >= 0.95 * len(old) or (_rising(old) and _rising(new)))
             ):
                 found[name] = "counter"
-    return found
+    return dict(sorted(found.items()))
 
 
 def _column(rows: Outputs, name: str) -> Array:

@@ -115,16 +115,19 @@ def _of_answers(stored: Stored, rule: AnswerRule, terms: dict[str, str]) -> Iter
 def _by_class(stored: Stored, rule: ByClassRule, terms: dict[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
     """A promise about a true class survives any change in the mix of classes. One about a decision does not."""
     record, positive = stored.record, stored.objective.positive
+    name = str(positive).replace("{", "{{").replace("}", "}}")
     within_class = terms
     if record.remedy in ("reference", "class_priors"):
         within_class = {"basis": "guaranteed", "assumption": "each class looks as it did in the reference"}
 
     def promise(value: float, statement: str, terms: dict[str, str], on_average: bool = False) -> dict[str, Any]:
         proven = terms["basis"] == "guaranteed"
+        if not proven:
+            statement = statement.replace("at least {}", "about {}").replace("At least {}", "About {}")
         ending = f", with {LEVEL:.0%} confidence." if proven and not on_average else "."
         return {
             "value": value,
-            "statement": statement.format(f"{'' if proven else 'about '}{100 * value:g}%") + ending,
+            "statement": statement.format(f"{100 * value:g}%") + ending,
             **terms,
         }
 
@@ -134,9 +137,8 @@ def _by_class(stored: Stored, rule: ByClassRule, terms: dict[str, str]) -> Itera
             record.coverage, "On average, at least {} of each class's rows get a set that holds it", within_class, True
         ),
     )
-    decisions = "decision" if record.precision is None else "decision but an alert"
+    decisions = "predicted class" if record.precision is None else f"predicted class but {name}"
     yield "risk", promise(record.max_risk, f"For each {decisions}, at most {{}} of the accepted rows are wrong", terms)
-    name = str(positive).replace("{", "{{").replace("}", "}}")
     if record.precision is not None:
         yield "precision", promise(record.precision, f"At least {{}} of the accepted alerts are of class {name}", terms)
     if record.recall is not None:
@@ -161,8 +163,8 @@ def _notes(stored: Stored) -> Iterator[str]:
         and rule.limits[rule.positive] == -math.inf
     ):
         yield (
-            "Every alert is deferred, since too few are right to meet the bound. They stay alerts. To accept the "
-            "surest at a precision that the model can reach, use --precision."
+            "Every alert is deferred, since too few are right to meet the bound. They stay alerts. A lower "
+            "--precision would accept the surest."
         )
     if record.remedy in ("softened", "widened", "novelty", "class_estimates", "tightened"):
         yield "This is a heuristic and can be far off. About 100 labels, from `deadreckon label`, would check it."
