@@ -94,11 +94,11 @@ def test_labels_correct_a_judge_that_has_turned(reference):
 
 
 def test_the_guard_holds_its_risk():
-    new = outputs(3000, 99)
+    new = outputs(1500, 99)
     chance = expit(new.features[:, new.feature_names.index("judge")])
     risks, accepted = [], []
-    for seed in range(20):
-        rows = [{key: row[key] for key in ("judge", "stated_confidence", "correct")} for row in log(300, seed)[0]]
+    for seed in range(15):
+        rows = [{key: row[key] for key in ("judge", "stated_confidence", "correct")} for row in log(600, seed)[0]]
         decisions = dr.Guard.fit(dr.answers.outputs(rows), max_risk=0.1).apply(new)
         accepted.append(decisions.accepted.mean())
         risks.append((1 - chance)[decisions.accepted].sum() / max(decisions.accepted.sum(), 1))

@@ -26,7 +26,9 @@ OTHER_NAMES = {
 
 def checked(row: Mapping[str, Any]) -> Record:
     """The row with its known keys checked and its empty ones dropped. Other keys stay as they are."""
-    record = {key: value for key, value in row.items() if value not in (None, [], {}) and value == value}
+    record = {key: value.tolist() if hasattr(value, "tolist") else value for key, value in row.items()}
+    # NaN, which data frames put in a gap, is the one value that differs from itself.
+    record = {key: value for key, value in record.items() if value not in (None, [], {}) and value == value}
     for other, name in OTHER_NAMES.items():
         if other in record and name not in record:
             record[name] = record.pop(other)

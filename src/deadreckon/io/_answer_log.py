@@ -1,6 +1,5 @@
 """Logs of a language model's answers. A first pass checks every line and finds the keys, and a second makes blocks."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import Any
 
 from deadreckon._base import progress
 from deadreckon._base.errors import InputError, naming
+from deadreckon._base.notes import warn
 from deadreckon.answers import Columns, Record, as_outputs, checked, records_of
 from deadreckon.io import _answer_formats as formats
 from deadreckon.io._atomic import PathLike
@@ -79,7 +79,7 @@ class AnswerLog:
             ("cut", "answers were cut off at the token limit"),
         ):
             if seen[key]:
-                warnings.warn(f"{files[0]}: {seen[key]:,} {words}.", stacklevel=2)
+                warn(f"{files[0]}: {seen[key]:,} {words}.")
         return replace(log, columns=columns)
 
     def blocks(self, path: Path) -> Iterator[Outputs]:
@@ -137,7 +137,8 @@ class AnswerLog:
     def _renamed(self, row: Record) -> Record:
         options = self.options
         row = {key: value for key, value in row.items() if key not in options.ignore}
-        names = {"correct": options.label, "answer": options.prediction, "judge": options.score, "time": options.time}
+        names = {"correct": options.label, "answer": options.prediction, "time": options.time}
+        names |= {"judge": options.score, "stated_confidence": options.confidence}
         return row | {name: row[given] for name, given in names.items() if given in row}
 
     @staticmethod

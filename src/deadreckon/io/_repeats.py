@@ -20,7 +20,13 @@ def contents(block: Outputs) -> Array:
     columns = block.logits if block.logits is not None else block._probs
     scores = (task_of(block).score_columns(block) if columns is None else columns).max(axis=1)
     clock = block.times.astype(np.int64) if block.times is not None else 0
-    return mixed(scores.astype(np.float32).view(np.uint32), clock)
+    content = mixed(scores.astype(np.float32).view(np.uint32), clock)
+    if task_of(block).derives_features:  # No one score tells such rows apart.
+        for values in (block.features, block.embeddings):
+            if values is not None:
+                filled = np.nan_to_num(values.astype(np.float32, order="C") + 0)
+                content = mixed(content, _weighted_sum(filled.view(np.uint32)))
+    return content
 
 
 def details(block: Outputs, content: Array) -> Array:

@@ -14,7 +14,7 @@ from deadreckon.conformal import Factuality
 from deadreckon.estimation import AnswerConfidence, Combination, matched, signals_in
 from deadreckon.outputs import Outputs, task_of
 from deadreckon.workflows.guard._rules import Fit
-from deadreckon.workflows.guard._setting import Setting, falls_short
+from deadreckon.workflows.guard._setting import NOVEL, Setting, falls_short
 from deadreckon.workflows.guard._thresholds import borne_out, effective_rows, most_doubt, most_doubt_expected
 
 INSPECTED_ROWS = 500
@@ -58,7 +58,9 @@ def fit_answers(setting: Setting) -> Fit[AnswerRule]:
     if setting.kind not in (None, "none"):
         fit = Fit(_tightened(rule, setting), "tightened", fit.rows)
     if setting.sample is not None and (fit.remedy == "tightened" or _refuted(rule, setting)):
-        fit = Fit(_from_sample(rule, setting), "sample", fit.rows)
+        # Prompts on a new topic are all novel to the reference, but these have now been graded.
+        vouched = float(np.nan_to_num(np.quantile(setting.scores, 1 - NOVEL), nan=-math.inf))
+        fit = Fit(_from_sample(rule, setting), "sample", fit.rows, vouched)
     return fit
 
 

@@ -167,6 +167,7 @@ def stored_for(setting: Setting) -> Stored:
     fields, sure = fit.rule.decide(evidence.near, setting.scores)
     # Under a guarantee, novelty may thin the accepted rows only as far as the margin on the risk allows.
     most_novelty = setting.novelty_cut(NOVEL * float(sure.mean() if fit.remedy == "reference" and sure.any() else 1))
+    most_novelty = max(most_novelty, fit.least_novelty_cut)
     if familiar := getattr(fit.rule, "familiar", None):
         most_novelty = min(most_novelty, -familiar[0] / familiar[1])
     rows = {

@@ -46,6 +46,8 @@ class Fit(Generic[Rule]):
     remedy: Remedy
     rows: int
     """The effective number of labelled rows behind the threshold of the sets."""
+    least_novelty_cut: float = -math.inf
+    """No row is deferred as novel up to this score, since labels have vouched for such rows."""
 
 
 @saveable("guard.classifier")
