@@ -5,8 +5,10 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import deltalake
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from synthetic import classifier, unlabelled
 
@@ -54,6 +56,22 @@ def test_a_file_that_grew_and_was_rotated_between_runs_counts_once(tmp_path, tim
     dr.write(rows.take(slice(400)), tmp_path / "2024.csv")
     dr.write(rows.take(slice(400, None)), tmp_path / "now.csv")
     assert [window["rows"] for window in run(tmp_path, **options)["windows"]] == [250, 250, 100]
+
+
+def test_a_compacted_delta_table_counts_its_live_rows(tmp_path):
+    dr.write(log(), tmp_path / "rows.parquet")
+    rows = pq.read_table(tmp_path / "rows.parquet")
+    for table in (rows, rows.sort_by("logit_c0").slice(20)):
+        deltalake.write_deltalake(tmp_path / "table", table, mode="overwrite")
+        assert run(tmp_path / "table", state=tmp_path / "state")["stream"]["rows"] == len(table)
+
+
+def test_redelivered_rows_change_nothing(tmp_path):
+    rows = log().replace(ids=np.arange(300))
+    dr.write(rows, tmp_path / "1.csv")
+    once = run(tmp_path)["windows"]
+    dr.write(rows.take(np.argsort(rows.logits[:, 0])), tmp_path / "2.csv")
+    assert run(tmp_path)["windows"] == once
 
 
 def test_equal_files_in_two_partitions_both_count(tmp_path):

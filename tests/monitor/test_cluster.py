@@ -29,15 +29,15 @@ def killed(client, tmp_path):
     mark = tmp_path / "killed"
 
     def sabotage():
-        blocks = Piece.blocks
+        readable = Piece.readable
 
-        def fatal(piece, rows=None):
+        def fatal(piece):
             if piece.path.name == "5.parquet" and not mark.exists():
                 Path(mark).touch()
                 os.kill(os.getpid(), signal.SIGKILL)
-            return blocks(piece, rows)
+            return readable(piece)
 
-        Piece.blocks = fatal
+        Piece.readable = fatal
 
     client.wait_for_workers(2)
     client.run(sabotage)

@@ -6,6 +6,7 @@ from ._atomic import together as together
 from ._atomic import write_text as write_text
 from ._files import check_writable as check_writable
 from ._files import kind_of as kind_of
+from ._folders import in_delta_table as in_delta_table
 from ._folders import shards as shards
 from ._options import Options as Options
 from ._pool_file import PoolFile as PoolFile

@@ -96,6 +96,10 @@ def _live(files: Iterable[Path]) -> list[Path]:
     return list(filter(is_live, files))
 
 
+def in_delta_table(file: Path) -> bool:
+    return file.is_absolute() and any((folder / "_delta_log").is_dir() for folder in file.parents)
+
+
 def _delta_files(folder: Path) -> frozenset[Path]:
     deltalake = import_extra("deltalake", "delta")
     try:

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from deadreckon._base.errors import InputError, listing
 from deadreckon._base.notes import warn
-from deadreckon.io._totals import check_titled_total
 
 UNTYPED = {b"deadreckon": b"untyped"}
 """Marks a table whose file gave its columns no types."""
@@ -36,7 +35,6 @@ def under_header(grids: Iterator[pa.Table]) -> Iterator[pa.Table]:
         body = body.slice(1)  # The line under a Markdown table's header.
     for grid in itertools.chain([body], filled):
         table = _without_errors(_without_header(grid, names).rename_columns(names))
-        check_titled_total(table)
         yield table.replace_schema_metadata(UNTYPED)
 
 

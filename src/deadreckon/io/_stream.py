@@ -141,9 +141,13 @@ class Piece:
 
 def _output_tables(path: Path, row_groups: range | None, partition: Mapping[str, str | None]) -> Iterator[Any]:
     from deadreckon.io._nested import with_scores_spread
-    from deadreckon.io._table import tables
+    from deadreckon.io._table import is_untyped, tables
+    from deadreckon.io._totals import check_titled_total
 
-    return map(with_scores_spread, tables(path, row_groups, partition))
+    for table in tables(path, row_groups, partition):
+        if is_untyped(table):
+            check_titled_total(table)
+        yield with_scores_spread(table)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from deadreckon._base import progress
 from deadreckon._base.cluster import Mapper
 from deadreckon._numerics.arrays import Array
 from deadreckon.assessment import Assessor
-from deadreckon.io import Options, PathLike, Piece, Readable, count_rows, pieces
+from deadreckon.io import Options, PathLike, Piece, Readable, count_rows, in_delta_table, pieces
 from deadreckon.outputs import Outputs, Schema
 from deadreckon.workflows.monitor._calendar import Calendar
 from deadreckon.workflows.monitor._ledger import Ledger
@@ -57,6 +57,11 @@ class Intake:
         return next((block.outputs for block in blocks if block.outputs is not None), None)
 
     def update(self, ledger: Ledger, assessor: Assessor, run: Mapper) -> None:
+        for number, source in list(ledger.sources.items()):
+            # A Delta table says itself which files count, and rewrites them freely.
+            if source.name not in self.files and in_delta_table(Path(source.name)):
+                ledger.remove(number)
+                ledger.seen.discard(source.digest)
         digests = self._digests(ledger, run)
         present = {digest: name for name, digest in reversed(digests.items())}
         fresh = [name for name in ledger.unread(digests) if present[digests[name]] == name]

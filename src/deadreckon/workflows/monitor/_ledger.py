@@ -93,11 +93,14 @@ class Ledger:
 
     def admit(self, number: int, source: Source, summary: Summary, replaced: Iterable[int]) -> None:
         for at in replaced:
-            del self.sources[at]
-            windows = {n: tally.without(at) for n, tally in self.total.windows.items()}
-            self.total.windows = {n: tally for n, tally in windows.items() if tally.rows or tally.unreadable}
+            self.remove(at)
         self.sources[number] = source
         self.total.add(summary)
+
+    def remove(self, number: int) -> None:
+        del self.sources[number]
+        windows = {n: tally.without(number) for n, tally in self.total.windows.items()}
+        self.total.windows = {n: tally for n, tally in windows.items() if tally.rows or tally.unreadable}
 
     def overlap(self) -> tuple[str, ...]:
         """The names of two counted files that share rows which no id tells apart, or nothing."""
@@ -105,33 +108,44 @@ class Ledger:
         return tuple(sources[at].name for at in overlapping([source.sketch for source in sources]) or ())
 
     def windows(self, counter: Counter) -> Iterator[tuple[int, Window]]:
-        repeats = self._repeats()
+        copies = self._copies()
         for number, tally in sorted(self.total.windows.items()):
             counts = [tally.counts[source] for source in sorted(tally.counts)]
-            if tally.named and len(named := _in_order(Rows.joined(tally.named), repeats)):
+            if tally.named and len(named := _in_order(Rows.joined(tally.named), copies)):
                 counts.append(counter(named.outputs))
             whole = reduce(add, counts) if counts else None
             rows = 0 if whole is None else int(whole.rows.sum())
-            sample = _in_order(tally.sample, repeats).outputs
+            sample = _in_order(tally.sample, copies).outputs
             yield number, Window(sample, whole, rows, sum(tally.unreadable.values()))
 
-    def _repeats(self) -> Array:
-        """The places of the rows with ids that have a better copy: one with a label, or else a later one."""
+    def _copies(self) -> tuple[Array, Array]:
+        """The places of the rows with ids that have copies, in order, and the place at which each counts.
+
+        The last copy with a label, or else the last copy, counts where the first one stood. The others get -1.
+        """
         by_window = [tally.named for tally in self.total.windows.values() if tally.named]
         # A row's time is part of its name. Without times, its copies can lie in any window.
         groups = by_window if self.calendar.timed or not by_window else [sum(by_window, ())]
-        repeats = [np.empty(0, np.int64)]
+        found = [np.empty((2, 0), np.int64)]
         for group in groups:
             columns = ((rows.places, rows.keys, rows.content, rows.outputs.labelled) for rows in group)
             places, names, content, labelled = map(np.concatenate, zip(*columns, strict=True))
             best = best_copies(names, content, labelled * 2**62 + places, timed=self.calendar.timed)
-            repeats.append(places[best != np.arange(len(best))])
-        return np.sort(np.concatenate(repeats))
+            earliest = places.copy()
+            np.minimum.at(earliest, best, places)
+            counted_at = np.where(best == np.arange(len(best)), earliest, -1)
+            found.append(np.array([places, counted_at])[:, counted_at != places])
+        places, counted_at = np.concatenate(found, axis=1)
+        order = np.argsort(places)
+        return places[order], counted_at[order]
 
 
-def _in_order(rows: Rows, repeats: Array) -> Rows:
-    kept = np.flatnonzero(np.append(repeats, -1)[np.searchsorted(repeats, rows.places)] != rows.places)
-    return rows.take(kept[np.argsort(rows.places[kept], kind="stable")])
+def _in_order(rows: Rows, copies: tuple[Array, Array]) -> Rows:
+    """Each row once, in the order in which they first arrived."""
+    at = np.searchsorted(copies[0], rows.places)
+    places = np.where(np.append(copies[0], -1)[at] == rows.places, np.append(copies[1], -1)[at], rows.places)
+    kept = np.flatnonzero(places >= 0)
+    return rows.take(kept[np.argsort(places[kept], kind="stable")])
 
 
 def _joined_into(new: Source, gone: Mapping[int, Source]) -> set[int]:

@@ -82,9 +82,13 @@ class Tally:
         return Tally(sample, cut, counts, self.named + other.named, unreadable)
 
     def thinned(self, rows: int) -> "Tally":
+        """Copies of a row share a key, and take up one place."""
         if len(self.sample) <= rows:
             return self
-        cut = int(np.partition(self.sample.keys, rows)[rows])
+        keys = np.unique(self.sample.keys) if self.named else self.sample.keys
+        if len(keys) <= rows:
+            return self
+        cut = int(np.partition(keys, rows)[rows])
         return replace(self, sample=self._under(cut), cut=cut)
 
     def without(self, source: int) -> "Tally":
