@@ -70,7 +70,7 @@ class AnswerConfidence(Fitted):
 
     def lacking(self, outputs: Outputs) -> Array:
         """Which rows lack a signal that counts and that every row of the reference had. Their chance is a guess."""
-        return np.isnan(signal_columns(outputs, self.names_)[:, ~self.gappy_]).any(axis=1)
+        return np.asarray(np.isnan(signal_columns(outputs, self.names_)[:, ~self.gappy_]).any(axis=1))
 
     def _fit(self, names: Sequence[str], values: Array, labels: Array) -> None:
         present = ~np.isnan(values)

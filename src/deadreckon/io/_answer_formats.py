@@ -94,7 +94,7 @@ def from_inspect(log: Mapping[str, Any]) -> Iterator[Record | None]:
             continue
         first = samples[0]
         texts = [_attached(_said(sample["output"]["choices"][0]), sample) for sample in samples]
-        record = {key: value for key, value in (first.get("metadata") or {}).items() if isinstance(value, str)}
+        record: Record = {key: value for key, value in (first.get("metadata") or {}).items() if isinstance(value, str)}
         record |= _tokens(first["output"]["choices"][0].get("logprobs") or {})
         record |= {"id": name, "prompt": _attached(first["input"], first), "answer": texts[0], "samples": texts[1:]}
         values = [score["value"] for score in (first.get("scores") or {}).values()]
@@ -131,8 +131,8 @@ def from_span(span: Mapping[str, Any]) -> Record | None:
         fields = _attributes(event) | fields
     if outputs := _parsed(fields.get("gen_ai.output.messages")):
         answer, *samples = map(_spoken, outputs)
-    elif answer := fields.get("gen_ai.completion") or fields.get("gen_ai.completion.0.content"):
-        answer, samples = _parsed(answer), []
+    elif older := fields.get("gen_ai.completion") or fields.get("gen_ai.completion.0.content"):
+        answer, samples = _parsed(older), []
     else:
         return None
     prompt = _parsed(fields.get("gen_ai.input.messages") or fields.get("gen_ai.prompt"))

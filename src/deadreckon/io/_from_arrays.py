@@ -18,8 +18,9 @@ from deadreckon.io._options import Options
 from deadreckon.io._roles import find_column
 from deadreckon.outputs import MEMBER_FIELDS, Outputs, are_signs, as_texts, check_width, classes_from_labels
 
-_FIELDS = set(inspect.signature(Outputs).parameters) - {"layers", "categories", "source", "task"}
-_NAMES = ("classes", "feature_names", "group_names", "categories", "adapted_by")
+_FIELDS = set(inspect.signature(Outputs).parameters) - {"layers", "categories", "source", "task_fields"}
+_NAMES = ("classes", "feature_names", "group_names", "categories", "adapted_by", "task")
+_PREFIXES = {"layer": "layers", "field": "task_fields", "categories": "categories"}
 _SCORES = {"logits", "probs", "member_logits"}
 _LIMITS = dict.fromkeys((*_SCORES, "soft_labels", "classes"), (MAX_CLASSES, "classes")) | {
     "embeddings": (MAX_DIMENSIONS, "dimensions"),
@@ -31,6 +32,9 @@ def to_arrays(outputs: Outputs) -> dict[str, Array]:
     fields = outputs.fields()
     fields |= {f"layer:{name}": values for name, values in fields.pop("layers", {}).items()}
     fields |= {f"categories:{name}": np.array(names, str) for name, names in fields.pop("categories", {}).items()}
+    fields |= {f"field:{name}": values for name, values in fields.pop("task_fields", {}).items()}
+    if outputs.task_fields:
+        fields["task"] = [outputs.task]
     if outputs.adapted_by:
         fields["adapted_by"] = [outputs.adapted_by]
     return {name: np.asarray(values) for name, values in fields.items()}
@@ -46,7 +50,9 @@ class ArraySource:
     @classmethod
     def of(cls, stored: Mapping[str, Stored], source: object = None) -> "ArraySource":
         """With ``source``, warn of arrays that are not fields."""
-        arrays = {k: a for k, a in stored.items() if k in _FIELDS or k.startswith(("layer:", "categories:"))}
+        arrays = {k: a for k, a in stored.items() if k in _FIELDS or k.startswith(("layer:", "field:", "categories:"))}
+        if "task" in arrays and (arrays["task"].shape != (1,) or arrays["task"].dtype.kind in "biuf"):
+            del arrays["task"]  # A column of the user's own.
         if not arrays.keys() & {*_SCORES, "predictions", "member_predictions", "embeddings"}:
             raise InputError(
                 f"no model output is among the arrays ({listing(stored)}). Name it logits or probs, or predictions "
@@ -114,18 +120,18 @@ class ArraySource:
     def outputs(
         self, start: int, stop: int, as_names: set[str], source: str, classes: Array | None, kept: Array | None = None
     ) -> Outputs:
-        fields: dict[str, Any] = {"layers": {}, "categories": {}, "classes": classes}
+        fields: dict[str, Any] = {"layers": {}, "task_fields": {}, "categories": {}, "classes": classes}
         for name, array in self.arrays.items():
             values = array.whole() if name.startswith(_NAMES) else array.rows(start, stop, int(name in MEMBER_FIELDS))
             if kept is not None and not name.startswith(_NAMES):
                 values = values.compress(kept, axis=int(name in MEMBER_FIELDS))
             prefix, colon, key = name.partition(":")
             if colon:
-                fields["layers" if prefix == "layer" else prefix][key] = values
+                fields[_PREFIXES[prefix]][key] = values
             else:
                 fields[name] = as_texts(values.ravel(), name) if name in as_names else values
-        if "adapted_by" in fields:
-            fields["adapted_by"] = fields["adapted_by"][0]
+        for name in fields.keys() & {"adapted_by", "task"}:
+            fields[name] = str(fields[name][0])
         return Outputs(**fields, source=source)
 
 

@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from deadreckon._base.errors import InputError, listing
 from deadreckon._base.limits import MAX_COLUMNS
 from deadreckon.io._roles import is_reserved
 from deadreckon.outputs import UNKNOWN, Outputs, task_of
 
 
 def to_columns(outputs: Outputs) -> dict[str, Any]:
+    if outputs.task_fields:
+        raise InputError(f"A table cannot hold {listing(outputs.task_fields)}. Write a .npz file.")
     fields = outputs.fields()
     columns = {name[:-1]: fields[name] for name in ("ids", "times", "texts", "paths") if name in fields}
     columns |= {f"row:{name[:-1]}": fields[name] for name in ("units", "weights", "amounts") if name in fields}

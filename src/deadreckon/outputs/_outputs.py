@@ -155,7 +155,7 @@ class Outputs:
             "soft_labels": soft_labels,
         }
         found = task_for(task, given)
-        state |= {"task": found.name, **found.check(given | {"task_fields": task_fields})}
+        state |= {"task": found.name, **found.check(given)}
         state["task_fields"] = found.check_task_fields(task_fields or {})
         if embeddings is not None:
             state["embeddings"] = _fields.check_embeddings(embeddings)
@@ -283,7 +283,7 @@ class Outputs:
             fields |= dict.fromkeys(("feature_names", "categories"))
         if "groups" in changes:
             fields["group_names"] = None
-        if not task_of(self).recognises(defaultdict(lambda: None, self.fields())):
+        if self.task_fields or not task_of(self).recognises(defaultdict(lambda: None, self.fields())):
             fields["task"] = self.task
         changed = Outputs(**{**fields, "source": self.source, **changes})
         same_scores = changes.keys().isdisjoint(("logits", "probs"))
