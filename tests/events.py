@@ -24,7 +24,7 @@ def events(n=4000, *, seed=0, share=0.05, gap=2.0, decisions=False, broken=None)
 
 
 def users(count, rows_each, *, seed=0, shown="units", noise=0.15):
-    """Similar rows for each user, who is right or wrong in nearly all of them. ``shown`` is how the user can be told."""
+    """Similar rows for each user, nearly all right or all wrong. ``shown`` is how the user can be told."""
     rng = np.random.default_rng(seed)
     user = np.repeat(np.arange(count), rows_each)
     x = rng.normal(size=(count, 4))[user] + noise * rng.normal(size=(len(user), 4))

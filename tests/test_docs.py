@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import deadreckon as dr
-from deadreckon.workflows._demo import digits
+from deadreckon.workflows._demo import digits, payments
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,6 +28,8 @@ def demo_files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     for name, outputs in digits(0).items():
         dr.write(outputs, folder / f"{name}.npz")
+    for name, outputs in payments(0).items():
+        dr.write(outputs, folder / f"{name}.csv")
     return folder
 
 

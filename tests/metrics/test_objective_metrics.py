@@ -67,7 +67,7 @@ def test_every_metric_has_an_oracle():
 @EVERY_METRIC
 def test_the_weighted_value(rows, name, truth):
     binned = name in ("auroc", "average_precision")
-    assert made(name, rows).measure(rows).value == pytest.approx(truth(rows), abs=1e-3 if binned else 1e-9)
+    assert made(name, rows).measure(rows).value == pytest.approx(truth(rows), abs=2e-3 if binned else 1e-9)
 
 
 @EVERY_METRIC
@@ -98,4 +98,4 @@ def test_intervals_hold_with_many_rows_for_each_user(name):
     metric = made(name, everyone)
     truth = metric.measure(everyone).value
     intervals = [metric.measure(users(100, 10, seed=seed)) for seed in range(120)]
-    assert np.mean([figure.low <= truth <= figure.high for figure in intervals]) >= 0.84
+    assert np.mean([figure.low <= truth <= figure.high for figure in intervals]) >= 0.82

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
@@ -75,7 +76,11 @@ def _rehearsed(metric: Metric, reference: Outputs, size: float) -> tuple[float, 
     whole = metric.value(weights @ statistics)
     if not whole > 0 or not (figures > 0).any():
         return 1.0, 1.0
-    low, high = np.quantile(whole / figures[figures > 0], [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    # The reference shows its own tail only so well, and the target's differs from it by as much again.
+    totals = metric.totals(rows)
+    error = math.sqrt(2 * totals.variance(metric.gradient(totals.sums))) / whole
+    wholes = whole * np.exp(error * rng.normal(size=REHEARSALS))
+    low, high = np.quantile(wholes[figures > 0] / figures[figures > 0], [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
     return float(low), float(high)
 
 
@@ -101,18 +106,41 @@ def _by_decision(
             continue
         if not group.any():
             return None
-        means = []
+        seen, possible = [], []
         for outcome in (True, False):
+            imagined = metric.statistics(relabelled(rows.take(group), outcome, positive))
+            possible.append(weights[group] @ imagined / _design(weights, rows)[group].sum())
             members = np.flatnonzero(group & (right == outcome))
             if len(members):
-                means.append(weights[members] @ observed[members] / _design(weights, rows)[members].sum())
-                residuals.append((members, means[-1]))
+                seen.append(weights[members] @ observed[members] / _design(weights, rows)[members].sum())
+                residuals.append((members, seen[-1]))
             else:
-                members = np.flatnonzero(group)
-                imagined = metric.statistics(relabelled(rows.take(members), outcome, positive))
-                means.append(weights[members] @ imagined / _design(weights, rows)[members].sum())
-        parts.append((share, _share_right(group, right, cells, share), means))
+                seen.append(possible[-1])
+        parts.append(_Group(float(share), _share_right(group, right, cells, share), np.array(seen), np.array(possible)))
     return _joined(metric, parts, residuals, rows, cells, observed)
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The flagged rows, or the others."""
+
+    share: float
+    right: Interval
+    seen: Array
+    """(2, s) the mean statistics of the sample's right rows and of its wrong ones."""
+    possible: Array
+    """The same if any row of the group could be right, or wrong. Errors that were not drawn may be like these."""
+
+    def sums(self) -> Array:
+        return self.share * np.array([self.right.value, 1 - self.right.value]) @ self.seen
+
+    def changes(self) -> list[Array]:
+        """To the sums, with the share of right rows at either end of its interval."""
+        fewer, more = (self.share * (end - self.right.value) for end in (self.right.low, self.right.high))
+        return [
+            *(fewer * (self.seen[0] - wrong) for wrong in (self.seen[1], self.possible[1])),
+            *(more * (right - self.seen[1]) for right in (self.seen[0], self.possible[0])),
+        ]
 
 
 def _share_of_answers(
@@ -165,29 +193,22 @@ def _share_right(group: Array, right: Array, cells: Sequence[Stratum], share: fl
 
 def _joined(
     metric: Metric,
-    parts: Sequence[tuple[float, Interval, Sequence[Array]]],
+    parts: Sequence[_Group],
     residuals: Sequence[tuple[Array, Array]],
     rows: Outputs,
     cells: Sequence[Stratum],
     observed: Array,
 ) -> Interval:
-    def sums_at(rights: Sequence[float]) -> Array:
-        terms = [
-            share * (right * means[0] + (1 - right) * means[1])
-            for (share, _, means), right in zip(parts, rights, strict=True)
-        ]
-        return np.sum(terms, axis=0)
-
-    centre = [interval.value for _, interval, _ in parts]
-    value = metric.value(sums_at(centre))
+    sums = np.sum([part.sums() for part in parts], axis=0)
+    value = metric.value(sums)
     if math.isnan(value):
         return metric.unknown()
     below = above = 0.0
-    for at, (_, interval, _) in enumerate(parts):
-        ends = [metric.value(sums_at([*centre[:at], end, *centre[at + 1 :]])) for end in (interval.low, interval.high)]
+    for part in parts:
+        ends = [metric.value(sums + change) for change in part.changes()]
         below += (value - np.nanmin([value, *ends])) ** 2
         above += (np.nanmax([value, *ends]) - value) ** 2
-    gradient = metric.gradient(sums_at(centre))
+    gradient = metric.gradient(sums)
     influence = (observed @ gradient) * (1 if rows.weights is None else rows.weights)
     left = np.zeros(len(rows))
     for members, mean in residuals:

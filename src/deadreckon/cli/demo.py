@@ -16,18 +16,27 @@ def command(
     ),
     seed: Seed = 0,
 ) -> None:
-    """See an audit of a small model, with nothing to download.
+    """See audits of two small models, with nothing to download.
 
-    It trains on digits, smudges the new images, and leaves its files for the other commands.
+    One flags fraud, which becomes rarer. The other reads digits, which arrive smudged. Their files are left for the
+    other commands.
 
     \b
     Example:
       deadreckon demo --out demo/
     """
     from deadreckon.io import write
-    from deadreckon.workflows import digits
+    from deadreckon.metrics import precision
+    from deadreckon.workflows import digits, payments
     from deadreckon.workflows.audit import audit
 
+    note("A model flags fraud from a score of 0.15. Now fraud has become rarer, and there are no labels yet.\n")
+    with showing_progress():
+        tables = payments(seed)
+        fraud = audit(tables["fraud-reference"], tables["fraud-target"], metric=["precision", "recall"], rng=seed)
+    deliver(fraud, out=None, as_json=False)
+    truth = tables["fraud-target-labelled"]
+    print(f"\nTrue precision, from the hidden labels: {precision(truth.labels, truth.predictions, positive=1):.1%}\n")
     note("A small network learned handwritten digits. Now they arrive smudged, and without labels.\n")
     with showing_progress():
         files = digits(seed)
@@ -42,5 +51,7 @@ def command(
     )
     for name, outputs in files.items():
         write(outputs, out / f"{name}.npz")
-    note(f"\nWrote {report.save(out)}, and beside it the outputs, to try other commands on:")
+    for name, outputs in tables.items():
+        write(outputs, out / f"{name}.csv")
+    note(f"\nWrote {report.save(out)}, {fraud.save(out / 'fraud')} and the outputs, to try other commands on:")
     note(f"  deadreckon label {out / 'reference.npz'} {out / 'target.npz'} --out sheet.csv")

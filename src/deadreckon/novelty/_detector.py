@@ -18,7 +18,7 @@ from deadreckon.novelty._gaussian import Mahalanobis
 from deadreckon.novelty._logits import MaxSoftmax
 from deadreckon.novelty._neighbours import NearestNeighbours
 from deadreckon.novelty._score import Score
-from deadreckon.outputs import Outputs, Schema, Space, align, drawn_rows
+from deadreckon.outputs import Outputs, Schema, Space, align, canonical_order, drawn_rows
 
 MOST_BANK_ROWS = 5_000
 FEWEST_ROWS = 20
@@ -71,7 +71,10 @@ class Detector(Fitted):
         parts = self._parts(reference if len(self.rows_) == len(reference) else reference.take(self.rows_))
         # Trimming keeps one wild reference row from flattening a score.
         trimmed = np.clip(parts, *np.quantile(parts, [0.005, 0.995], axis=0))
-        self.centres_, self.scales_ = trimmed.mean(axis=0), np.maximum(trimmed.std(axis=0), 1e-6)
+        self.centres_, spreads = trimmed.mean(axis=0), trimmed.std(axis=0)
+        # A score that is the same on every row varies only by rounding, which must not be blown up.
+        sizes = 1 + np.abs(self.centres_)
+        self.scales_ = np.where(spreads > 1e-3 * sizes, spreads, 0.1 * sizes)
         self.scores_ = self._combined(parts)
         self.sorted_ = np.sort(self.scores_)
         return self
@@ -100,7 +103,10 @@ class Detector(Fitted):
             own, shared = Space().fit(reference), Space().fit(reference, train)
             if (own.field, own.names) == (shared.field, shared.names) or shared.field == "embeddings":
                 return train.take(drawn_rows(train, MOST_BANK_ROWS, rng, by_labels=True))
-        rows = drawn_rows(reference, min(MOST_BANK_ROWS, len(reference) // 2), rng, by_labels=True)
+        # One row of each pair in order of confidence. A plain draw would pick the same ranks from every reference of
+        # this size, and an unlucky seed would then leave too few doubtful rows to compare with, every time.
+        order, pairs = canonical_order(reference, by_labels=True), len(reference) // 2
+        rows = rng.permutation(order[2 * np.arange(pairs) + rng.integers(2, size=pairs)])[:MOST_BANK_ROWS]
         self.rows_ = np.setdiff1d(self.rows_, rows)
         return reference.take(rows)
 

@@ -23,8 +23,14 @@ class Space:
     a gap is the mean with a column that marks it. Outputs must be aligned to the reference already.
     """
 
+    single_precision = False
+    """Whether the sides store their inputs in different widths. Rounding alone would then tell them apart."""
+
     def fit(self, reference: Outputs, *others: Outputs) -> Self:
         everyone = (reference, *others)
+        inputs = [side.features if side.embeddings is None else side.embeddings for side in everyone]
+        if len({values.dtype for values in inputs if values is not None}) > 1:
+            self.single_precision = True
         self.names = [name for name in reference.feature_names if all(name in o.feature_names for o in others)]
         if all(o.embeddings is not None for o in everyone):
             self.field = "embeddings"
@@ -38,7 +44,7 @@ class Space:
 
     def points(self, outputs: Outputs) -> Array:
         if self.field == "embeddings":
-            return outputs._require("embeddings", "A method fitted on embeddings")
+            return self._rounded(outputs._require("embeddings", "A method fitted on embeddings"))
         if self.field == "features":
             return self._feature_points(outputs)
         return task_of(outputs).score_points(outputs, self.floor)
@@ -69,8 +75,11 @@ class Space:
             parts += [hits, ~hits.any(axis=1, keepdims=True)]
         return np.hstack(parts, dtype=np.float32)
 
+    def _rounded(self, values: Array) -> Array:
+        return values.astype(np.float32, copy=False) if self.single_precision else values
+
     def _columns(self, outputs: Outputs) -> Array:
-        features = outputs._require("features", "A method fitted on features")
+        features = self._rounded(outputs._require("features", "A method fitted on features"))
         if list(outputs.feature_names) == self.names:
             return features
         if missing := [name for name in self.names if name not in outputs.feature_names]:

@@ -97,7 +97,9 @@ def _run_length(columns: Array) -> int:
     """The lag at which neighbouring rows stop being alike, or 0. Slow drift and sorted files have no such lag."""
     rows = len(columns)
     longest = min(2 * LONGEST_RUN, rows // 5)
-    neighbours = (columns[1:] * columns[:-1]).mean(axis=0)
+    # Runs are everywhere in a file. One burst of odd rows is not a run, and the median over fifths passes it over.
+    fifths = [part - part.mean(axis=0) for part in np.array_split(columns, 5)]
+    neighbours = np.median([(part[1:] * part[:-1]).mean(axis=0) for part in fifths], axis=0)
     alike = columns[:, neighbours > max(CORRELATION, STANDARD_ERRORS / np.sqrt(rows))]
     if not alike.size:
         return 0

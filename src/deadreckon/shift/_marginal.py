@@ -12,6 +12,8 @@ from deadreckon.outputs import Outputs, align, task_of
 from deadreckon.sampling import one_per_unit
 
 SHUFFLES = 1999
+TIE = 0.01
+"""Standardised scores that lie this close may differ by rounding alone."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def tail_test(known: Array, scores: Array, weights: Array | None = None) -> Shif
 
     weights = np.ones(len(known)) if weights is None else weights
     rows, tests = round(effective_size(weights)), []
-    for cut in np.quantile(np.concatenate([known, scores]), [0.92, 0.98], method="lower") + 1e-9:
+    for cut in np.quantile(np.concatenate([known, scores]), [0.92, 0.98], method="lower") + TIE:
         share, new = np.average(known > cut, weights=weights), int((scores > cut).sum())
         p_value = hypergeom.sf(new - 1, rows + len(scores), round(share * rows) + new, len(scores))
         tests.append(ShiftTest(min(1.0, 2 * float(p_value)), max(0.0, float(new / len(scores) - share))))

@@ -1,4 +1,4 @@
-"""The demonstration's model and data: scikit-learn's copy of the optical digits (Alpaydin, Kaynak 1998)."""
+"""The demonstration's models: of scikit-learn's optical digits (Alpaydin, Kaynak 1998), and of invented payments."""
 
 import warnings
 
@@ -7,6 +7,8 @@ import numpy as np
 from deadreckon._base import progress
 from deadreckon._numerics.arrays import Array
 from deadreckon.outputs import Outputs
+
+FRAUD_THRESHOLD = 0.15
 
 
 def digits(seed: int) -> dict[str, Outputs]:
@@ -38,4 +40,46 @@ def digits(seed: int) -> dict[str, Outputs]:
         "reference": outputs("reference", images[reference], labels[reference]),
         "target": outputs("target", smudged, None),
         "target-labelled": outputs("target-labelled", smudged, labels[target]),
+    }
+
+
+def payments(seed: int) -> dict[str, Outputs]:
+    """A fraud model's outputs on invented payments: a reference, and a month in which fraud has become rarer."""
+    from scipy.special import expit
+    from sklearn.linear_model import LogisticRegression
+
+    rng = np.random.default_rng(seed)
+
+    def drawn(rows: int, share: float) -> tuple[dict[str, Array], Array]:
+        fraud = rng.random(rows) < share
+        columns = {
+            "amount": rng.lognormal(3.5 + 0.9 * fraud, 1).round(2),
+            "account_age_days": rng.gamma(np.where(fraud, 1.2, 4), 200).round(),
+            "distance_km": rng.lognormal(2 + 1.2 * fraud, 1.2).round(1),
+        }
+        return columns, fraud
+
+    def inputs(columns: dict[str, Array]) -> Array:
+        return np.log1p(np.column_stack(list(columns.values())))
+
+    columns, fraud = drawn(20_000, 0.04)
+    model = LogisticRegression().fit(inputs(columns), fraud)
+
+    def outputs(name: str, share: float) -> Outputs:
+        columns, fraud = drawn(8_000, share)
+        scores, classes = expit(model.decision_function(inputs(columns))).round(5), np.array(["legit", "fraud"])
+        return Outputs(
+            probs=scores,
+            predictions=classes[1 * (scores >= FRAUD_THRESHOLD)],
+            labels=classes[1 * fraud],
+            classes=classes,
+            features=columns,
+            source=f"{name}.csv",
+        )
+
+    reference, later = outputs("fraud-reference", 0.04), outputs("fraud-target-labelled", 0.01)
+    return {
+        "fraud-reference": reference,
+        "fraud-target": later.replace(labels=None, source="fraud-target.csv"),
+        "fraud-target-labelled": later,
     }
