@@ -1,60 +1,126 @@
-"""Do the default's choices survive on a data set that they were not made on?
+"""Choose the default estimate's rules with each data set left out, and score them on that one.
 
-Under covariate shift the default takes the median of a chosen set of estimators, and its range has chosen
-constants. This makes both choices again with each data set left out, and scores them on that one.
+Each folder of cases counts equally. With --cache, the estimators run once, and the choices then take seconds.
 
-python benchmarks/estimation_choices.py CASES
+python benchmarks/estimation_choices.py CASES GENERATED [--cache FILE]
 """
 
-import sys
-from itertools import combinations, product
+import argparse
+import json
+from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import numpy as np
+import pandas as pd
 from _cases import cases
 
-import deadreckon as dr
-from deadreckon.estimation._method_error import ERROR_PER_TERM, LEAN, error_terms
+from deadreckon.assessment import Assessor, Objective
+from deadreckon.estimation._consulted import EstimatorResults, FittedEstimators
+from deadreckon.estimation._settings import SETTINGS
+from deadreckon.shift import _diagnosis, diagnosis_of
 
-CANDIDATES = ("doc", "atc", "cot", "cott", "cbpe", "mano", "soft_transport", "familiarity", "clusters", "neighbours")
+RIVALS = ("doc", "atc", "cot", "prior_corrected")
 
 
-def main(root: Path) -> None:
-    names, truths, values, votes, terms, others = [], [], [], [], [], []
-    for case in cases(root):
-        estimate, truth = dr.estimation.estimate(case.reference, case.target, train=case.train), case.truth
-        accuracy, value = np.mean(truth.predictions == truth.labels), estimate["accuracy"].value
-        if estimate.diagnosis.kind not in ("covariate", "mixed"):
-            others.append(abs(value - accuracy))
-            continue
-        change = value - np.mean(case.reference.predictions == case.reference.labels)
-        terms.append(
-            error_terms(estimate.diagnosis, {name: estimate.methods[name] for name in estimate.weights}, change)
-        )
-        votes.append([estimate.methods.get(name, np.nan) for name in CANDIDATES])
-        names.append(case.data_set)
-        truths.append(accuracy)
-        values.append(value)
-    left_out, misses = [np.array(names) == name for name in sorted(set(names))], np.subtract(truths, values)
+def records(folder: Path) -> Iterator[dict[str, Any]]:
+    """Each target's estimate with no limit on the novel share, and every vote that it would get as a covariate shift."""
+    model = None
+    for case in cases(folder):
+        if case.model != model:
+            model, assessor = case.model, Assessor(case.reference, Objective(("accuracy",)), train=case.train)
+            fitted = FittedEstimators(assessor.baseline)
+        with mock.patch.object(_diagnosis, "MOST_NOVEL", np.inf):
+            diagnosis = diagnosis_of(assessor.baseline.observe(case.target))
+        estimate, evidence = assessor.estimator.estimate(diagnosis, details=False), diagnosis._evidence
+        results = EstimatorResults(fitted, diagnosis)
+        results.values |= estimate.methods
+        shifted = diagnosis.kind not in ("none", "label")
+        yield {
+            **{"folder": folder.name, "data_set": case.data_set, "name": f"{model}/{case.name}", "kind": case.kind},
+            "truth": float(np.mean(case.truth.predictions == case.truth.labels)),
+            "before": float(fitted.reference.right.mean()),
+            "diagnosis": diagnosis.kind,
+            "novel_share": diagnosis.novel_share.value if diagnosis.novel_share else 0.0,
+            "remainder": diagnosis.tests["remainder"].effect,
+            "rows": 1 / (1 / len(evidence.baseline.reference) + 1 / len(evidence.target)),
+            **vars(estimate["accuracy"]),
+            **results.ask(*((*SETTINGS.voters, *RIVALS) if shifted else ("atc",))),
+        }
 
-    sets = [list(chosen) for size in (3, 4, 5, 6) for chosen in combinations(range(len(CANDIDATES)), size)]
-    errors = np.abs([np.nanmedian(np.array(votes)[:, chosen], axis=1) - truths for chosen in sets])
-    held_out = np.concatenate([errors[errors[:, ~out].mean(axis=1).argmin(), out] for out in left_out])
-    for title, found in (("as shipped", np.abs(misses)), ("chosen on the other data sets", held_out)):
-        print(f"Voters {title}: {100 * found.mean():.1f} points there, {100 * np.mean([*found, *others]):.1f} overall")
 
+def left_out(table: pd.DataFrame, losses: np.ndarray) -> np.ndarray:
+    """For each target, the candidate with the least loss on the other data sets. ``losses`` is (candidates, targets)."""
+    weighted, picks = losses / table.groupby("folder").folder.transform("size").to_numpy(), np.zeros(len(table), int)
+    for name in table.data_set.unique():
+        out = (table.data_set == name).to_numpy()
+        picks[out] = weighted[:, ~out].sum(axis=1).argmin()
+    return picks
+
+
+def voting(table: pd.DataFrame, most_novel: float) -> np.ndarray:
+    too_many = (table.diagnosis == "novel") & (table.novel_share >= most_novel)
+    return (table.diagnosis.isin(["covariate", "mixed"]) | too_many).to_numpy()
+
+
+def values(table: pd.DataFrame, voters: Sequence[str], most_novel: float) -> np.ndarray:
+    return np.where(voting(table, most_novel), table[list(voters)].median(axis=1), table.value)
+
+
+def ends(table: pd.DataFrame, value: np.ndarray, per_term: Sequence[float], lean: float) -> np.ndarray:
+    """As ``method_error`` gives, with normal sampling noise."""
+    votes, severity = table[list(SETTINGS.voters)], np.minimum(1, table.remainder)
+    spread = votes.sub(votes.median(axis=1), axis=0).clip(-0.25, 0.25).std(axis=1, ddof=0) * np.minimum(1, 4 * severity)
+    reach = np.dot(per_term, [severity, spread, abs(value - table.before)])
+    noise = 1.645 * np.sqrt(value * (1 - value) / table.rows)
+    own = np.clip([value - np.hypot(noise, reach * (1 + lean)), value + np.hypot(noise, reach * (1 - lean))], 0, 1)
+    return np.where(voting(table, _diagnosis.MOST_NOVEL), own, [table.low, table.high])
+
+
+def show(title: str, table: pd.DataFrame, **figures: Any) -> None:
+    means = (100 * pd.DataFrame(figures).groupby(table.folder.to_numpy()).mean()).round(2)
+    print(f"{title:48}", means.to_dict("index"))
+
+
+def main(table: pd.DataFrame) -> None:
+    truth, every = table.truth.to_numpy(), np.arange(len(table))
+    voters, limit = SETTINGS.voters, _diagnosis.MOST_NOVEL
+    fewer = [tuple(name for name in voters if name != dropped) for dropped in voters]
+    rules = list(product([voters, *fewer, *((*voters, name) for name in RIVALS)], (0.2, 0.25, limit, 0.4, 0.5, 1)))
+    guesses = np.array([values(table, *rule) for rule in rules])
+    for (names, most), guess in zip(rules, guesses, strict=True):
+        if names == voters or most == limit:
+            change = f"{' '.join(set(names) ^ set(voters)) or 'shipped voters'}, novel share under {most:.2f}"
+            show(
+                {-1: "Without ", 0: "", 1: "With "}[len(names) - len(voters)] + change, table, error=abs(guess - truth)
+            )
+    value = guesses[left_out(table, abs(guesses - truth)), every]
+    show("Plain ATC", table, error=abs(table.atc - truth))
+    show("Chosen on the other data sets", table, error=abs(value - truth))
+    print((100 * abs(value - table.truth)).groupby([table.folder, table.kind]).mean().unstack().round(1))
+
+    shipped = SETTINGS.error_per_term, SETTINGS.lean
     grid = [
-        (*ERROR_PER_TERM, LEAN),
-        *product((0, 0.02, 0.04, 0.06), np.arange(0, 1.6, 0.3), (0, 0.1, 0.2, 0.3), (0, 0.2, 0.4)),
+        shipped,
+        *product(product((0, 0.02, 0.04, 0.06), np.arange(0, 1.7, 0.2), np.arange(0, 0.7, 0.1)), (0, 0.2, 0.4)),
     ]
-    reach, lean = np.array(grid)[:, :3] @ np.transpose(terms), np.array(grid)[:, 3:]
-    beyond = np.maximum(0, np.maximum(misses - reach * (1 - lean), -misses - reach * (1 + lean)))
-    scores = 2 * reach + 20 * beyond  # Winkler's score of a 90% interval.
-    picks = [(1 + scores[1:, ~out].mean(axis=1).argmin(), out) for out in left_out]
-    for title, chosen in (("as shipped", [(0, slice(None))]), ("chosen on the other data sets", picks)):
-        held, width = (np.concatenate([table[pick] for pick in chosen]).mean() for table in (beyond == 0, 200 * reach))
-        print(f"Doubt {title}: alone it holds {held:.0%} of {len(names)} truths, at a width of {width:.1f} points")
+    low, high = np.array([ends(table, value, *rule) for rule in grid]).swapaxes(0, 1)
+    beyond = np.maximum(0, np.maximum(low - truth, truth - high))
+    picks = left_out(table, high - low + 20 * beyond)  # Winkler's score of a 90% interval.
+    for title, chosen in (("Range as shipped", 0), ("Range chosen on the other data sets", picks)):
+        show(title, table, held=beyond[chosen, every] == 0, width=(high - low)[chosen, every])
+    print("The commonest choice:", grid[np.bincount(picks).argmax()])
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--cache", type=Path)
+    arguments = parser.parse_args()
+    cached = arguments.cache is not None and arguments.cache.exists()
+    rows = json.loads(arguments.cache.read_text()) if cached else [r for f in arguments.folders for r in records(f)]
+    if arguments.cache is not None:
+        arguments.cache.write_text(json.dumps(rows))
+    main(pd.DataFrame(rows))

@@ -23,7 +23,6 @@ from deadreckon.adaptation._pisco import PISCO
 from deadreckon.adaptation._prior import PriorCorrection
 from deadreckon.adaptation._project import ProjectAndProbe
 from deadreckon.adaptation._prototypes import PrototypeRefinement
-from deadreckon.adaptation._prototypes import neighbour_graph as neighbour_graph
 from deadreckon.adaptation._teen import TEEN
 
 __all__ = [

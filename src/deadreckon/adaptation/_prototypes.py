@@ -1,18 +1,17 @@
 """Move each class's centre to where the target's rows lie."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from deadreckon._base.errors import InputError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.covariance import principal_axes
-from deadreckon._numerics.neighbours import most_similar
 from deadreckon._numerics.softmax import softmax
+from deadreckon._numerics.structure import FLOOR, MOST_AXES, Mixture, neighbour_graph, spread_labels
 from deadreckon.adaptation._adapter import Adapter
 from deadreckon.adaptation._linear import Linear
 from deadreckon.calibration import BiasCorrectedTemperature
-from deadreckon.estimation import MOST_AXES, NEIGHBOURS, SHRINKAGE, balanced
+from deadreckon.estimation import balanced
 from deadreckon.outputs import Outputs
 from deadreckon.shift import corrected
 
@@ -20,7 +19,6 @@ FIRMNESS = 0.5
 """Half of a change in the predicted class shares is put down to the model's bias, and half is believed."""
 MODEL_VOTE = 1 / 3
 ROUNDS = 10
-FLOOR = 1e-6
 
 
 @saveable("adaptation.prototypes")
@@ -55,14 +53,14 @@ class PrototypeRefinement(Adapter):
         self.centre_ = self.space_.points(target).mean(axis=0)
         points = self._points(target)
         axes = principal_axes(points, MOST_AXES) if points.shape[1] > MOST_AXES else np.eye(points.shape[1])
-        mixture = _Mixture(points @ axes.astype(points.dtype), priors, target.labels)
-        graph, start = neighbour_graph(points, classes), mixture.held(start)
-        anchor = once = mixture.held(_spread(graph, start, 0.9))
+        mixture, labels = Mixture(points @ axes.astype(points.dtype), priors), target.labels
+        graph, start = neighbour_graph(points, classes), _held(start, labels)
+        anchor = once = _held(spread_labels(graph, start, 0.9), labels)
         always = start
         for _ in range(ROUNDS):
-            once = mixture.step(once, anchor)
-            always = mixture.held(_spread(graph, mixture.step(always, start), 0.8))
-        self.head_ = mixture.head((once + always) / 2).after(axes)
+            once = _held(mixture.step(once, anchor), labels)
+            always = _held(spread_labels(graph, _held(mixture.step(always, start), labels), 0.8), labels)
+        self.head_ = Linear(*mixture.head((once + always) / 2)).after(axes)
 
     def _points(self, outputs: Outputs) -> Array:
         return unit_rows(self.space_.points(outputs) - self.centre_)
@@ -73,43 +71,8 @@ class PrototypeRefinement(Adapter):
         return (1 - MODEL_VOTE) * softmax(self.head_.logits(self._points(outputs)) + anchor) + MODEL_VOTE * own
 
 
-class _Mixture:
-    def __init__(self, points: Array, priors: Array, labels: Array | None) -> None:
-        self.points, self.priors = points.astype(np.float64), priors
-        self.scatter = self.points.T @ self.points
-        self.labels = np.full(len(points), -1) if labels is None else labels
-
-    def head(self, probs: Array) -> Linear:
-        """The anchor already holds the reference's priors, so the offsets hold only their change."""
-        mass = probs.sum(axis=0) + FLOOR
-        means = probs.T @ self.points / mass[:, None]
-        within = (self.scatter - (means.T * mass) @ means) / len(probs)
-        level = max(SHRINKAGE * np.trace(within) / len(within), FLOOR)
-        slopes = np.linalg.solve((1 - SHRINKAGE) * within + level * np.eye(len(within)), means.T)
-        return Linear(slopes, np.log(mass / len(probs) / self.priors) - np.einsum("kd,dk->k", means, slopes) / 2)
-
-    def step(self, probs: Array, anchor: Array) -> Array:
-        return self.held(softmax(self.head(probs).logits(self.points) + np.log(anchor + FLOOR)))
-
-    def held(self, probs: Array) -> Array:
-        rows = np.flatnonzero(self.labels >= 0)
-        probs = np.where(probs < 1e-12, 0, probs)  # Products of tiny numbers turn subnormal, which is slow.
-        probs[rows] = 0
-        probs[rows, self.labels[rows]] = 1
+def _held(probs: Array, labels: Array | None) -> Array:
+    """With each labelled row sure of its label."""
+    if labels is None:
         return probs
-
-
-def neighbour_graph(points: Array, classes: int) -> csr_array:
-    """Links between unit rows and their nearest, each row summing to one. Small classes get fewer links."""
-    rows = len(points)
-    near = most_similar(points, points, int(np.clip(rows / classes / 6, 1, NEIGHBOURS)), skip_self=True)[0]
-    graph = csr_array((np.ones(near.size), (np.repeat(np.arange(rows), near.shape[1]), near.ravel())), (rows, rows))
-    graph = graph + graph.T
-    return csr_array(graph / graph.sum(axis=1)[:, None])
-
-
-def _spread(graph: csr_array, probs: Array, share: float) -> Array:
-    spread, own = probs, (1 - share) * probs
-    for _ in range(20):
-        spread = share * (graph @ spread) + own
-    return spread
+    return np.where(labels[:, None] >= 0, labels[:, None] == np.arange(probs.shape[1]), probs)

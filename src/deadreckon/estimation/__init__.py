@@ -26,10 +26,7 @@ from deadreckon.estimation._prior_corrected import PriorCorrected
 from deadreckon.estimation._rehearsal import Rehearsal as Rehearsal
 from deadreckon.estimation._rehearsal import Trial as Trial
 from deadreckon.estimation._result import Estimate
-from deadreckon.estimation._structure import MOST_AXES as MOST_AXES
-from deadreckon.estimation._structure import NEIGHBOURS as NEIGHBOURS
-from deadreckon.estimation._structure import SHRINKAGE as SHRINKAGE
-from deadreckon.estimation._structure import ClusterAgreement, NeighbourAgreement
+from deadreckon.estimation._structure import ClusterAgreement, LinearAgreement, NearestAgreement, NeighbourAgreement
 from deadreckon.estimation._transport import COT, COTT, SoftTransport
 from deadreckon.estimation._transport import balanced as balanced
 from deadreckon.estimation._transport import follows_scores as follows_scores
@@ -48,7 +45,9 @@ __all__ = [
     "DirectLoss",
     "EnsembleAgreement",
     "Estimate",
+    "LinearAgreement",
     "MaNo",
+    "NearestAgreement",
     "NeighbourAgreement",
     "PriorCorrected",
     "SoftTransport",

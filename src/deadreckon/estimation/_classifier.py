@@ -13,19 +13,18 @@ from deadreckon.estimation._expected import Expectation
 from deadreckon.estimation._from_beliefs import ExpectedMetric
 from deadreckon.estimation._method_error import method_error
 from deadreckon.estimation._result import Estimate
-from deadreckon.estimation._transport import balanced, follows_scores
+from deadreckon.estimation._settings import SETTINGS
+from deadreckon.estimation._transport import balanced
 from deadreckon.metrics import Metric
 from deadreckon.shift import Baseline, Diagnosis, corrected
 
-UNLIKE = ("soft_transport", "familiarity", "clusters", "neighbours", "agreement")
 VOTERS = {
     "none": ("doc",),
     "label": ("prior_corrected",),
     "novel": ("novel_as_errors",),
-    "covariate": ("cot", *UNLIKE),
-    "mixed": ("prior_corrected", *UNLIKE),
+    "covariate": SETTINGS.voters,
+    "mixed": SETTINGS.voters,
 }
-ROWS_PER_CLASS = 20
 REASONS = {
     "none": "No shift was detected, so the reference's accuracy stands, moved only by the change in confidence.",
     "label": "A new mix of classes explains the data, so the reference is reweighted to that mix. Transport methods "
@@ -56,7 +55,7 @@ class ClassifierEstimator:
     def estimate(self, diagnosis: Diagnosis, *, details: bool = True) -> Estimate:
         """Without ``details``, only the objective's metrics are worked out, by only the estimators that they need."""
         results = EstimatorResults(self.fitted, diagnosis)
-        votes = results.ask(*self._voters(diagnosis))
+        votes = results.ask(*VOTERS[diagnosis.kind])
         weights = median_weights(votes)
         value = sum(weights[name] * votes[name] for name in votes)
         accuracy = self._range(results, value, *method_error(results, votes, value))
@@ -84,18 +83,6 @@ class ClassifierEstimator:
             _headline=self.headline,
         )
 
-    def _voters(self, diagnosis: Diagnosis) -> list[str]:
-        """With few rows a class, chance makes COT run low, and neighbours compare only between sets of like size."""
-        evidence = diagnosis._evidence
-        if diagnosis.kind == "novel" and evidence.field == "features":
-            # A raw value can be strange in a column that the model barely reads.
-            return ["novel_as_errors", "prior_corrected"]
-        fewer, more = sorted([len(self.baseline.near), len(evidence.near)])
-        stand_ins = {} if follows_scores(self.baseline.near) else {"cot": "doc"}
-        if fewer < ROWS_PER_CLASS * len(self.baseline.reference.classes):
-            stand_ins = {"cot": "doc", "neighbours": "atc" if more > 1.5 * fewer else "neighbours"}
-        return [stand_ins.get(name, name) for name in VOTERS[diagnosis.kind]]
-
     def _range(self, results: EstimatorResults, value: float, below: float, above: float) -> Interval:
         evidence, reference = results.evidence, self.fitted.reference
         weights = np.ones(len(evidence.weights)) if results.diagnosis.kind == "none" else evidence.weights
@@ -114,7 +101,7 @@ class ClassifierEstimator:
         probs = evidence.probs[: len(evidence.near)]
         if kind in ("covariate", "mixed"):
             pulled = balanced(results.near.probs, self.fitted.reference.priors, len(self.baseline.reference))
-            return np.mean([pulled, *results.opinions], axis=0)
+            return (pulled + results.opinions.smoothed) / 2 if "neighbours" in results.values else pulled
         return probs if kind == "none" else corrected(probs, evidence.priors.weights)
 
 

@@ -4,9 +4,9 @@ from functools import cached_property
 
 from deadreckon._base import progress
 from deadreckon._base.errors import InputError
-from deadreckon._numerics.arrays import Array
 from deadreckon.calibration import Temperature
 from deadreckon.estimation._estimator import ESTIMATORS, Estimator, Scaled
+from deadreckon.estimation._opinions import Opinions, SecondModels
 from deadreckon.outputs import Outputs
 from deadreckon.shift import Baseline, Diagnosis, shared_fields
 
@@ -19,6 +19,7 @@ class FittedEstimators:
         self.calibrator = Temperature().fit(baseline.reference)
         self.reference = Scaled(baseline.reference, self.calibrator)
         self._fitted: dict[tuple[object, ...], Estimator] = {}
+        self._second_models: dict[tuple[object, ...], SecondModels] = {}
 
     def get(self, kind: type[Estimator], target: Outputs) -> Estimator:
         key = (kind, target.embeddings is None, target.feature_names)
@@ -29,6 +30,12 @@ class FittedEstimators:
             self._fitted[key] = kind()._fitted_on(rows)
         return self._fitted[key]
 
+    def second_models(self, target: Outputs) -> SecondModels:
+        key = (target.embeddings is None, target.feature_names)
+        if key not in self._second_models:
+            self._second_models[key] = SecondModels(Scaled(shared_fields(self.baseline.near, target), self.calibrator))
+        return self._second_models[key]
+
 
 class EstimatorResults:
     def __init__(self, fitted: FittedEstimators, diagnosis: Diagnosis) -> None:
@@ -38,8 +45,11 @@ class EstimatorResults:
         self.target = Scaled(self.evidence.target, fitted.calibrator)
         self.values: dict[str, float] = {}
         self.skipped: dict[str, str] = {}
-        self.opinions: list[Array] = []
-        """Class probabilities of the ``near`` rows, from each estimator of structure that has run."""
+
+    @cached_property
+    def opinions(self) -> Opinions:
+        """On the ``near`` rows."""
+        return Opinions(self.fitted.second_models(self.evidence.near), self.near)
 
     @cached_property
     def near(self) -> Scaled:

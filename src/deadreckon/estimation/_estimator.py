@@ -81,12 +81,13 @@ class Estimator(Fitted, Consulted):
 
     @classmethod
     def _consult(cls, results: "EstimatorResults") -> float:
+        cls._check_classes(results)
+        return results.fitted.get(cls, results.evidence.near)._of(results.target if cls._scores_only else results.near)
+
+    @classmethod
+    def _check_classes(cls, results: "EstimatorResults") -> None:
         if cls._slow_with_many_classes and len(results.evidence.target.classes) > MOST_CLASSES:
             raise InputError(f"it is slow above {MOST_CLASSES} classes. Run it alone from dr.estimation.")
-        return results.fitted.get(cls, results.evidence.near)._answer(results)
-
-    def _answer(self, results: "EstimatorResults") -> float:
-        return self._of(results.target if self._scores_only else results.near)
 
     def _fitted_on(self, reference: Scaled) -> Self:
         self.calibrator_, self.accuracy_ = reference.calibrator, float(reference.right.mean())

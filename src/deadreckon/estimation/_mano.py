@@ -17,7 +17,8 @@ class MaNo(Estimator):
 
     The map is a line through graded shifts of the reference, in which each row's logits fade into a random other
     row's. Logits are centred first, so that an added constant changes nothing, and the reference settles which of
-    the paper's two normalisations is used.
+    the paper's two normalisations is used. Two classes always get the softmax: the other, a Taylor series, falls
+    again as two logits move apart.
     """
 
     _name, _title = "mano", "MaNo"
@@ -33,7 +34,7 @@ class MaNo(Estimator):
         outputs, rng = reference.outputs, np.random.default_rng(self.rng)
         some = outputs.take(drawn_rows(outputs, max(1000, MOST_CELLS // len(outputs.classes)), rng, by_labels=True))
         logits, labels = some._as_logits(self.calibrator_.floor_), some._require("labels")
-        self.softmax_ = bool((logsumexp(logits) - logits.mean(axis=1)).mean() > 5)
+        self.softmax_ = logits.shape[1] == 2 or bool((logsumexp(logits) - logits.mean(axis=1)).mean() > 5)
         others, scores, accuracies = np.roll(logits, 1, axis=0), [], []
         for grade in GRADES.tolist():
             faded = (1 - grade) * logits + grade * others

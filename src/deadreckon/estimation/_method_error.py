@@ -7,14 +7,9 @@ import numpy as np
 from deadreckon._numerics.arrays import Array
 from deadreckon.estimation._consulted import EstimatorResults
 from deadreckon.estimation._prior_corrected import prior_corrected
+from deadreckon.estimation._settings import SETTINGS
 from deadreckon.outputs import Outputs
 from deadreckon.shift import Diagnosis
-
-ERROR_PER_TERM = (0.03, 0.9, 0.15)
-"""Under covariate shift the range reaches this far for the shift itself, for each point of the voters' standard
-deviation, and for each point of estimated change. ``benchmarks/estimation_choices.py`` validates these."""
-LEAN = 0.2
-"""The range reaches further down than up, since confident errors fool every estimator the same way."""
 
 
 def method_error(results: EstimatorResults, votes: Mapping[str, float], value: float) -> tuple[float, float]:
@@ -29,7 +24,8 @@ def method_error(results: EstimatorResults, votes: Mapping[str, float], value: f
     if kind == "novel":
         return _novel(results, value, reweighted)
     terms = error_terms(results.diagnosis, votes, change)
-    below, above = float(np.dot(ERROR_PER_TERM, terms)) * (1 + LEAN), float(np.dot(ERROR_PER_TERM, terms)) * (1 - LEAN)
+    reach = float(np.dot(SETTINGS.error_per_term, terms))
+    below, above = reach * (1 + SETTINGS.lean), reach * (1 - SETTINGS.lean)
     if results.evidence.field == "scores":
         # Every voter then reads the same scores, so their agreeing says little. Half of the rows that changed class
         # may be errors that all of them miss.

@@ -18,5 +18,7 @@ METHODS = (
     Method("clusters", "ClusterAgreement", "Agreement of the predictions with the new data's own clusters."),
     Method("neighbours", "NeighbourAgreement", "Agreement of the predictions with those of nearby new rows."),
     Method("answer_confidence", "AnswerConfidence", "An answer's signals as its chance of being right.", "Platt 1999"),
+    Method("nearest", "NearestAgreement", "Agreement of the predictions with the nearest reference rows' labels."),
+    Method("linear", "LinearAgreement", "Agreement of the predictions with a linear model of the reference."),
     Method("direct_loss", "DirectLoss", "A second model that predicts a regressor's error (DLE).", "NannyML 2022"),
 )

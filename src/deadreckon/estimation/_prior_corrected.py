@@ -1,13 +1,17 @@
 """Accuracy when only the mix of classes has changed."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from deadreckon._numerics.arrays import Array
 from deadreckon.calibration import BiasCorrectedTemperature
-from deadreckon.estimation._consulted import EstimatorResults
 from deadreckon.estimation._estimator import Estimator, Scaled, chosen
 from deadreckon.outputs import Outputs
 from deadreckon.shift import PULL, likeliest_priors
+
+if TYPE_CHECKING:
+    from deadreckon.estimation._consulted import EstimatorResults
 
 
 class PriorCorrected(Estimator):
@@ -20,7 +24,7 @@ class PriorCorrected(Estimator):
     _name, _title = "prior_corrected", "Prior-corrected"
 
     @classmethod
-    def _consult(cls, results: EstimatorResults) -> float:
+    def _consult(cls, results: "EstimatorResults") -> float:
         """The diagnosis has already calibrated the scores and estimated the priors."""
         evidence, baseline = results.evidence, results.fitted.baseline
         assert evidence.probs is not None and evidence.priors is not None

@@ -1,106 +1,92 @@
-"""Estimators that ask whether the predictions follow the shape of the target's own embeddings.
+"""Estimators that ask whether second opinions, drawn from the embeddings or features, back the predictions.
 
-A shift that breaks a classifier often leaves the classes apart in its embeddings. Both methods are ours. They
-assume that classes form clusters and that their shares moved little, and they fall back on raw features.
+They assume that classes form clusters, and they run low where the class shares moved far. The methods are ours.
 """
 
 from abc import abstractmethod
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from deadreckon._base.errors import InputError
-from deadreckon._numerics.arrays import Array, unit_rows
-from deadreckon._numerics.covariance import principal_axes
-from deadreckon._numerics.neighbours import most_similar
-from deadreckon._numerics.softmax import softmax
+from deadreckon._numerics.arrays import Array
 from deadreckon.estimation._consulted import EstimatorResults
-from deadreckon.estimation._estimator import Estimator, Scaled, chosen
-from deadreckon.estimation._transport import balanced
-from deadreckon.outputs import Space
-
-FEWEST_ROWS = 50
-MOST_AXES = 256
-SHRINKAGE = 0.3
-NEIGHBOURS = 10
-SPREAD = 0.9
+from deadreckon.estimation._estimator import Estimator, Scaled, Threshold, chosen
+from deadreckon.estimation._opinions import Opinions, SecondModels
 
 
 class _Structure(Estimator):
-    """The reference's accuracy, times the ratio of the target's agreement to the reference's."""
+    """The reference's accuracy, times the ratio of the target's mean support to the reference's."""
+
+    @classmethod
+    def _consult(cls, results: EstimatorResults) -> float:
+        """All of them share one set of opinions."""
+        cls._check_classes(results)
+        opinions = results.opinions
+        reference = opinions.models.on_reference
+        return cls._accuracy(float(reference.side.right.mean()), cls._support(reference), cls._support(opinions))
 
     def _fit(self, reference: Scaled) -> None:
-        self.space_, self.priors_, self.rows_ = Space().fit(reference.outputs), reference.priors, len(reference.outputs)
-        if self.space_.field == "scores":
-            raise InputError("it needs embeddings or features.")
-        self.agreement_ = self._agreement(self._opinion(reference), reference.outputs.predictions)
+        self.models_ = SecondModels(reference)
+        self.support_ = self._support(self.models_.on_reference)
 
     def _estimate(self, target: Scaled) -> float:
-        return self._scaled(self._opinion(target), target.outputs.predictions)
+        return self._accuracy(self.accuracy_, self.support_, self._support(Opinions(self.models_, target)))
 
-    def _answer(self, results: EstimatorResults) -> float:
-        results.opinions.append(self._opinion(results.near))
-        return self._scaled(results.opinions[-1], results.evidence.near.predictions)
+    @staticmethod
+    def _accuracy(accuracy: float, before: Array, after: Array) -> float:
+        return min(1.0, accuracy * float(after.mean()) / max(float(before.mean()), 1e-6))
 
-    def _scaled(self, opinion: Array, predictions: Array) -> float:
-        return min(1.0, self.accuracy_ * self._agreement(opinion, predictions) / max(self.agreement_, 1e-6))
-
-    def _opinion(self, side: Scaled) -> Array:
-        """(n, k) class probabilities according to the rows' own structure."""
-        if len(side.outputs) < (needed := max(FEWEST_ROWS, 3 * len(self.priors_))):
-            raise InputError(f"it needs {needed} rows on each side.")
-        points = self.space_.points(side.outputs)
-        points = unit_rows(points - points.mean(axis=0)).astype(np.float32)
-        return self._refined(points, balanced(side.probs, self.priors_, self.rows_).astype(np.float32))
-
+    @staticmethod
     @abstractmethod
-    def _refined(self, points: Array, probs: Array) -> Array: ...
+    def _support(opinions: Opinions) -> Array:
+        """(n,) how far each row's prediction is backed, from 0 to 1."""
 
-    @abstractmethod
-    def _agreement(self, opinion: Array, predictions: Array) -> float: ...
+
+def _of_prediction(opinions: Opinions, *probs: Array) -> Array:
+    return np.array([chosen(opinion, opinions.side.outputs.predictions) for opinion in probs])
+
+
+class NeighbourAgreement(_Structure):
+    """The predicted class's probability, after the model and two second models are averaged over nearby rows."""
+
+    _name, _title = "neighbours", "Neighbour agreement"
+
+    @staticmethod
+    def _support(opinions: Opinions) -> Array:
+        return _of_prediction(opinions, opinions.smoothed)[0]
 
 
 class ClusterAgreement(_Structure):
-    """Agreement with a mixture of Gaussians of one covariance, started from the predictions and fitted by EM."""
+    """The lesser of the model's confidence and the predicted class's probability in the target's own clusters."""
 
     _name, _title = "clusters", "Cluster agreement"
     _slow_with_many_classes = True
 
-    def _refined(self, points: Array, probs: Array) -> Array:
-        if points.shape[1] > MOST_AXES:
-            points = points @ principal_axes(points, MOST_AXES)
-        scatter, identity = (points.T @ points).astype(np.float64), np.eye(points.shape[1])
-        for _ in range(10):
-            probs[probs < 1e-12] = 0  # Products of tiny numbers turn subnormal, which is slow.
-            mass = probs.sum(axis=0, dtype=np.float64) + 1e-6
-            means = probs.T @ points / mass[:, None]
-            within = (scatter - (means.T * mass) @ means) / len(points)
-            within = (1 - SHRINKAGE) * within + max(SHRINKAGE * np.trace(within) / len(within), 1e-6) * identity
-            slopes = np.linalg.solve(within, means.T)
-            offsets = np.where(mass > 1e-3, -np.einsum("kd,dk->k", means, slopes) / 2, -1e9)
-            probs = softmax(points @ slopes.astype(np.float32) + offsets.astype(np.float32))
-        return probs
-
-    def _agreement(self, opinion: Array, predictions: Array) -> float:
-        return float(np.mean(opinion.argmax(axis=1) == predictions))
+    @staticmethod
+    def _support(opinions: Opinions) -> Array:
+        return _of_prediction(opinions, opinions.clusters, opinions.side.probs).min(axis=0)
 
 
-class NeighbourAgreement(_Structure):
-    """The predicted class's probability after spreading over the graph of ten nearest rows (Zhou et al. 2003)."""
+class NearestAgreement(_Structure):
+    """The lesser of the predicted class's share of the nearest reference rows and its probability in the clusters."""
 
-    _name, _title = "neighbours", "Neighbour agreement"
+    _name, _title = "nearest", "Nearest-reference agreement"
+    _slow_with_many_classes = True
 
-    def _refined(self, points: Array, probs: Array) -> Array:
-        rows, near = len(points), most_similar(points, points, NEIGHBOURS, skip_self=True)[0]
-        links = np.repeat(np.arange(rows), NEIGHBOURS), near.ravel()
-        graph = csr_array((np.ones(near.size, np.float32), links), shape=(rows, rows))
-        graph = graph + graph.T
-        graph = csr_array(graph * (SPREAD / graph.sum(axis=1))[:, None])
-        spread, own = probs, (1 - SPREAD) * probs
-        for _ in range(20):
-            spread = graph @ spread
-            spread += own
-        return spread
+    @staticmethod
+    def _support(opinions: Opinions) -> Array:
+        return _of_prediction(opinions, opinions.clusters, opinions.nearest).min(axis=0)
 
-    def _agreement(self, opinion: Array, predictions: Array) -> float:
-        return float(chosen(opinion, predictions).mean())
+
+class LinearAgreement(_Structure):
+    """ATC on the predicted class's mean probability under the linear discriminant and the clusters."""
+
+    _name, _title = "linear", "Linear-model agreement"
+    _slow_with_many_classes = True
+
+    @staticmethod
+    def _support(opinions: Opinions) -> Array:
+        return _of_prediction(opinions, opinions.clusters, opinions.linear).mean(axis=0)
+
+    @staticmethod
+    def _accuracy(accuracy: float, before: Array, after: Array) -> float:
+        return Threshold.passing(accuracy, before).share(after)

@@ -10,11 +10,11 @@ from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.transport import optimal_plan
 from deadreckon.estimation._estimator import Estimator, Scaled, Threshold, chosen
 from deadreckon.estimation._prior_corrected import corrected_confidence
+from deadreckon.estimation._settings import SETTINGS
 from deadreckon.outputs import Outputs, drawn_rows
 from deadreckon.shift import corrected
 
 BATCH_ROWS = 10_000
-FIRMNESS = 0.8
 
 
 class COT(Estimator):
@@ -73,7 +73,7 @@ class SoftTransport(Estimator):
     _name, _title = "soft_transport", "Soft transport"
     _scores_only = True
 
-    def __init__(self, *, firmness: float = FIRMNESS) -> None:
+    def __init__(self, *, firmness: float = SETTINGS.firmness) -> None:
         if not 0 <= firmness <= 1:
             raise InputError(f"firmness must lie from 0 to 1, not {firmness:g}.")
         self.firmness = firmness
@@ -95,7 +95,7 @@ def follows_scores(outputs: Outputs) -> bool:
     return bool(np.mean(chosen(outputs.probs, outputs.predictions) < outputs.probs.max(axis=1)) <= 0.01)
 
 
-def balanced(probs: Array, priors: Array, rows: int, firmness: float = FIRMNESS) -> Array:
+def balanced(probs: Array, priors: Array, rows: int, firmness: float = SETTINGS.firmness) -> Array:
     """Probabilities whose class totals are pulled towards ``priors``, the shares among that many reference rows."""
     return corrected(probs, pulls(probs, priors, rows, firmness))
 

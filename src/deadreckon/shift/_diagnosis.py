@@ -29,6 +29,8 @@ SLIGHT = 0.35
 """A remainder of fewer standard deviations may be passed over, if the classes moved far more."""
 MOVED = 0.15
 """The share of rows that must have changed class before a shift is called mixed."""
+MOST_NOVEL = 1 / 3
+"""Where more of the rows can be told from the reference's, the known classes have usually moved."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ def diagnosis_of(evidence: Evidence, false_alarms: float = FALSE_ALARMS) -> Diag
     if kind == "novel" and share is not None:
         # Both estimates miss novel rows that look familiar, so the larger is the better.
         share = max(share, learned_share(evidence) or share, key=lambda interval: interval.value)
+        kind = "novel" if share.value < MOST_NOVEL else "covariate"
     return Diagnosis(detected, p_value, kind, tests, detection.features, evidence.priors, share, evidence)
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from deadreckon._base import progress
 from deadreckon._numerics.arrays import unit_rows
-from deadreckon.adaptation import Adapter, PriorCorrection, PrototypeRefinement, folds, neighbour_graph
+from deadreckon._numerics.structure import neighbour_graph
+from deadreckon.adaptation import Adapter, PriorCorrection, PrototypeRefinement, folds
 from deadreckon.assessment import Assessment
 from deadreckon.calibration import BiasCorrectedTemperature
 from deadreckon.shift import Diagnosis, Evidence, corrected
