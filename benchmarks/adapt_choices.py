@@ -1,68 +1,58 @@
-"""What label-free adaptation gains on a data set that had no say in its thresholds.
+"""What label-free adaptation gains on a data set that had no say in its checks.
 
-python benchmarks/adapt_choices.py CASES
+For each data set in turn, the others pick the thresholds with the best mean gain, where a loss counts tenfold.
 
-For each data set in turn, the others pick the thresholds that lose least, over real and made-up shifted targets, among
-those that keep most of the best gain on the real ones.
+python benchmarks/adapt_choices.py CASES GENERATED
 """
 
-import itertools
 import sys
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from _cases import cases
-from adapt_outputs import gain, made_up
+from adapt_outputs import SHIFTED, gain
+from estimation_choices import left_out
 
-from deadreckon.adaptation import PrototypeRefinement
-from deadreckon.assessment import Assessor, Objective
-from deadreckon.workflows.adapt import _label_free as rules
+from deadreckon.adaptation import SETTINGS, PrototypeRefinement
+from deadreckon.shift import Baseline, diagnosis_of
+from deadreckon.workflows.adapt._label_free import signs
 
-KEPT = 0.85
-GRID = list(itertools.product((0, 0.5, 1), (0, 0.01, 0.02, 0.04), (0.25, 0.3, 0.35, 0.4, 0.5, 1), (0, 0.1, 0.2, 0.3)))
-SHIPPED = rules.MILD, rules.MIN_AGREEMENT_GAIN, rules.UNEVEN, rules.SCARCE
-
-
-def gains(case, truth):
-    """Points gained under each setting of the grid."""
-    assessor = Assessor(case.reference, Objective.of(case.reference), train=case.train)
-    assessment = assessor.assess(truth.replace(labels=None), details=False)
-    diagnosis = assessment.diagnosis
-    evidence, fewest = diagnosis._evidence, max(rules.FEWEST_ROWS, rules.ROWS_PER_CLASS * len(truth.classes))
-    if diagnosis.kind not in ("covariate", "mixed") or len(truth) < fewest:
-        choice = rules.choose(assessment)
-        return [gain(choice.adapter.apply(truth), truth) if choice.adapter else 0] * len(GRID)
-    change, rehearsed = rules.stakes(
-        diagnosis,
-        assessment.estimate.headline.value,
-    )
-    adapter = PrototypeRefinement().fit(evidence.baseline.near, evidence.near)
-    signs, effect = rules.signs(evidence, adapter), diagnosis.tests["remainder"].effect
-    points = gain(adapter.apply(truth), truth) * (change < min(rehearsed, 0))
-    return [
-        points * (effect >= mild and signs.agreement_gain >= tidier and signs.uneven < far and signs.scarce >= few)
-        for mild, tidier, far, few in GRID
-    ]
+SHIPPED = SETTINGS.least_shift, SETTINGS.least_kappa, SETTINGS.least_share, 0
+GRID = [SHIPPED, *product((0.5, 1, 1.5, 2, 2.5), (0, 0.5, 0.6, 0.7), (0, 0.2, 0.25, 0.3), (-1, 0))]
 
 
-def main():
-    rows = []
-    for case in cases(Path(sys.argv[1])):
-        draws = [*made_up(case, seed=1).items(), *made_up(case, seed=2).items()]
-        rows += [(case.data_set, name, gains(case, truth)) for name, truth in draws and [("real", case.truth), *draws]]
-    sets, names, table = map(np.array, zip(*rows, strict=True))
-    left_out = np.zeros(len(table))
-    for name in np.unique(sets):
-        others = sets != name
-        won, lost = table[others & (names == "real")].mean(axis=0), -np.minimum(table[others], 0).mean(axis=0)
-        best = np.where(won >= KEPT * won.max(), lost, np.inf).argmin()
-        left_out[~others] = table[~others, best]
-        print(f"without {name}: mild, tidier, uneven, scarce = {GRID[best]}")
-    shipped, any_shares = (table[:, GRID.index(setting)] for setting in (SHIPPED, (*SHIPPED[:2], 1, 0)))
-    for rule, points in {"left out": left_out, "shipped": shipped, "any shares": any_shares}.items():
-        for name in dict.fromkeys(names):
-            some = points[names == name]
-            print(f"{rule:<12}{name:<20}{some.mean():+6.1f} {(some < -2).sum():>3}/{len(some)} {some.min():+6.1f}")
+def records(folder: Path) -> Iterator[dict[str, Any]]:
+    model = None
+    for case in cases(folder):
+        if case.kind not in SHIFTED or case.target.embeddings is None:
+            continue
+        if case.model != model:
+            model, baseline = case.model, Baseline(case.reference, case.train)
+        diagnosis = diagnosis_of(evidence := baseline.observe(case.target))
+        row = {"folder": folder.name, "data_set": case.data_set, "gain": 0.0, "shift": 0.0}
+        if diagnosis.kind in SHIFTED and "remainder" in diagnosis.tests:
+            adapter = PrototypeRefinement().fit(baseline.near, evidence.near)
+            row |= {"gain": gain(adapter.apply(case.truth), case.truth), "shift": diagnosis.tests["remainder"].effect}
+            row |= vars(signs(evidence, adapter))
+        yield row
+
+
+def main() -> None:
+    table = pd.DataFrame([row for folder in sys.argv[1:] for row in records(Path(folder))])
+    checked = table[["shift", "kappa", "scarcest", "support"]].to_numpy()
+    gains = np.array([table.gain * (checked >= limits).all(axis=1) for limits in GRID])
+    picks = left_out(table, -np.where(gains < 0, 10 * gains, gains))
+    rules = {"left out": gains[picks, np.arange(len(table))], "shipped": gains[0], "unchecked": table.gain.to_numpy()}
+    for at, name in enumerate(("shift", "kappa", "scarcest", "support")):
+        rules[f"without {name}"] = table.gain.to_numpy() * np.delete(checked >= SHIPPED, at, axis=1).all(axis=1)
+    for (rule, points), folder in product(rules.items(), table.folder.unique()):
+        some = points[table.folder == folder]
+        print(f"{rule:<18}{folder:<12}{some.mean():+6.1f} {(some < -2).sum():>3}/{len(some)} {some.min():+6.1f}")
+    print("The commonest choice:", GRID[np.bincount(picks).argmax()])
 
 
 if __name__ == "__main__":

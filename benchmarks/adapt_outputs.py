@@ -1,9 +1,10 @@
 """Points of accuracy that adapting saved outputs gains, by kind of shift.
 
-python benchmarks/adapt_outputs.py CASES {label-free,stress,labels} [--rows]
+python benchmarks/adapt_outputs.py CASES {label-free,stress,labels,teaching} [--rows]
 
 label-free: the default beside each method used blindly. stress: the default on shifted targets whose classes are
 made uneven, or whose rows are few. labels: each method with 50 labels, judged on the other rows.
+teaching: the default with 30 labels, by how the rows are chosen.
 """
 
 import argparse
@@ -64,8 +65,22 @@ def with_labels(case):
         yield method.__name__, gain(adapted, case.truth, rest), None
 
 
+def teaching(case):
+    if case.kind not in SHIFTED or case.target.embeddings is None or len(case.target) < 300:
+        return
+    plans = {name: dr.plan_teaching(case.reference, case.target, method=name) for name in ("centres", "lada")}
+    plans["random"] = dr.audit(case.reference, case.target, train=case.train).plan_labels(budget=30)
+    rest = np.setdiff1d(np.arange(len(case.truth)), np.concatenate([plan.rows for plan in plans.values()]))
+    for name, plan in plans.items():
+        sample = plan.complete(case.truth.labels[plan.rows])
+        result = dr.adapt(case.reference, case.target, train=case.train, sample=sample)
+        yield name, (points := gain(result.adapter.apply(case.truth), case.truth, rest)), result
+        if result.gain is not None:
+            yield "its interval holds, %", 100 * (result.gain.low <= points / 100 <= result.gain.high), None
+
+
 def main():
-    parts = {"label-free": label_free, "stress": stress, "labels": with_labels}
+    parts = {"label-free": label_free, "stress": stress, "labels": with_labels, "teaching": teaching}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", type=Path)
     parser.add_argument("part", choices=parts)

@@ -39,12 +39,15 @@ def records(folder: Path) -> Iterator[dict[str, Any]]:
         results.values |= estimate.methods
         shifted = diagnosis.kind not in ("none", "label")
         yield {
-            **{"folder": folder.name, "data_set": case.data_set, "name": f"{model}/{case.name}", "kind": case.kind},
+            "folder": folder.name,
+            "data_set": case.data_set,
+            "name": f"{model}/{case.name}",
+            "kind": case.kind,
             "truth": float(np.mean(case.truth.predictions == case.truth.labels)),
             "before": float(fitted.reference.right.mean()),
             "diagnosis": diagnosis.kind,
             "novel_share": diagnosis.novel_share.value if diagnosis.novel_share else 0.0,
-            "remainder": diagnosis.tests["remainder"].effect,
+            "remainder": diagnosis.tests["remainder"].effect if "remainder" in diagnosis.tests else 1.0,
             "rows": 1 / (1 / len(evidence.baseline.reference) + 1 / len(evidence.target)),
             **vars(estimate["accuracy"]),
             **results.ask(*((*SETTINGS.voters, *RIVALS) if shifted else ("atc",))),

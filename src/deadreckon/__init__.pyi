@@ -25,6 +25,7 @@ from .models import collect as collect
 from .outputs import Outputs as Outputs
 from .workflows.adapt import Adaptation as Adaptation
 from .workflows.adapt import adapt as adapt
+from .workflows.adapt import plan_teaching as plan_teaching
 from .workflows.audit import Report as Report
 from .workflows.audit import audit as audit
 from .workflows.compare import Comparison as Comparison

@@ -1,14 +1,16 @@
-"""The shape of a cloud of points: Gaussians of one covariance, and label spreading over nearest neighbours."""
+"""The shape of a cloud of points: Gaussians of one covariance, nearest neighbours, and label spreading."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from deadreckon._numerics.arrays import Array
+from deadreckon._numerics.arrays import Array, unit_rows
+from deadreckon._numerics.covariance import principal_axes
 from deadreckon._numerics.neighbours import most_similar
 from deadreckon._numerics.softmax import softmax
 
 SHRINKAGE = 0.3
 NEIGHBOURS = 10
+NEAREST_ROWS = 5
 MOST_AXES = 256
 FLOOR = 1e-6
 
@@ -33,6 +35,38 @@ class Mixture:
     def step(self, probs: Array, anchor: Array) -> Array:
         slopes, offsets = self.head(probs)
         return softmax(self.points @ slopes + offsets + np.log(anchor + FLOOR))
+
+
+class SecondModels:
+    """Classifiers of labelled points, for other points that are first given the same mean and spread on each axis."""
+
+    def __init__(self, points: Array, labels: Array, classes: int) -> None:
+        centred = points - points.mean(axis=0)
+        self.axes = principal_axes(centred, MOST_AXES).astype(np.float32) if points.shape[1] > MOST_AXES else None
+        centred = self.centred(points)
+        self.least_spread = max(0.1 * float(centred.std()), 1e-12)
+        self.spread = centred.std(axis=0) + self.least_spread
+        self.truth = (labels[:, None] == np.arange(classes)).astype(np.float32)
+        self.gallery = unit_rows(centred / self.spread)
+        self.head = Mixture(centred[labels >= 0], np.ones(classes)).head(self.truth[labels >= 0])
+
+    def centred(self, points: Array) -> Array:
+        points = (points - points.mean(axis=0)).astype(np.float32)
+        return points if self.axes is None else points @ self.axes
+
+    def discriminant(self, points: Array) -> tuple[Array, Array]:
+        """The slopes and offsets of a linear discriminant for these points, as they are."""
+        slopes, offsets = self.head
+        slopes = slopes * (self.spread / (self.centred(points).std(axis=0) + self.least_spread))[:, None]
+        slopes = slopes if self.axes is None else self.axes @ slopes
+        return slopes, offsets - points.mean(axis=0, dtype=np.float64) @ slopes
+
+    def nearest(self, points: Array, *, skip_self: bool = False) -> Array:
+        """(n, k) shares of each class among the nearest labelled points."""
+        centred = self.centred(points)
+        queries = unit_rows(centred / (centred.std(axis=0) + self.least_spread))
+        found = most_similar(queries, self.gallery, NEAREST_ROWS, skip_self=skip_self)[0]
+        return sum(self.truth[column] for column in found.T) / found.shape[1]
 
 
 def neighbour_graph(points: Array, classes: int) -> csr_array:

@@ -11,6 +11,7 @@ METHODS = (
         "Saerens, Latinne, Decaestecker 2002",
     ),
     Method("prototypes", "PrototypeRefinement", "Move each class's centre to where the target's rows lie."),
+    Method("pooled", "PooledOpinions", "Weigh the model against two second opinions by a few labels."),
     Method(
         "adanpc",
         "AdaNPC",

@@ -7,27 +7,23 @@ from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.covariance import principal_axes
 from deadreckon._numerics.softmax import softmax
-from deadreckon._numerics.structure import FLOOR, MOST_AXES, Mixture, neighbour_graph, spread_labels
+from deadreckon._numerics.structure import FLOOR, MOST_AXES, Mixture, SecondModels, neighbour_graph, spread_labels
 from deadreckon.adaptation._adapter import Adapter
 from deadreckon.adaptation._linear import Linear
+from deadreckon.adaptation._settings import SETTINGS
 from deadreckon.calibration import BiasCorrectedTemperature
 from deadreckon.estimation import balanced
 from deadreckon.outputs import Outputs
 from deadreckon.shift import corrected
-
-FIRMNESS = 0.5
-"""Half of a change in the predicted class shares is put down to the model's bias, and half is believed."""
-MODEL_VOTE = 1 / 3
-ROUNDS = 10
 
 
 @saveable("adaptation.prototypes")
 class PrototypeRefinement(Adapter):
     """Fit Gaussians of one covariance to the target's own points by EM, anchored to the model's probabilities.
 
-    The probabilities are calibrated and pulled half-way to the reference's class shares. Two runs smooth them over
-    the graph of nearest rows, one before EM and one in every round, and their mean gives the final centres. The
-    model keeps a third of the vote. Target rows that have a label are held to it.
+    It starts from the mean of three opinions: the model's, calibrated and pulled half-way to the reference's class
+    shares, and those of a linear discriminant and of the nearest reference rows, once the target has the reference's
+    mean and spread. The model keeps a third of the final vote. Target rows that have a label are held to it.
 
     It assumes that classes form clusters. It can split a class that fills most of the target. The method is ours.
 
@@ -45,22 +41,20 @@ class PrototypeRefinement(Adapter):
     def _fit(self, reference: Outputs, target: Outputs) -> None:
         if len(target) < 2:
             raise InputError(target._about("prototype refinement needs many target rows, and there is one."))
-        classes, own = len(self.classes_), self.calibrator_.predict(target).astype(np.float64) + 1e-12
-        priors = np.maximum(np.bincount(reference._require("labels"), minlength=classes), 0.5) / len(reference)
-        start = balanced(own, priors / priors.sum(), len(reference), FIRMNESS)
-        self.weights_ = np.exp(np.log(start / own).mean(axis=0))
+        own = self.calibrator_.predict(target).astype(np.float64) + 1e-12
+        pulled = balanced(own, _priors(reference), len(reference), SETTINGS.firmness)
+        self.weights_ = np.exp(np.log(pulled / own).mean(axis=0))
         self.weights_ /= self.weights_.max()
         self.centre_ = self.space_.points(target).mean(axis=0)
-        points = self._points(target)
-        axes = principal_axes(points, MOST_AXES) if points.shape[1] > MOST_AXES else np.eye(points.shape[1])
-        mixture, labels = Mixture(points @ axes.astype(points.dtype), priors), target.labels
-        graph, start = neighbour_graph(points, classes), _held(start, labels)
-        anchor = once = _held(spread_labels(graph, start, 0.9), labels)
-        always = start
-        for _ in range(ROUNDS):
-            once = _held(mixture.step(once, anchor), labels)
-            always = _held(spread_labels(graph, _held(mixture.step(always, start), labels), 0.8), labels)
-        self.head_ = Linear(*mixture.head((once + always) / 2)).after(axes)
+        linear = self._discriminant(reference, target).probs(self.space_.points(target))
+        start = (pulled + linear + self._second_models(reference).nearest(self.space_.points(target))) / 3
+        self.head_ = TargetStructure(self._points(target), reference, target.labels).head(start)
+
+    def _second_models(self, reference: Outputs) -> SecondModels:
+        return SecondModels(self.space_.points(reference), reference._require("labels"), len(self.classes_))
+
+    def _discriminant(self, reference: Outputs, target: Outputs) -> Linear:
+        return Linear(*self._second_models(reference).discriminant(self.space_.points(target)))
 
     def _points(self, outputs: Outputs) -> Array:
         return unit_rows(self.space_.points(outputs) - self.centre_)
@@ -68,11 +62,35 @@ class PrototypeRefinement(Adapter):
     def _probs(self, outputs: Outputs) -> Array:
         own = self.calibrator_.predict(outputs)
         anchor = np.log(corrected(own + 1e-12, self.weights_) + FLOOR)
-        return (1 - MODEL_VOTE) * softmax(self.head_.logits(self._points(outputs)) + anchor) + MODEL_VOTE * own
+        return (1 - SETTINGS.model_vote) * softmax(
+            self.head_.logits(self._points(outputs)) + anchor
+        ) + SETTINGS.model_vote * own
 
 
-def _held(probs: Array, labels: Array | None) -> Array:
-    """With each labelled row sure of its label."""
-    if labels is None:
-        return probs
-    return np.where(labels[:, None] >= 0, labels[:, None] == np.arange(probs.shape[1]), probs)
+class TargetStructure:
+    """The clusters and the neighbours of a target's unit rows."""
+
+    def __init__(self, points: Array, reference: Outputs, labels: Array | None) -> None:
+        wide = points.shape[1] > MOST_AXES
+        self.axes = principal_axes(points, MOST_AXES) if wide else np.eye(points.shape[1])
+        self.mixture = Mixture(points @ self.axes.astype(points.dtype), _priors(reference))
+        self.graph = neighbour_graph(points, len(reference.classes))
+        self.labels = np.full((len(points), 1), -1) if labels is None else labels[:, None]
+
+    def head(self, start: Array) -> Linear:
+        """Two runs of EM smooth over the graph, one before EM and one in every round. Their mean gives the centres."""
+        always = start = self._held(start)
+        anchor = once = self._held(spread_labels(self.graph, start, 0.9))
+        for _ in range(SETTINGS.rounds):
+            once = self._held(self.mixture.step(once, anchor))
+            always = self._held(spread_labels(self.graph, self._held(self.mixture.step(always, start)), 0.8))
+        return Linear(*self.mixture.head((once + always) / 2)).after(self.axes)
+
+    def _held(self, probs: Array) -> Array:
+        """With each labelled row sure of its label."""
+        return np.where(self.labels >= 0, self.labels == np.arange(probs.shape[1]), probs)
+
+
+def _priors(reference: Outputs) -> Array:
+    counts = np.maximum(np.bincount(reference._require("labels"), minlength=len(reference.classes)), 0.5)
+    return counts / counts.sum()

@@ -21,7 +21,7 @@ from deadreckon.assessment._judgement import Basis, Judgement, Level, differs, l
 from deadreckon.assessment._objective import Objective
 from deadreckon.assessment._sample import Sample
 from deadreckon.assessment._stuck import estimate_when_stuck
-from deadreckon.estimation import Estimate, TaskEstimator, estimator_for
+from deadreckon.estimation import Estimate, Rehearsal, TaskEstimator, estimator_for
 from deadreckon.metrics import Measurements, Metric, Totals, measure_with
 from deadreckon.outputs import Outputs, align, check_matching, find_names, task_of
 from deadreckon.sampling import independent_share
@@ -87,11 +87,13 @@ class Assessor:
         objective: Objective,
         *,
         train: Outputs | None = None,
+        rehearsal: Rehearsal | None = None,
         device: Device = None,
         rng: Seed = 0,
     ) -> None:
         check_matching(reference)
         self.objective = objective
+        self.rehearsal = rehearsal
         self.baseline = Baseline(objective.decide(reference, reference), train, device=device, rng=rng)
         self.reference = self.baseline.whole
         self.metrics = tuple(objective.metric(name, self.reference) for name in objective.metrics)
@@ -109,7 +111,7 @@ class Assessor:
 
     @cached_property
     def estimator(self) -> TaskEstimator:
-        return estimator_for(self.baseline, self.metrics)
+        return estimator_for(self.baseline, self.metrics, self.rehearsal)
 
     @cached_property
     def measurements(self) -> Measurements:

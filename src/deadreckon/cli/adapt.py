@@ -26,6 +26,9 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="Write the adapted outputs here, and the .adapter beside them.")
     ] = None,
     sheet: Sheet = None,
+    teaching: Annotated[
+        Path | None, typer.Option(metavar="SHEET", help="Or a filled sheet from `deadreckon label --teach`.")
+    ] = None,
     examples: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Or outputs on a few labelled rows like the target's.")
     ] = None,
@@ -50,23 +53,27 @@ def command(
     from deadreckon.adaptation import Adapter
     from deadreckon.assessment import Sample
     from deadreckon.io import read, refuse_overwrite, write
-    from deadreckon.workflows.adapt import adapt, reused
+    from deadreckon.workflows.adapt import TeachingLabels, adapt, reused
 
     saved = reference.suffix == SUFFIX
-    if sheet and examples:
-        raise InputError("Give --labels or --examples, not both.")
-    if saved and (sheet or examples or styled or train or method != "auto" or objective.keys() - {"positive"}):
+    if sum(path is not None for path in (sheet, teaching, examples)) > 1:
+        raise InputError("Give only one of --labels, --teaching and --examples.")
+    if saved and (
+        sheet or teaching or examples or styled or train or method != "auto" or objective.keys() - {"positive"}
+    ):
         raise InputError(f"{reference} is already fitted. To fit again, give the reference in its place.")
     adapter_file = None if saved or out is None else out.with_suffix(SUFFIX)
     for path in filter(None, (out, adapter_file)):
-        refuse_overwrite(path, [reference, target, sheet, examples, train, *(styled or ())])
+        refuse_overwrite(path, [reference, target, sheet, teaching, examples, train, *(styled or ())])
     with showing_progress():
         if saved:
             result = reused(Adapter.load(reference), read(target, **table))
         else:
             before, after = read(reference, **table), read(target, **table)
             trained, given = (None if path is None else read(path, **table) for path in (train, examples))
-            sample = given if sheet is None else Sample.read(sheet, before, after, **objective)
+            sample: Any = given if sheet is None else Sample.read(sheet, before, after, **objective)
+            if teaching is not None:
+                sample = TeachingLabels.read(teaching, before, after)
             styles = [read(path, **table) for path in styled or ()]
             result = adapt(
                 before, after, train=trained, sample=sample, method=method, styled=styles, rng=seed, **objective

@@ -38,6 +38,9 @@ def command(
     show_rows: Annotated[
         bool, typer.Option("--show-rows", help="Put a few rows' texts or images in the report.")
     ] = False,
+    rehearsal: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A saved `deadreckon stress` of this model.")
+    ] = None,
     seed: Seed = 0,
 ) -> None:
     """Did the data change, how, and how good is the model now?
@@ -65,7 +68,9 @@ def command(
         after = read(target, **table) if sheet and target else sides.get("target")
         objective = watching(gates, before, after, objective)
         sample = None if sheet is None or after is None else Sample.read(sheet, before, after, **objective)
-        report = audit(before, after, train=trained, sample=sample, show_rows=show_rows, rng=seed, **objective)
+        report = audit(
+            before, after, train=trained, sample=sample, rehearsal=rehearsal, show_rows=show_rows, rng=seed, **objective
+        )
         report = report._of_files(files)
         if wanted:
             report = report._wanting(wanted)

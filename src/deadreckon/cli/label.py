@@ -30,6 +30,9 @@ def command(
     changed: Annotated[
         bool, typer.Option("--changed", help="For `diff`: the files are an old and a new version's outputs.")
     ] = False,
+    teach: Annotated[
+        bool, typer.Option("--teach", help="For `adapt`: rows that teach most, and measure nothing.")
+    ] = False,
     train: Train = None,
     seed: Seed = 0,
 ) -> None:
@@ -43,6 +46,7 @@ def command(
     from deadreckon.assessment import Sample
     from deadreckon.io import read
     from deadreckon.outputs import NEW_CLASS, task_of
+    from deadreckon.workflows.adapt import plan_teaching
     from deadreckon.workflows.audit import audit
     from deadreckon.workflows.diff import diff
 
@@ -50,6 +54,13 @@ def command(
         raise InputError("Give --budget or --margin, not both.")
     if out.exists():
         raise InputError(f"{out} exists, and may hold someone's labels. Choose another --out, or delete it.")
+    if teach:
+        if changed or margin is not None or earlier is not None:
+            raise InputError("--teach excludes --changed, --margin and --labels.")
+        lesson = plan_teaching(read(reference, **table), read(target, **table), budget=budget or 30, rng=seed)
+        lesson.save(out)
+        note(f"Wrote {out} with {len(lesson.rows):,} rows to label. Then run adapt with: --teaching {out}")
+        return
     if changed:
         if margin is not None:
             raise InputError("--changed takes a --budget. `deadreckon diff` says how many more labels it needs.")

@@ -12,6 +12,7 @@ from deadreckon.estimation._estimator import ESTIMATORS
 from deadreckon.estimation._expected import Expectation
 from deadreckon.estimation._from_beliefs import ExpectedMetric
 from deadreckon.estimation._method_error import method_error
+from deadreckon.estimation._rehearsal import Rehearsal
 from deadreckon.estimation._result import Estimate
 from deadreckon.estimation._settings import SETTINGS
 from deadreckon.estimation._transport import balanced
@@ -36,6 +37,7 @@ REASONS = {
     "mixed": "Both the inputs and the mix of classes changed, and no one estimator allows for both. This is the "
     "median of several that fail in different ways.",
 }
+REHEARSED = " Each is weighted by its record in the stress test of this model."
 SCORES_ALONE = (
     " With no embeddings or features, other kinds of shift can pass for this one, and the range is widened for that."
 )
@@ -43,6 +45,7 @@ SCORES_ALONE = (
 
 class ClassifierEstimator:
     def __init__(self, baseline: Baseline, metrics: Sequence[Metric]) -> None:
+        self.rehearsal: Rehearsal | None = None
         self.baseline = baseline
         self.fitted = FittedEstimators(baseline)
         self.headline = metrics[0].name
@@ -56,9 +59,12 @@ class ClassifierEstimator:
         """Without ``details``, only the objective's metrics are worked out, by only the estimators that they need."""
         results = EstimatorResults(self.fitted, diagnosis)
         votes = results.ask(*VOTERS[diagnosis.kind])
-        weights = median_weights(votes)
+        rehearsal = self.rehearsal if diagnosis.kind in ("covariate", "mixed") else None
+        weights = median_weights(votes, rehearsal.trust(votes) if rehearsal else dict.fromkeys(votes, 1.0))
         value = sum(weights[name] * votes[name] for name in votes)
-        accuracy = self._range(results, value, *method_error(results, votes, value))
+        reach = method_error(results, votes, value)
+        # A rehearsal can show that the usual range is too narrow for this model, but never that it is too wide.
+        accuracy = self._range(results, value, *np.maximum(reach, rehearsal.reach() if rehearsal else 0))
         expectation = Expectation(diagnosis, self._beliefs(results), accuracy)
         if details:
             results.ask(*(name for name, kind in ESTIMATORS.items() if kind._always_shown))
@@ -73,7 +79,9 @@ class ClassifierEstimator:
             values=values,
             methods=dict(sorted(results.values.items())),
             weights=weights,
-            reason=REASONS[diagnosis.kind] + SCORES_ALONE * (diagnosis.detected and blind),
+            reason=REASONS[diagnosis.kind]
+            + SCORES_ALONE * (diagnosis.detected and blind)
+            + (REHEARSED if rehearsal else ""),
             skipped=results.skipped,
             classes=expectation.by_class() if details or diagnosis.kind not in ("none", "label") else {},
             confusion=expectation.confusion() if details else None,
@@ -105,8 +113,9 @@ class ClassifierEstimator:
         return probs if kind == "none" else corrected(probs, evidence.priors.weights)
 
 
-def median_weights(votes: Mapping[str, float]) -> dict[str, float]:
-    """The weights that give the median: all on the middle vote, or half on each of the middle two."""
+def median_weights(votes: Mapping[str, float], trust: Mapping[str, float]) -> dict[str, float]:
+    """The weights that give the weighted median: all on the middle vote, or half on each of the middle two."""
     ranked = sorted(votes, key=votes.__getitem__)
-    middle = [ranked[(len(ranked) - 1) // 2], ranked[len(ranked) // 2]]
+    shares = np.cumsum([trust[name] for name in ranked]) / sum(trust.values())
+    middle = [ranked[at] for at in np.searchsorted(shares, [0.5 - 1e-9, 0.5 + 1e-9])]
     return {name: middle.count(name) / 2 for name in votes}

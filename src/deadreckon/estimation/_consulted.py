@@ -6,7 +6,7 @@ from deadreckon._base import progress
 from deadreckon._base.errors import InputError
 from deadreckon.calibration import Temperature
 from deadreckon.estimation._estimator import ESTIMATORS, Estimator, Scaled
-from deadreckon.estimation._opinions import Opinions, SecondModels
+from deadreckon.estimation._opinions import FittedOpinions, Opinions
 from deadreckon.outputs import Outputs
 from deadreckon.shift import Baseline, Diagnosis, shared_fields
 
@@ -19,7 +19,7 @@ class FittedEstimators:
         self.calibrator = Temperature().fit(baseline.reference)
         self.reference = Scaled(baseline.reference, self.calibrator)
         self._fitted: dict[tuple[object, ...], Estimator] = {}
-        self._second_models: dict[tuple[object, ...], SecondModels] = {}
+        self._second_models: dict[tuple[object, ...], FittedOpinions] = {}
 
     def get(self, kind: type[Estimator], target: Outputs) -> Estimator:
         key = (kind, target.embeddings is None, target.feature_names)
@@ -30,10 +30,12 @@ class FittedEstimators:
             self._fitted[key] = kind()._fitted_on(rows)
         return self._fitted[key]
 
-    def second_models(self, target: Outputs) -> SecondModels:
+    def second_models(self, target: Outputs) -> FittedOpinions:
         key = (target.embeddings is None, target.feature_names)
         if key not in self._second_models:
-            self._second_models[key] = SecondModels(Scaled(shared_fields(self.baseline.near, target), self.calibrator))
+            self._second_models[key] = FittedOpinions(
+                Scaled(shared_fields(self.baseline.near, target), self.calibrator)
+            )
         return self._second_models[key]
 
 

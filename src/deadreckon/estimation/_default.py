@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Seed
 from deadreckon.estimation._answers import AnswerEstimator
 from deadreckon.estimation._classifier import ClassifierEstimator
 from deadreckon.estimation._events import EventEstimator, predicts_events
 from deadreckon.estimation._regressor import RegressorEstimator
+from deadreckon.estimation._rehearsal import Rehearsal
 from deadreckon.estimation._result import Estimate
 from deadreckon.metrics import METRICS, Metric, MetricOptions
 from deadreckon.outputs import Outputs
@@ -43,5 +45,12 @@ def estimate(reference: Outputs, target: Outputs, *, train: Outputs | None = Non
     return estimator_for(baseline, [metric]).estimate(diagnosis_of(baseline.observe(target)))
 
 
-def estimator_for(baseline: Baseline, metrics: Sequence[Metric]) -> TaskEstimator:
-    return TASK_ESTIMATORS[baseline.reference.task](baseline, metrics)
+def estimator_for(baseline: Baseline, metrics: Sequence[Metric], rehearsal: Rehearsal | None = None) -> TaskEstimator:
+    estimator = TASK_ESTIMATORS[baseline.reference.task](baseline, metrics)
+    if rehearsal is None:
+        return estimator
+    if type(estimator) is not ClassifierEstimator:
+        raise InputError("A rehearsal serves only a classifier without a threshold or a rare class. Leave it out.")
+    rehearsal.check(baseline.reference.classes)
+    estimator.rehearsal = rehearsal
+    return estimator

@@ -1,7 +1,7 @@
 """A regressor's error: what is foreseeable from the reference, and what a second opinion adds."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.special import stdtrit
@@ -14,6 +14,7 @@ from deadreckon.estimation._expected import groups_of
 from deadreckon.estimation._from_beliefs import ExpectedMetric
 from deadreckon.estimation._loss import SPREADS, DirectLoss, spread_of
 from deadreckon.estimation._result import Estimate
+from deadreckon.estimation._settings import SETTINGS
 from deadreckon.estimation._trees import Inputs, boosted
 from deadreckon.metrics import Metric
 from deadreckon.outputs import Outputs
@@ -51,16 +52,13 @@ class RegressorEstimator:
         rows = np.mean(list(guesses.values()), axis=0)
         weights = dict.fromkeys(guesses, 1 / len(guesses))
         methods = {name: float(guess.mean()) for name, guess in guesses.items()}
+        disagreement = 0.0
         if diagnosis.detected and second is not None:
-            rows = second.raised(rows, target)
+            rows, disagreement = second.raised(rows, target)
             methods["second_opinion"] = float(rows.mean())
             weights = dict.fromkeys(weights, 0.0) | {"second_opinion": 1.0}
-        severity = max(test.effect for name, test in diagnosis.tests.items() if name in ("ks", "domain", "features"))
-        strange = diagnosis.novel_share.value if diagnosis.novel_share else severity
-        doubt = (
-            diagnosis.detected * (0.1 * severity + 0.25 * strange)
-            + np.std(list(methods.values())) / max(before, 1e-300) / 2
-        )
+        change = float(rows.mean()) / before if before and rows.any() else 1.0
+        doubt = float(np.dot(SETTINGS.regression_per_term, doubt_terms(diagnosis, change, disagreement)))
         groups: dict[str, dict[str, dict[str, Interval]]] = {}
         for column, name, mask in groups_of(target) if details else ():
             groups.setdefault(column, {})[name] = self._figures(rows[mask], int(mask.sum()), doubt + 0.1)
@@ -112,24 +110,58 @@ class RegressorEstimator:
         return figures
 
 
+def doubt_terms(diagnosis: Diagnosis, change: float, disagreement: float) -> Array:
+    """The shift's size, the unfamiliar share, the estimated change, and the second models' disagreement."""
+    severity = max(test.effect for name, test in diagnosis.tests.items() if name in ("ks", "domain", "features"))
+    strange = diagnosis.novel_share.value if diagnosis.novel_share else severity
+    return np.array([diagnosis.detected * severity, diagnosis.detected * strange, abs(np.log(change)), disagreement])
+
+
 class SecondOpinion:
-    """Trees fitted to the reference's outcomes. Disagreement beyond the usual adds to the error in quadrature."""
+    """Two models of the reference's outcomes. Disagreement beyond the usual adds to the error in quadrature.
+
+    Trees stop at the edge of the reference, and a linear model with trees on its residuals carries on without limit.
+    Each is wrong where the other is right, so the estimate is their geometric mean.
+    """
 
     def __init__(self, reference: Outputs) -> None:
         self.inputs = Inputs().fit(reference, 128)
         points, labels = self.inputs.of(reference), reference._require("labels")
         halves = [np.arange(len(points)) % 2 == half for half in (0, 1)]
-        self.models = [boosted(points[~held], labels[~held]) for held in halves]
-        gaps = [
-            m.predict(points[held]) - reference.predictions[held] for m, held in zip(self.models, halves, strict=True)
+        self.models = [[fit(points[~held], labels[~held]) for held in halves] for fit in (_trees, _line_and_trees)]
+        self.usual = [
+            np.mean(
+                [
+                    np.abs(m(points[held]) - reference.predictions[held]).mean()
+                    for m, held in zip(pair, halves, strict=True)
+                ]
+            )
+            for pair in self.models
         ]
-        self.usual = float(np.abs(np.concatenate(gaps)).mean())
 
-    def raised(self, errors: Array, target: Outputs) -> Array:
-        points = self.inputs.of(target)
-        gaps = np.mean([np.abs(model.predict(points) - target.predictions) for model in self.models], axis=0)
-        total = np.sqrt(errors.mean() ** 2 + max(0.0, gaps.mean() ** 2 - self.usual**2))
-        return errors + (total - errors.mean()) * gaps / max(gaps.mean(), 1e-300)
+    def raised(self, errors: Array, target: Outputs) -> tuple[Array, float]:
+        """Each row's error, and the log of the ratio between the two models' figures."""
+        points, foretold = self.inputs.of(target), max(float(errors.mean()), 1e-300)
+        gaps = np.array(
+            [np.mean([np.abs(m(points) - target.predictions) for m in pair], axis=0) for pair in self.models]
+        )
+        flat, sloping = np.hypot(foretold, np.sqrt(np.maximum(0, gaps.mean(axis=1) ** 2 - np.square(self.usual))))
+        ratio = float(np.clip(sloping / flat, 1 / SETTINGS.widest_ratio, SETTINGS.widest_ratio))
+        total = max(foretold, flat * np.sqrt(ratio))
+        shares = (gaps / np.maximum(gaps.mean(axis=1, keepdims=True), 1e-300)).mean(axis=0)
+        return errors + (total - foretold) * shares, abs(np.log(ratio))
+
+
+def _trees(points: Array, outcomes: Array) -> Callable[[Array], Array]:
+    return boosted(points, outcomes).predict
+
+
+def _line_and_trees(points: Array, outcomes: Array) -> Callable[[Array], Array]:
+    from sklearn.linear_model import RidgeCV
+
+    line = RidgeCV(np.logspace(-1, 4, 8)).fit(points.astype(np.float64), outcomes)
+    trees = boosted(points, outcomes - line.predict(points))
+    return lambda new: line.predict(new) + trees.predict(new)
 
 
 def _least_error(outcomes: Array, predictions: Array) -> float:

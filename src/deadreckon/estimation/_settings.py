@@ -12,7 +12,6 @@ class Settings:
     """Their median is the estimate when the inputs have changed."""
     firmness: float = 0.9
     """How far the model's probabilities are pulled to the reference's class shares."""
-    nearest_rows: int = 5
     spreading: float = 0.8
     rounds: int = 5
     error_per_term: tuple[float, float, float] = (0.03, 0.9, 0.15)
@@ -20,6 +19,10 @@ class Settings:
     each point of estimated change."""
     lean: float = 0.2
     """The range reaches further down than up, since confident errors fool every estimator the same way."""
+    widest_ratio: float = 3.0
+    """For regression, between the two second models' figures. A line can run off without limit."""
+    regression_per_term: tuple[float, float, float, float] = (0.3, 0.3, 0.2, 0.25)
+    """The range's reach on the log scale, for each of ``doubt_terms``."""
 
 
 SETTINGS = Settings()

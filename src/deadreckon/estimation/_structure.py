@@ -10,7 +10,7 @@ import numpy as np
 from deadreckon._numerics.arrays import Array
 from deadreckon.estimation._consulted import EstimatorResults
 from deadreckon.estimation._estimator import Estimator, Scaled, Threshold, chosen
-from deadreckon.estimation._opinions import Opinions, SecondModels
+from deadreckon.estimation._opinions import FittedOpinions, Opinions
 
 
 class _Structure(Estimator):
@@ -25,7 +25,7 @@ class _Structure(Estimator):
         return cls._accuracy(float(reference.side.right.mean()), cls._support(reference), cls._support(opinions))
 
     def _fit(self, reference: Scaled) -> None:
-        self.models_ = SecondModels(reference)
+        self.models_ = FittedOpinions(reference)
         self.support_ = self._support(self.models_.on_reference)
 
     def _estimate(self, target: Scaled) -> float:

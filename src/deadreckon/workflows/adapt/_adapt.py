@@ -1,6 +1,6 @@
 """Diagnose, choose a remedy, and apply it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Unpack
 
 import numpy as np
@@ -10,7 +10,7 @@ from deadreckon._base import progress
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.adaptation import METHODS, PISCO, Adapter, Unchanged
-from deadreckon.assessment import Assessor, Objective, ObjectiveOptions, Sample
+from deadreckon.assessment import Assessment, Assessor, Objective, ObjectiveOptions, Sample
 from deadreckon.outputs import UNKNOWN, Outputs, align, canonical_order, check_outputs, concatenate
 from deadreckon.report.verdict import MEANINGS
 from deadreckon.shift import Evidence
@@ -18,8 +18,10 @@ from deadreckon.workflows.adapt._keeping import keeping
 from deadreckon.workflows.adapt._label_free import Choice, choose
 from deadreckon.workflows.adapt._labelled import LabelledPool, cross_validated, winner
 from deadreckon.workflows.adapt._result import Adaptation
+from deadreckon.workflows.adapt._teaching import TeachingLabels
 
 ADAPTERS: dict[str, type[Adapter]] = {method.name: getattr(adaptation, method.entry) for method in METHODS}
+FEWEST_LABELS = 10
 
 
 def adapt(
@@ -27,7 +29,7 @@ def adapt(
     target: Outputs,
     *,
     train: Outputs | None = None,
-    sample: Sample | Outputs | None = None,
+    sample: Sample | TeachingLabels | Outputs | None = None,
     method: str = "auto",
     styled: Sequence[Outputs] = (),
     rng: Seed = 0,
@@ -43,7 +45,8 @@ def adapt(
         reference: outputs on labelled rows that the model was not trained on.
         target: outputs on the new rows.
         train: outputs on the training rows, which sharpen the diagnosis.
-        sample: a few labels of the target from ``plan_labels``, or outputs on other labelled rows like the target's.
+        sample: a few labels of the target from ``plan_labels`` or ``plan_teaching``, or outputs on other labelled
+            rows like the target's.
         method: a name from ``deadreckon methods``, to use that method without any check.
         styled: for PISCO, outputs on the reference's rows in each other style.
         objective: ``metric``, ``threshold`` and ``positive``, as for ``audit``. With a threshold, a rare class or a
@@ -55,7 +58,7 @@ def adapt(
     """
     _check(reference, target, train, sample, method, styled)
     goal = Objective.of(reference, target, **objective)
-    if isinstance(sample, Sample):
+    if isinstance(sample, Sample | TeachingLabels):
         sample._check(align(target, reference))
     assessor = Assessor(reference, goal, train=train, rng=rng)
     assessment = assessor.assess(target._evolve(labels=None, _outside=None), details=False)
@@ -73,22 +76,33 @@ def adapt(
     chosen, reasons, hits = choice.method, [MEANINGS[diagnosis.kind], *choice.reasons], {}
     if choice.adapter is not None:
         fitted[chosen] = choice.adapter
+    gain = None
     if labelled is not None:
         fitted.pop("prototypes", None)  # It is fitted again, with its labelled rows held to their labels.
         names = _candidates(labelled) if method == "auto" else [method]
         hits = {name: labelled.hits(adapter) for name, adapter in fitted.items()}
         hits |= cross_validated(labelled, {name: ADAPTERS[name]() for name in names if name not in fitted})
         if method == "auto":
-            chosen, reason = winner(labelled, hits, chosen)
+            chosen, reason = winner(labelled, hits, _favourite(assessment, labelled, hits, chosen))
             reasons = [*(reasons if chosen == choice.method else reasons[:1]), reason]
+        if chosen != "none" and chosen in hits and not isinstance(sample, TeachingLabels):
+            gain = labelled.gain(hits[chosen], hits["none"], tried=len(hits) - 1)
     progress.step("Adapting")
     adapter = fitted.get(chosen) or ADAPTERS[chosen]().fit(
         baseline.near, evidence.near if labelled is None else labelled.pool
     )
     adapter = keeping(adapter, goal, baseline.near, target)
     trials = {} if labelled is None else {name: float(labelled.weights @ right) for name, right in hits.items()}
-    taught = sample.rows if isinstance(sample, Sample) else np.empty(0, int)
-    return Adaptation._of(adapter, target, chosen, tuple(reasons), diagnosis.kind, trials, taught)
+    taught = sample.rows if isinstance(sample, Sample | TeachingLabels) else np.empty(0, int)
+    return Adaptation._of(adapter, target, chosen, tuple(reasons), diagnosis.kind, trials, taught, gain)
+
+
+def _favourite(assessment: Assessment, labelled: LabelledPool, hits: Mapping[str, Array], label_free: str) -> str:
+    """The method that others must clearly beat: pooling, where changed inputs have probably cost accuracy."""
+    assert assessment.diagnosis is not None
+    moved = assessment.diagnosis.kind in ("covariate", "mixed") and assessment.level != "ok"
+    enough = len(labelled.weights) >= FEWEST_LABELS and not assessment.objective.keeps_decisions
+    return "pooled" if moved and enough and "pooled" in hits else label_free
 
 
 def _check(
@@ -98,7 +112,7 @@ def _check(
     check_outputs(target=target)
     if reference.task != "classification":
         raise InputError(reference._about("adapt needs a classifier's outputs, with logits or probs."))
-    if sample is not None and not isinstance(sample, Sample | Outputs):
+    if sample is not None and not isinstance(sample, Sample | TeachingLabels | Outputs):
         raise InputError(f"sample must come from plan.complete, or be labelled Outputs, not {type(sample).__name__}.")
     if method != "auto" and method not in ADAPTERS:
         raise InputError(f"There is no method {method!r}. Choose from {listing(['auto', *ADAPTERS], 20)}.")
@@ -110,12 +124,17 @@ def _check(
         raise InputError("Only labels can show whether --styled helps. Add --labels, or insist with --method pisco.")
 
 
-def _labelled_pool(evidence: Evidence, objective: Objective, target: Outputs, sample: Sample | Outputs) -> LabelledPool:
+def _labelled_pool(
+    evidence: Evidence, objective: Objective, target: Outputs, sample: Sample | TeachingLabels | Outputs
+) -> LabelledPool:
     reference, others = evidence.baseline.near, evidence.rows[: len(evidence.near)]
     if isinstance(sample, Sample):
         rows = target.take(sample.rows)._evolve(labels=sample.outputs.labels, _outside=None)
         weights: Array = sample.weights
         others = others[~np.isin(others, sample.rows)]
+    elif isinstance(sample, TeachingLabels):
+        rows = target.take(sample.rows)._evolve(labels=sample.labels, _outside=None)
+        weights, others = np.full(len(rows), 1 / len(rows)), others[~np.isin(others, sample.rows)]
     else:
         rows = objective.decide(sample, reference)._labelled_rows("The sample")
         weights = np.full(len(rows), 1 / len(rows))
@@ -144,5 +163,5 @@ def _bare(part: Outputs, labelled: Outputs) -> Outputs:
 def _candidates(labelled: LabelledPool) -> list[str]:
     """GSR is left out: it gives up the average accuracy by which these are judged."""
     pool = labelled.pool
-    names = ["prior", "prototypes", "project_probe", "naive_bayes", "concatenated"]
+    names = ["prior", "prototypes", "pooled", "project_probe", "naive_bayes", "concatenated"]
     return names + ["layer"] * bool(pool.layers) + ["teen"] * (UNKNOWN in pool._require("labels"))

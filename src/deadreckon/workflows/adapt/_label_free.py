@@ -6,24 +6,15 @@ import numpy as np
 
 from deadreckon._base import progress
 from deadreckon._numerics.arrays import unit_rows
-from deadreckon._numerics.structure import neighbour_graph
-from deadreckon.adaptation import Adapter, PriorCorrection, PrototypeRefinement, folds
+from deadreckon._numerics.structure import SecondModels, neighbour_graph
+from deadreckon.adaptation import SETTINGS, Adapter, PriorCorrection, PrototypeRefinement, folds
 from deadreckon.assessment import Assessment
 from deadreckon.calibration import BiasCorrectedTemperature
+from deadreckon.estimation import chosen
 from deadreckon.shift import Diagnosis, Evidence, corrected
 
-MILD = 0.5
-"""A shift of fewer standard deviations looks the same as a target of harder rows, which nothing here can mend."""
-UNEXPLAINED = 1.0
-"""Standard deviations that a new mix of classes may leave unexplained, even where no test can prove them real."""
 FEWEST_ROWS = 50
 ROWS_PER_CLASS = 5
-WORTHWHILE = 0.002
-MIN_AGREEMENT_GAIN = 0.01
-UNEVEN = 0.35
-"""How far the refined class shares may lie from the reference's. Further off, a large class is often being split."""
-SCARCE = 0.2
-"""A class left with less of its reference share may be absent, and then the rows assigned to it are errors."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +27,7 @@ class Choice:
 
 def choose(assessment: Assessment) -> Choice:
     diagnosis = assessment.diagnosis
-    assert diagnosis is not None and assessment.estimate is not None
+    assert diagnosis is not None
     if diagnosis.kind == "none":
         return _alone("There is nothing to correct.")
     if diagnosis.kind == "novel":
@@ -46,8 +37,8 @@ def choose(assessment: Assessment) -> Choice:
     if assessment.objective.keeps_decisions or assessment.objective.metrics[0] != "accuracy":
         return _keeping_decisions(assessment, evidence)
     if diagnosis.kind != "label":
-        return _for_inputs(diagnosis, assessment.estimate["accuracy"].value)
-    if diagnosis.tests["remainder"].effect > UNEXPLAINED:
+        return _for_inputs(diagnosis)
+    if diagnosis.tests["remainder"].effect > SETTINGS.most_unexplained:
         return _alone("But the reference is too small to rule out that the model is collapsing onto those classes.")
     return _for_priors(evidence)
 
@@ -77,77 +68,61 @@ def _for_priors(evidence: Evidence) -> Choice:
         gained[out] = corrected(probs, evidence.priors.weights).argmax(axis=1) == labels[out]
     gain = float(np.average(gained - (reference.predictions == labels), weights=evidence.weights))
     rehearsal = f"On held-out reference rows weighted to the new mix, prior correction {_moves(gain)}"
-    if gain < WORTHWHILE:
+    if gain < SETTINGS.least_gain:
         return _alone(f"{rehearsal}, which is not worth a change.")
     return Choice("prior", PriorCorrection().fit(reference, evidence.target), (f"{rehearsal}.",))
 
 
-def _for_inputs(diagnosis: Diagnosis, accuracy: float) -> Choice:
+def _for_inputs(diagnosis: Diagnosis) -> Choice:
     evidence = diagnosis._evidence
     reference, target = evidence.baseline.near, evidence.near
     if reference.embeddings is None or target.embeddings is None:
         return _alone("Without labels, only embeddings can show where the classes went, and both files need them.")
     if len(target) < (needed := ROWS_PER_CLASS * len(reference.classes)):
         return _alone(f"Finding {len(reference.classes):,} classes in the target needs {needed:,} rows.")
-    if (remainder := diagnosis.tests.get("remainder")) is None or remainder.effect < MILD:
+    if (remainder := diagnosis.tests.get("remainder")) is None or remainder.effect < SETTINGS.least_shift:
         return _alone("The shift is mild, and moving the classes would risk more than it could win.")
-    change, gain = stakes(diagnosis, accuracy)
-    why = f"By the label-free estimate the model {_moves(change)} here. On the reference, refinement {_moves(gain)}"
-    if change >= min(gain, 0):
-        return _alone(f"{why}, so there is too little to win.")
     progress.step("Refining the prototypes")
     adapter = PrototypeRefinement().fit(reference, target)
     found = signs(evidence, adapter)
-    order = f"Refinement takes the agreement of neighbouring rows from {found.before:.0%} to {found.after:.0%}"
-    if found.agreement_gain < MIN_AGREEMENT_GAIN:
-        return _alone(f"{order}, which is no sign that it found the classes.")
-    if found.uneven >= UNEVEN or found.scarce < SCARCE:
+    if found.kappa < SETTINGS.least_kappa:
+        return _alone("Even after refinement, nearby rows often get different classes, so they form no clusters.")
+    if found.scarcest < SETTINGS.least_share:
         return _alone(
-            "Even after refinement, some classes are far rarer or commoner than in the reference. "
+            "Even after refinement, some classes are far rarer than in the reference. "
             "Without labels, a biased model cannot be told from a target that a few classes fill."
         )
-    return Choice("prototypes", adapter, (f"{why}.", f"{order}."))
-
-
-def stakes(diagnosis: Diagnosis, accuracy: float) -> tuple[float, float]:
-    """The estimated change in the model's accuracy, and what refinement gains on the unshifted reference."""
-    progress.step("Rehearsing prototype refinement on the reference")
-    evidence = diagnosis._evidence
-    reference = evidence.baseline.near
-    trial = reference.take(slice(len(evidence.near)))
-    rehearsed = PrototypeRefinement().fit(reference, trial._evolve(labels=None, _outside=None)).apply(trial)
-    gain = float(np.mean(rehearsed.predictions == trial.labels) - np.mean(trial.predictions == trial.labels))
-    return accuracy - float(np.mean(reference.predictions == reference.labels)), gain
+    if found.support <= 0:
+        return _alone("The nearest reference rows back the refined predictions no more than the model's own.")
+    reason = "The classes form clusters, none of them is rare, and the nearest reference rows back the change."
+    return Choice("prototypes", adapter, (reason,))
 
 
 @dataclass(frozen=True)
 class Signs:
     """What shows, without labels, whether an adapter found the classes."""
 
-    before: float
-    after: float
-    """How often neighbouring rows get the same class."""
-    agreement_gain: float
-    """The lesser of the gains in that agreement and in its Cohen's kappa. Merging classes raises the one, and
-    splitting a large class raises the other."""
-    uneven: float
-    """The total variation between the adapted class shares and the reference's."""
-    scarce: float
-    """The ratio of those shares for the scarcest class, or with over ten classes for the one a tenth of the way up."""
+    kappa: float
+    """Cohen's kappa between the adapted classes of neighbouring rows."""
+    scarcest: float
+    """A class's adapted share over its reference share: the lowest, or with over ten classes a tenth of the way up."""
+    support: float
+    """How much more often the nearest reference rows have the adapted class than the model's."""
 
 
 def signs(evidence: Evidence, adapter: Adapter) -> Signs:
-    target, labels = evidence.near, evidence.baseline.labels
-    embeddings, classes = target._require("embeddings"), len(target.classes)
+    reference, target = evidence.baseline.near, evidence.near
+    labels, embeddings, classes = reference._require("labels"), target._require("embeddings"), len(target.classes)
     links = neighbour_graph(unit_rows(embeddings - embeddings.mean(axis=0)), classes).tocoo()
-    sides = target.predictions, adapter.predict(target).argmax(axis=1)
-    same = np.array([np.average(side[links.row] == side[links.col], weights=links.data) for side in sides])
-    shares = np.array([np.bincount(side, minlength=classes) / len(side) for side in (*sides, labels[labels >= 0])])
-    chance = np.square(shares[:2]).sum(axis=1)
-    kappa = (same - chance) / np.maximum(1 - chance, 1e-9)
-    agreement_gain = min(same[1] - same[0], kappa[1] - kappa[0])
-    scarce = np.quantile(shares[1, shares[2] > 0] / shares[2, shares[2] > 0], 0.1, method="lower")
-    return Signs(*map(float, (*same, agreement_gain, np.abs(shares[1] - shares[2]).sum() / 2, scarce)))
+    adapted = adapter.predict(target).argmax(axis=1)
+    now, before = (np.bincount(side, minlength=classes) / len(side) for side in (adapted, labels[labels >= 0]))
+    same, chance = np.average(adapted[links.row] == adapted[links.col], weights=links.data), now @ now
+    nearest = SecondModels(reference._require("embeddings"), labels, classes).nearest(embeddings)
+    return Signs(
+        kappa=float((same - chance) / max(1 - chance, 1e-9)),
+        scarcest=float(np.quantile(now[before > 0] / before[before > 0], 0.1, method="lower")),
+        support=float(np.mean(chosen(nearest, adapted) - chosen(nearest, target.predictions))),
+    )
 
 
 def _moves(change: float) -> str:

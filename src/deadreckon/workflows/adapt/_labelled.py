@@ -8,16 +8,14 @@ import numpy as np
 
 from deadreckon._base import progress
 from deadreckon._base.errors import InputError
+from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
-from deadreckon.adaptation import Adapter, folds, named_labels
+from deadreckon._numerics.quantile import LEVEL, effective_size
+from deadreckon.adaptation import SETTINGS, Adapter, folds, named_labels
 from deadreckon.assessment import Objective
 from deadreckon.outputs import UNLABELLED, Outputs
+from deadreckon.paired import tango_interval
 from deadreckon.workflows.adapt._keeping import keeping
-
-CLEAR = 1.5
-"""Standard errors by which a method must lead the label-free choice, since the best of several is partly luck."""
-VETO = 1.0
-"""Standard errors by which the unchanged model must lead to be kept."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +54,12 @@ class LabelledPool:
         differences = self.weights * (hits.astype(float) - rival)
         return float(differences.sum() / max(np.linalg.norm(differences), 1e-12))
 
+    def gain(self, hits: Array, unchanged: Array, tried: int) -> Interval:
+        """In accuracy. The interval is widened by Bonferroni's rule, since the method was chosen among ``tried``."""
+        rows = effective_size(self.weights)
+        broken, fixed = (rows * float(self.weights @ flags) for flags in (unchanged & ~hits, hits & ~unchanged))
+        return tango_interval(broken, fixed, rows, 1 - (1 - LEVEL) / tried)
+
 
 def cross_validated(labelled: LabelledPool, candidates: Mapping[str, Adapter]) -> dict[str, Array]:
     hits = {name: labelled.held_out_hits(candidates[name]) for name in progress.track(candidates, "Cross-validating")}
@@ -63,11 +67,11 @@ def cross_validated(labelled: LabelledPool, candidates: Mapping[str, Adapter]) -
 
 
 def winner(labelled: LabelledPool, hits: Mapping[str, Array], favourite: str) -> tuple[str, str]:
-    """The method to use, and why. ``favourite`` is the choice made without labels."""
+    """The method to use, and why. ``favourite`` is the choice made before the labels were seen."""
     labels = f"the {len(labelled.weights):,} labels"
-    vetoed = labelled.lead(hits["none"], hits[favourite]) >= VETO
+    vetoed = labelled.lead(hits["none"], hits[favourite]) >= SETTINGS.veto
     holder = "none" if vetoed else favourite
-    ahead = [name for name in hits if labelled.lead(hits[name], hits[holder]) >= CLEAR]
+    ahead = [name for name in hits if labelled.lead(hits[name], hits[holder]) >= SETTINGS.clear_lead]
     if ahead:
         best = max(ahead, key=lambda name: labelled.weights @ hits[name])
         return best, f"On {labels}, held out in turn, {best} is clearly better than {_called(holder)}."

@@ -35,6 +35,8 @@ class Adaptation:
     """Each method's cross-validated accuracy on the sample. The best of several runs high."""
     measured: Mapping[str, Interval] | None
     """Accuracy ``before`` and ``after``, on the target's own labelled rows outside the sample."""
+    gain: Interval | None = None
+    """In accuracy, from the sample's labels, each held out in turn. Rows that were chosen to teach give none."""
 
     @classmethod
     def _of(
@@ -46,6 +48,7 @@ class Adaptation:
         shift: str | None,
         trials: Mapping[str, float],
         taught: Array,
+        gain: Interval | None = None,
     ) -> "Adaptation":
         target = adapter._decided(target)
         target.take(slice(1))._as_logits()
@@ -56,11 +59,11 @@ class Adaptation:
             hits = {name: int((side.predictions == side.labels)[judged].sum()) for name, side in sides.items()}
             measured = {name: binomial_interval(count, len(judged)) for name, count in hits.items()}
         changed = float(np.mean(outputs.predictions != target.predictions))
-        return cls(outputs, adapter, method, reasons, shift, changed, trials, measured)
+        return cls(outputs, adapter, method, reasons, shift, changed, trials, measured, gain)
 
     def to_dict(self) -> dict[str, Any]:
         """The result, without its rows, as strict JSON values."""
-        names = ("method", "reasons", "changed", "trials", "measured")
+        names = ("method", "reasons", "changed", "trials", "measured", "gain")
         figures: dict[str, Any] = {
             "rows": len(self.outputs),
             "new_classes": self.adapter.classes_[len(self.adapter.schema_.classes) :],

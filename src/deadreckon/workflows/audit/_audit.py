@@ -9,9 +9,11 @@ from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Seed
 from deadreckon._numerics.device import Device
 from deadreckon.assessment import Assessor, AuditRecord, Objective, OperatingPoint, Sample, design_for, pictures_of
-from deadreckon.estimation import Estimate
+from deadreckon.estimation import Estimate, Rehearsal
+from deadreckon.io import PathLike
 from deadreckon.metrics import Measurements
 from deadreckon.outputs import Outputs, check_outputs
+from deadreckon.paired import StressFindings
 from deadreckon.report.verdict import Verdict, verdict_of
 from deadreckon.shift import Diagnosis
 from deadreckon.workflows._result import Result
@@ -111,6 +113,7 @@ def audit(
     costs: Mapping[str, float | str] | None = None,
     tolerance: float | Mapping[str, float] | None = None,
     show_rows: bool = False,
+    rehearsal: StressFindings | PathLike | None = None,
     device: Device = None,
     rng: Seed = 0,
 ) -> Report:
@@ -127,6 +130,7 @@ def audit(
         costs: of each kind of decision, such as ``{"fp": 5, "fn": "amount"}``.
         tolerance: the loss that counts as harm, for the headline or by metric: points of a share, else a relative rise.
         show_rows: whether the page and the JSON may hold the texts and images of a few rows.
+        rehearsal: this model's result of ``stress``, or its saved folder, to weight the estimators and size the range.
         device: a PyTorch device, such as ``"cuda"``, for the distances between rows.
 
     >>> reference = dr.Outputs(probs=[0.9, 0.8, 0.3, 0.1] * 100, labels=[1, 1, 0, 0] * 100)
@@ -139,7 +143,7 @@ def audit(
     objective = Objective.of(
         reference, target, metric=metric, threshold=threshold, positive=positive, costs=costs, tolerance=tolerance
     )
-    assessor = Assessor(reference, objective, train=train, device=device, rng=rng)
+    assessor = Assessor(reference, objective, train=train, rehearsal=_trials(rehearsal), device=device, rng=rng)
     assessment = assessor.assess_reference() if target is None else assessor.assess(target, sample)
     record = record_of(assessor, assessment, show_rows)
     return Report(
@@ -154,3 +158,11 @@ def audit(
         _record=record,
         _given=target,
     )
+
+
+def _trials(given: StressFindings | PathLike | None) -> Rehearsal | None:
+    if not isinstance(given, StressFindings):
+        return None if given is None else Rehearsal.read(given)
+    if given.rehearsal is None:
+        raise InputError("That stress test had too few rows to rehearse an audit. Run it on 100 or more.")
+    return given.rehearsal
