@@ -19,10 +19,14 @@ from estimation_choices import left_out
 
 from deadreckon.adaptation import SETTINGS, PrototypeRefinement
 from deadreckon.shift import Baseline, diagnosis_of
-from deadreckon.workflows.adapt._label_free import signs
+from deadreckon.workflows.adapt._label_free import _on_reference, signs
 
-SHIPPED = SETTINGS.least_shift, SETTINGS.least_kappa, SETTINGS.least_share, 0
-GRID = [SHIPPED, *product((0.5, 1, 1.5, 2, 2.5), (0, 0.5, 0.6, 0.7), (0, 0.2, 0.25, 0.3), (-1, 0))]
+SHIPPED = SETTINGS.least_shift, SETTINGS.least_kappa, SETTINGS.least_share, 0, -SETTINGS.most_cost
+GRID = [
+    SHIPPED,
+    *product((0.5, 1, 1.5, 2, 2.5), (0, 0.5, 0.6, 0.7), (0, 0.2, 0.25, 0.3), (-1, 0), [-SETTINGS.most_cost]),
+]
+CHECKS = ["shift", "kappa", "scarcest", "support", "rehearsed"]
 
 
 def records(folder: Path) -> Iterator[dict[str, Any]]:
@@ -32,22 +36,23 @@ def records(folder: Path) -> Iterator[dict[str, Any]]:
             continue
         if case.model != model:
             model, baseline = case.model, Baseline(case.reference, case.train)
+            rehearsed = _on_reference(baseline.observe(case.target))
         diagnosis = diagnosis_of(evidence := baseline.observe(case.target))
         row = {"folder": folder.name, "data_set": case.data_set, "gain": 0.0, "shift": 0.0}
         if diagnosis.kind in SHIFTED and "remainder" in diagnosis.tests:
             adapter = PrototypeRefinement().fit(baseline.near, evidence.near)
             row |= {"gain": gain(adapter.apply(case.truth), case.truth), "shift": diagnosis.tests["remainder"].effect}
-            row |= vars(signs(evidence, adapter))
+            row |= vars(signs(evidence, adapter)) | {"rehearsed": rehearsed}
         yield row
 
 
 def main() -> None:
     table = pd.DataFrame([row for folder in sys.argv[1:] for row in records(Path(folder))])
-    checked = table[["shift", "kappa", "scarcest", "support"]].to_numpy()
+    checked = table[CHECKS].to_numpy()
     gains = np.array([table.gain * (checked >= limits).all(axis=1) for limits in GRID])
     picks = left_out(table, -np.where(gains < 0, 10 * gains, gains))
     rules = {"left out": gains[picks, np.arange(len(table))], "shipped": gains[0], "unchecked": table.gain.to_numpy()}
-    for at, name in enumerate(("shift", "kappa", "scarcest", "support")):
+    for at, name in enumerate(CHECKS):
         rules[f"without {name}"] = table.gain.to_numpy() * np.delete(checked >= SHIPPED, at, axis=1).all(axis=1)
     for (rule, points), folder in product(rules.items(), table.folder.unique()):
         some = points[table.folder == folder]

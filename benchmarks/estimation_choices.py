@@ -22,7 +22,9 @@ from deadreckon.estimation._consulted import EstimatorResults, FittedEstimators
 from deadreckon.estimation._settings import SETTINGS
 from deadreckon.shift import _diagnosis, diagnosis_of
 
-RIVALS = ("doc", "atc", "cot", "prior_corrected")
+RIVALS = ("doc", "atc", "soft_transport", "prior_corrected", "agreement")
+WIDEST = 0.178
+"""The mean width on the first folder, beyond which a range is too vague to be chosen."""
 
 
 def records(folder: Path) -> Iterator[dict[str, Any]]:
@@ -44,7 +46,6 @@ def records(folder: Path) -> Iterator[dict[str, Any]]:
             "name": f"{model}/{case.name}",
             "kind": case.kind,
             "truth": float(np.mean(case.truth.predictions == case.truth.labels)),
-            "before": float(fitted.reference.right.mean()),
             "diagnosis": diagnosis.kind,
             "novel_share": diagnosis.novel_share.value if diagnosis.novel_share else 0.0,
             "remainder": diagnosis.tests["remainder"].effect if "remainder" in diagnosis.tests else 1.0,
@@ -69,17 +70,20 @@ def voting(table: pd.DataFrame, most_novel: float) -> np.ndarray:
 
 
 def values(table: pd.DataFrame, voters: Sequence[str], most_novel: float) -> np.ndarray:
-    return np.where(voting(table, most_novel), table[list(voters)].median(axis=1), table.value)
+    votes = table[list(voters)]
+    trimmed = (votes.sum(axis=1) - votes.max(axis=1) - votes.min(axis=1)) / (votes.count(axis=1) - 2)
+    combined = trimmed.where(votes.count(axis=1) > 2, votes.mean(axis=1))
+    return np.where(voting(table, most_novel), combined, table.value)
 
 
-def ends(table: pd.DataFrame, value: np.ndarray, per_term: Sequence[float], lean: float) -> np.ndarray:
-    """As ``method_error`` gives, with normal sampling noise."""
+def ends(table: pd.DataFrame, value: np.ndarray, rules: Sequence[tuple[Sequence[float], float]]) -> np.ndarray:
+    """(2, rules, targets) as ``method_error`` gives, with normal sampling noise."""
     votes, severity = table[list(SETTINGS.voters)], np.minimum(1, table.remainder)
     spread = votes.sub(votes.median(axis=1), axis=0).clip(-0.25, 0.25).std(axis=1, ddof=0) * np.minimum(1, 4 * severity)
-    reach = np.dot(per_term, [severity, spread, abs(value - table.before)])
-    noise = 1.645 * np.sqrt(value * (1 - value) / table.rows)
+    reach = np.dot([per_term for per_term, _ in rules], [severity, spread])
+    lean, noise = np.array([[lean] for _, lean in rules]), 1.645 * np.sqrt(value * (1 - value) / table.rows.to_numpy())
     own = np.clip([value - np.hypot(noise, reach * (1 + lean)), value + np.hypot(noise, reach * (1 - lean))], 0, 1)
-    return np.where(voting(table, _diagnosis.MOST_NOVEL), own, [table.low, table.high])
+    return np.where(voting(table, _diagnosis.MOST_NOVEL), own, np.array([table.low, table.high])[:, None])
 
 
 def show(title: str, table: pd.DataFrame, **figures: Any) -> None:
@@ -107,11 +111,12 @@ def main(table: pd.DataFrame) -> None:
     shipped = SETTINGS.error_per_term, SETTINGS.lean
     grid = [
         shipped,
-        *product(product((0, 0.02, 0.04, 0.06), np.arange(0, 1.7, 0.2), np.arange(0, 0.7, 0.1)), (0, 0.2, 0.4)),
+        *product(product((0, 0.02, 0.04, 0.06), np.arange(0, 1.7, 0.2)), (0, 0.2, 0.4)),
     ]
-    low, high = np.array([ends(table, value, *rule) for rule in grid]).swapaxes(0, 1)
+    low, high = ends(table, value, grid)
     beyond = np.maximum(0, np.maximum(low - truth, truth - high))
-    picks = left_out(table, high - low + 20 * beyond)  # Winkler's score of a 90% interval.
+    vague = (high - low)[:, table.folder == table.folder[0]].mean(axis=1, keepdims=True) > WIDEST
+    picks = left_out(table, high - low + 20 * beyond + vague)  # Winkler's score of a 90% interval.
     for title, chosen in (("Range as shipped", 0), ("Range chosen on the other data sets", picks)):
         show(title, table, held=beyond[chosen, every] == 0, width=(high - low)[chosen, every])
     print("The commonest choice:", grid[np.bincount(picks).argmax()])

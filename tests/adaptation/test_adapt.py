@@ -1,10 +1,12 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from synthetic import classifier, regressor, unlabelled
 
 import deadreckon as dr
+from deadreckon.workflows.adapt._labelled import LabelledPool, winner
 
 REFERENCE = classifier(600, gap=4)
 SHIFTED = classifier(600, seed=1, gap=4, offset=6.0)
@@ -142,3 +144,40 @@ def test_the_command_saves_an_adapter_for_later_data(cli, tmp_path, monkeypatch)
     (tmp_path / "sheet.csv").write_text("\n".join([header, *filled]))
     taught = json.loads(cli("adapt", "reference.npz", "target.npz", "--labels", "sheet.csv", "--json").out)
     assert taught["trials"][taught["method"]] > taught["trials"]["none"] + 0.1
+
+
+def test_thirty_labels_give_a_gain_whose_interval_holds():
+    target = classifier(600, seed=1, gap=4, offset=8.0, priors=[0.1, 0.45, 0.4, 0.05])
+    report, held = dr.audit(REFERENCE, unlabelled(target)), []
+    for seed in range(6):
+        plan = report.plan_labels(budget=30, rng=seed)
+        result = dr.adapt(REFERENCE, target, sample=plan.complete(target.labels[plan.rows]))
+        gain = result.measured["after"].value - result.measured["before"].value
+        assert gain > 0.2 and "Gain" in str(result)
+        held.append(result.gain.low <= gain <= result.gain.high)
+    assert sum(held) >= 5
+
+
+@pytest.mark.parametrize(("fixed", "broken", "method"), [(1, 0, "pooled"), (0, 2, "none"), (2, 3, "pooled")])
+def test_the_unchanged_model_needs_a_lead_to_veto_and_a_rival_a_clear_one(fixed, broken, method):
+    position, pool = np.arange(30), LabelledPool(REFERENCE, SHIFTED, np.full(30, 1 / 30), None)
+    hits = {"none": position >= fixed, "pooled": position < 30 - broken}
+    assert winner(pool, hits | {"lucky": hits["pooled"] | (position == 29)}, "pooled")[0] == method
+
+
+def test_teaching_rows_cover_the_clusters_and_measure_nothing(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    target = classifier(600, seed=1, gap=8, offset=8.0)
+    assert sorted(target.labels[dr.plan_teaching(REFERENCE, unlabelled(target), budget=4).rows]) == [0, 1, 2, 3]
+    doubtful = dr.plan_teaching(REFERENCE, unlabelled(SHIFTED), budget=10, method="lada").rows
+    assert accuracy(SHIFTED.take(doubtful)) < accuracy(SHIFTED) - 0.1
+    dr.write(REFERENCE, "reference.npz")
+    dr.write(unlabelled(SHIFTED), "target.npz")
+    assert cli("label", "reference.npz", "target.npz", "--teach", "--out", "sheet.csv").code == 0
+    sheet = pd.read_csv("sheet.csv")
+    sheet.assign(label=SHIFTED.label_names[sheet.row]).to_csv("sheet.csv", index=False)
+    run = cli("adapt", "reference.npz", "target.npz", "--teaching", "sheet.csv", "--json")
+    assert run.code == 0, run.err
+    taught = json.loads(run.out)
+    assert taught["method"] != "none" and taught["gain"] is None
+    assert cli("audit", "reference.npz", "target.npz", "--labels", "sheet.csv").code == 2

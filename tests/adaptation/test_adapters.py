@@ -50,7 +50,7 @@ def test_contract(method, tmp_path):
     assert np.array_equal(ad.Adapter.load(tmp_path / "a.adapter").predict(later), probs)
 
 
-@EVERY
+@pytest.mark.parametrize("method", [m for m in METHODS if m.name != "pooled"], ids=lambda method: method.name)
 def test_files_of_the_first_release_still_load(method):
     answers = json.loads((FIXTURES / "answers.json").read_text())
     x = np.array(answers["x"])

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from synthetic import classifier, regressor, unlabelled
@@ -15,7 +17,12 @@ def width(interval):
 
 @pytest.mark.parametrize(
     ("change", "voter"),
-    [({}, "doc"), ({"priors": SKEW}, "prior_corrected"), ({"novel": 0.25}, "novel_as_errors"), ({"offset": 2}, "cot")],
+    [
+        ({}, "doc"),
+        ({"priors": SKEW}, "prior_corrected"),
+        ({"novel": 0.25}, "novel_as_errors"),
+        ({"offset": 2}, "clusters"),
+    ],
 )
 def test_the_diagnosis_picks_the_estimators_and_the_ranges_hold(change, voter):
     target = classifier(1500, seed=1, gap=3, **change)
@@ -69,3 +76,28 @@ def test_regression(offset):
     estimate, truth = dr.estimation.estimate(regressor(1500), unlabelled(target)), dr.metrics.measure(target)
     assert estimate["mae"].value == pytest.approx(truth["mae"].value, rel=0.12)
     assert estimate["rmse"].low < truth["rmse"].value < estimate["rmse"].high
+
+
+def test_a_rehearsal_moves_the_vote_and_widens_the_range(tmp_path):
+    target = unlabelled(classifier(600, seed=1, gap=3, offset=4))
+    usual = dr.audit(REFERENCE, target).estimate
+    best = min(usual.weights, key=usual.methods.__getitem__)
+    trial = {"kind": "covariate", "truth": 0.4, "estimate": 0.8, "methods": {best: 0.4}}
+    saved = {"metric": "accuracy", "classes": REFERENCE.classes, "trials": [trial] * 5}
+    (tmp_path / "report.json").write_text(json.dumps({"rehearsal": saved}))
+    rehearsed = dr.audit(REFERENCE, target, rehearsal=tmp_path).estimate
+    assert rehearsed.weights[best] > 0.9 and usual.weights[best] == 0
+    assert rehearsed.headline.low <= rehearsed.headline.value - 0.4 < usual.headline.low
+    with pytest.raises(dr.InputError, match="other classes"):
+        dr.audit(classifier(300, 3), classifier(300, 3, seed=1), rehearsal=tmp_path)
+
+
+def test_a_regressor_that_stops_at_the_edge_of_its_training_data():
+    def rows(seed, low):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform([low, 0], [low + 1, 1], (600, 2))
+        return dr.Outputs(predictions=np.minimum(x[:, 0], 1), labels=x[:, 0] + 0.1 * rng.normal(size=600), features=x)
+
+    target = rows(1, 0.6)
+    estimate = dr.estimation.estimate(rows(0, 0), unlabelled(target))["mae"]
+    assert estimate.value > 0.1 and estimate.low < dr.metrics.measure(target)["mae"].value < estimate.high

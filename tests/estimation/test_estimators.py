@@ -10,7 +10,9 @@ from deadreckon.estimation._expected import expected_auroc
 from deadreckon.estimation._methods import METHODS
 
 E = dr.estimation
-CLASSES = [getattr(E, m.entry) for m in METHODS if m.name not in ("default", "direct_loss")]
+CLASSES = [
+    getattr(E, m.entry) for m in METHODS if m.name not in ("default", "direct_loss") and m.entry != "AnswerConfidence"
+]
 EVERY = pytest.mark.parametrize("method", CLASSES)
 SKEW = [0.7, 0.1, 0.1, 0.1]
 
@@ -115,8 +117,8 @@ def test_mano_scores_uniform_and_one_hot_rows():
     fitted = E.MaNo().fit(dr.Outputs(logits=40 * np.eye(4), labels=[0, 1, 2, 3]))
     assert fitted.score(dr.Outputs(logits=np.zeros((2, 4)))) == pytest.approx(1 / 4)
     assert fitted.score(dr.Outputs(logits=40 * np.eye(4))) == pytest.approx(4**-0.25)
-    mild = dr.Outputs(logits=[[1, -1]], labels=[0])
-    assert E.MaNo().fit(mild).score(mild) == pytest.approx((((5 / 6) ** 4 + (1 / 6) ** 4) / 2) ** 0.25)
+    mild = dr.Outputs(logits=[[1, 0, -1]], labels=[0])
+    assert E.MaNo().fit(mild).score(mild) == pytest.approx(((5**4 + 2**4 + 1) / 8**4 / 3) ** 0.25)
 
 
 def test_prior_correction_follows_a_hard_class_where_transport_cannot():
@@ -135,7 +137,7 @@ def test_ensemble_agreement_counts_pairs():
     assert E.EnsembleAgreement().fit(reference).estimate(target) == pytest.approx((1 + 1 / 3) / 2)
 
 
-@pytest.mark.parametrize("method", [E.ClusterAgreement, E.NeighbourAgreement])
+@pytest.mark.parametrize("method", [E.ClusterAgreement, E.NeighbourAgreement, E.NearestAgreement, E.LinearAgreement])
 def test_structure_finds_confident_errors(method):
     reference, target = classifier(800, gap=6), classifier(800, seed=1, gap=6)
     broken = target.replace(logits=np.where(np.arange(800)[:, None] % 4, target.logits, np.roll(target.logits, 1, 1)))
@@ -154,3 +156,12 @@ def test_direct_loss_follows_the_noise():
 def test_expected_auroc_is_the_usual_one_when_labels_are_certain():
     scores, labels = np.array([1, 2, 2, 3, 4.0]), np.array([0, 1, 0, 0, 1.0])
     assert expected_auroc(scores, labels[None])[0] == pytest.approx(dr.metrics.auroc(labels == 1, scores))
+
+
+def test_mano_falls_with_the_confidence_of_two_classes():
+    rng = np.random.default_rng(0)
+    odds = rng.normal(0, 8, 2000)
+    reference = dr.Outputs(logits=odds, labels=(odds + rng.logistic(size=2000) > 0).astype(int))
+    fitted = E.MaNo().fit(reference)
+    assert fitted.estimate(dr.Outputs(logits=odds / 3)) < fitted.accuracy_ - 0.05
+    assert fitted.score(dr.Outputs(logits=odds / 3)) < fitted.score(reference)

@@ -34,7 +34,14 @@ def test_odd_rows_that_the_model_gets_right(field):
         )
     )
     assert estimate.diagnosis.kind == "novel"
-    assert estimate.weights["novel_as_errors"] == (1 if field == "embeddings" else 0.5)
+
+
+def test_a_large_share_of_odd_rows_is_not_a_new_class():
+    target = classifier(1000, seed=1)
+    points = target.embeddings.copy()
+    points[:430, -1] += 8
+    estimate = estimated(classifier(1000), target.replace(embeddings=points))
+    assert estimate.diagnosis.kind == "covariate" and estimate["accuracy"].value > accuracy(target) - 0.15
 
 
 def test_inputs_that_move_along_a_weak_models_score():
@@ -61,4 +68,4 @@ def test_transport_has_no_vote_on_a_threshold_of_the_models_own():
     odds = np.random.default_rng(0).normal(0, [[3], [1.5]], (2, 1500))
     reference, target = (calibrated(side, seed, predictions=(side > 2.5) * 1) for seed, side in enumerate(odds))
     estimate = estimated(reference, target)
-    assert "doc" in estimate.weights and "threshold" in estimate.skipped["cot"]
+    assert "cot" not in estimate.weights

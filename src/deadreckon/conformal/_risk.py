@@ -74,9 +74,15 @@ def learn_then_test(accepted: Array, mistakes: Array, max_risk: float, tail: flo
     # With few rows only the full set has a chance, and it gets the whole of the tail.
     counts = np.linspace(1.5 * fewest, rows, STARTS + 1)[:-1] if rows > 2 * fewest else np.array([rows])
     starts = np.unique(np.searchsorted(accepted, counts))
-    failures = np.flatnonzero(binomial_upper(mistakes, accepted, tail / len(starts)) > max_risk)
-    stops = np.append(failures, len(accepted))[np.searchsorted(failures, starts)]
-    return int(np.max(stops[stops > starts] - 1, initial=-1))
+    best, shares = -1, 0
+    for start, end in zip(starts.tolist(), [*starts[1:].tolist(), len(accepted)], strict=True):
+        shares += 1
+        bounds = binomial_upper(mistakes[start:end], accepted[start:end], tail * shares / len(starts))
+        passed = int(np.append(bounds > max_risk, True).argmax())
+        best = start + passed - 1 if passed else best
+        # A walk that reaches the next start hands its share of the tail on: the fallback procedure of Wiens 2003.
+        shares = shares if start + passed == end else 0
+    return best
 
 
 def _sgr(accepted: Array, mistakes: Array, max_risk: float, tail: float) -> int:

@@ -32,10 +32,10 @@ REASONS = {
     "would mistake the new mix for errors.",
     "novel": "If the unfamiliar rows are of a new class, they are all errors. If they are odd rows of known classes, "
     "the model's confidence is the better guide. Only labels tell which, so the range covers both.",
-    "covariate": "The inputs changed, and then no one estimator can be trusted. This is the median of several that "
+    "covariate": "The inputs changed, and then no one estimator can be trusted. This is a trimmed mean of several that "
     "fail in different ways; those that read confidence alone tend to run high.",
-    "mixed": "Both the inputs and the mix of classes changed, and no one estimator allows for both. This is the "
-    "median of several that fail in different ways.",
+    "mixed": "Both the inputs and the mix of classes changed, and no one estimator allows for both. This is a "
+    "trimmed mean of several that fail in different ways.",
 }
 REHEARSED = " Each is weighted by its record in the stress test of this model."
 SCORES_ALONE = (
@@ -59,8 +59,10 @@ class ClassifierEstimator:
         """Without ``details``, only the objective's metrics are worked out, by only the estimators that they need."""
         results = EstimatorResults(self.fitted, diagnosis)
         votes = results.ask(*VOTERS[diagnosis.kind])
+        if "cot" in results.skipped:
+            votes |= results.ask("soft_transport")
         rehearsal = self.rehearsal if diagnosis.kind in ("covariate", "mixed") else None
-        weights = median_weights(votes, rehearsal.trust(votes) if rehearsal else dict.fromkeys(votes, 1.0))
+        weights = trimmed_weights(votes, rehearsal.trust(votes) if rehearsal else dict.fromkeys(votes, 1.0))
         value = sum(weights[name] * votes[name] for name in votes)
         reach = method_error(results, votes, value)
         # A rehearsal can show that the usual range is too narrow for this model, but never that it is too wide.
@@ -113,9 +115,10 @@ class ClassifierEstimator:
         return probs if kind == "none" else corrected(probs, evidence.priors.weights)
 
 
-def median_weights(votes: Mapping[str, float], trust: Mapping[str, float]) -> dict[str, float]:
-    """The weights that give the weighted median: all on the middle vote, or half on each of the middle two."""
+def trimmed_weights(votes: Mapping[str, float], trust: Mapping[str, float]) -> dict[str, float]:
+    """The weights of a trimmed mean. Under equal trust it leaves out the highest and the lowest of three or more."""
     ranked = sorted(votes, key=votes.__getitem__)
-    shares = np.cumsum([trust[name] for name in ranked]) / sum(trust.values())
-    middle = [ranked[at] for at in np.searchsorted(shares, [0.5 - 1e-9, 0.5 + 1e-9])]
-    return {name: middle.count(name) / 2 for name in votes}
+    trimmed = 1 / len(ranked) if len(ranked) > 2 else 0.0
+    edges = np.cumsum([0.0, *(trust[name] for name in ranked)]) / sum(trust.values())
+    kept = np.diff(np.clip(edges, trimmed, 1 - trimmed)).round(12)
+    return {name: float(kept[ranked.index(name)] / kept.sum()) for name in votes}

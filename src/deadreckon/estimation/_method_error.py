@@ -23,7 +23,7 @@ def method_error(results: EstimatorResults, votes: Mapping[str, float], value: f
         return _label(results, value, abs(value - reweighted) + 0.15 * abs(change))
     if kind == "novel":
         return _novel(results, value, reweighted)
-    terms = error_terms(results.diagnosis, votes, change)
+    terms = error_terms(results.diagnosis, votes)
     reach = float(np.dot(SETTINGS.error_per_term, terms))
     below, above = reach * (1 + SETTINGS.lean), reach * (1 - SETTINGS.lean)
     if results.evidence.field == "scores":
@@ -34,13 +34,13 @@ def method_error(results: EstimatorResults, votes: Mapping[str, float], value: f
     return below, above
 
 
-def error_terms(diagnosis: Diagnosis, votes: Mapping[str, float], change: float) -> Array:
+def error_terms(diagnosis: Diagnosis, votes: Mapping[str, float]) -> Array:
     remainder = diagnosis.tests.get("remainder")
     severity = 1.0 if remainder is None else min(1.0, remainder.effect)
     figures = np.array(list(votes.values()))
     # One wild vote should widen the range only so far.
     spread = np.clip(figures - np.median(figures), -0.25, 0.25).std()
-    return np.array([severity, spread * min(1.0, 4 * severity), abs(change)])
+    return np.array([severity, spread * min(1.0, 4 * severity)])
 
 
 def only_decisions(outputs: Outputs) -> bool:

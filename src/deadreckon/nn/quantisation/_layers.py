@@ -18,12 +18,12 @@ class Bits:
     activations: int | None
 
 
-def rounded(values: Tensor, bits: int | None, largest: Tensor | None = None) -> Tensor:
-    """Symmetric rounding to the nearest level, by default with one scale for each row. Gradients pass through."""
+def rounded(values: Tensor, bits: int | None) -> Tensor:
+    """Symmetric rounding to the nearest level, with one scale for each row. Gradients pass through."""
     if bits is None:
         return values
     top = 2 ** (bits - 1) - 1
-    scale = (values.detach().abs().amax(-1, keepdim=True) if largest is None else largest).clamp(min=1e-12) / top
+    scale = values.detach().abs().amax(-1, keepdim=True).clamp(min=1e-12) / top
     nearest = (values.detach() / scale).round().clamp(-top, top) * scale
     return nearest + (values - values.detach())
 
@@ -56,7 +56,7 @@ class Nearest(nn.Module):
 
 
 class OutlierSuppression(Nearest):
-    """Outlier Suppression+, with one fixed scale for all activations.
+    """Outlier Suppression+, with one scale for each token.
 
     This variant shifts and scales each linear layer's own input instead of folding that into the norm before it. The
     values are the same and the residual path needs no repair, but queries and keys are judged apart.
@@ -64,7 +64,6 @@ class OutlierSuppression(Nearest):
 
     shift: Tensor
     scale: Tensor
-    largest: Tensor
 
     def _prepare(self, weight: Tensor, inputs: Tensor | None) -> Tensor:
         assert inputs is not None
@@ -75,21 +74,18 @@ class OutlierSuppression(Nearest):
 
         def error(threshold: Tensor) -> float:
             scale = (ranges / threshold).clamp(min=1)
-            result = (
-                rounded(rows / scale, self.bits.activations, threshold) @ rounded(outputs * scale, self.bits.weights).T
-            )
+            result = rounded(rows / scale, self.bits.activations) @ rounded(outputs * scale, self.bits.weights).T
             return float((result - exact).square().sum())
 
         widest = max(float(ranges.max()), 1e-12)
         threshold = min(torch.linspace(widest, min(1.0, widest / THRESHOLDS), THRESHOLDS).to(weight), key=error)
         self.register_buffer("shift", shift)
         self.register_buffer("scale", (ranges / threshold).clamp(min=1))
-        self.register_buffer("largest", threshold.clone())
         self.bias = weight @ shift + (0 if self.bias is None else self.bias)
         return rounded(weight * self.scale, self.bits.weights)
 
     def _activations(self, inputs: Tensor) -> Tensor:
-        return rounded((inputs - self.shift) / self.scale, self.bits.activations, self.largest)
+        return rounded((inputs - self.shift) / self.scale, self.bits.activations)
 
 
 class RotatedSmooth(Nearest):

@@ -82,6 +82,8 @@ def _for_inputs(diagnosis: Diagnosis) -> Choice:
         return _alone(f"Finding {len(reference.classes):,} classes in the target needs {needed:,} rows.")
     if (remainder := diagnosis.tests.get("remainder")) is None or remainder.effect < SETTINGS.least_shift:
         return _alone("The shift is mild, and moving the classes would risk more than it could win.")
+    if (rehearsed := _on_reference(evidence)) < -SETTINGS.most_cost:
+        return _alone(f"On the reference, refinement {_moves(rehearsed)}, so its clusters are not the classes.")
     progress.step("Refining the prototypes")
     adapter = PrototypeRefinement().fit(reference, target)
     found = signs(evidence, adapter)
@@ -96,6 +98,15 @@ def _for_inputs(diagnosis: Diagnosis) -> Choice:
         return _alone("The nearest reference rows back the refined predictions no more than the model's own.")
     reason = "The classes form clusters, none of them is rare, and the nearest reference rows back the change."
     return Choice("prototypes", adapter, (reason,))
+
+
+def _on_reference(evidence: Evidence) -> float:
+    """What refinement gains where the labels are known. The two halves of the reference teach and judge."""
+    progress.step("Rehearsing prototype refinement on the reference")
+    reference = evidence.baseline.near
+    teacher, trial = reference.take(slice(0, None, 2)), reference.take(slice(1, None, 2))
+    refined = PrototypeRefinement().fit(teacher, trial._evolve(labels=None, _outside=None)).apply(trial)
+    return float(np.mean(refined.predictions == trial.labels) - np.mean(trial.predictions == trial.labels))
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from deadreckon.workflows.guard._thresholds import (
 TEMPERATURE_SHARE, TEMPERATURE_ROWS = 0.25, 2_000
 SOFTEST = 1e-4
 CAUTION = 0.5
-"""How far from the estimated accuracy towards the low end of its range the sets are sized."""
+"""How far from the estimate towards the bad end of its range the sets and intervals are sized."""
 PRIOR_LABELS = 100
 """The label-free threshold counts for this many labels, unless they refute it."""
 MARGIN = 0.25

@@ -4,6 +4,7 @@ import numpy as np
 
 from deadreckon._numerics.quantile import effective_size, weighted_quantile
 from deadreckon.conformal import Band
+from deadreckon.workflows.guard._fit_classifier import CAUTION
 from deadreckon.workflows.guard._rules import Fit, RegressorRule
 from deadreckon.workflows.guard._setting import Setting, falls_short
 from deadreckon.workflows.guard._thresholds import covering, effective_rows
@@ -27,12 +28,14 @@ def fit_regressor(setting: Setting) -> Fit[RegressorRule]:
 
 
 def _widened(band: Band, threshold: float, setting: Setting) -> float:
-    """The threshold at which the mean width has grown as much as the error is thought to have. It never shrinks."""
+    """The threshold at which the mean width has grown as much as the error may have. It never shrinks."""
     assert setting.performance is not None
     reference, near = setting.evidence.baseline.reference, setting.evidence.near
     before = np.abs(reference._require("labels") - reference.predictions).mean()
     if not np.isfinite(threshold) or before == 0:
         return threshold
     usual, now = (np.diff(band.ends(rows, threshold), axis=0).mean() for rows in (reference, near))
-    missing = usual * setting.performance.value / before - now
+    value, high = setting.performance.value, setting.performance.high
+    error = value * (high / value) ** CAUTION if 0 < value < high < np.inf else value
+    missing = usual * error / before - now
     return threshold + max(0.0, float(missing / 2 / band.scale(near).mean()))
