@@ -28,7 +28,7 @@ WIDEST = 0.178
 
 
 def records(folder: Path) -> Iterator[dict[str, Any]]:
-    """Each target's estimate with no limit on the novel share, and every vote that it would get as a covariate shift."""
+    """Each target's estimate with no limit on the novel share, and its votes as a covariate shift."""
     model = None
     for case in cases(folder):
         if case.model != model:
@@ -56,7 +56,7 @@ def records(folder: Path) -> Iterator[dict[str, Any]]:
 
 
 def left_out(table: pd.DataFrame, losses: np.ndarray) -> np.ndarray:
-    """For each target, the candidate with the least loss on the other data sets. ``losses`` is (candidates, targets)."""
+    """For each target, the candidate that loses least on the other data sets. ``losses`` is (candidates, targets)."""
     weighted, picks = losses / table.groupby("folder").folder.transform("size").to_numpy(), np.zeros(len(table), int)
     for name in table.data_set.unique():
         out = (table.data_set == name).to_numpy()

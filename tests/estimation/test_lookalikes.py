@@ -26,7 +26,7 @@ def calibrated(odds, seed, **fields):
 def test_odd_rows_that_the_model_gets_right(field):
     reference, target = classifier(1000), classifier(1000, seed=1)
     points = target.embeddings.copy()
-    points[:250, -1] += 8
+    points[:200, -1] += 8
     estimate = estimated(
         *(
             dr.Outputs(logits=side.logits, labels=side.labels, **{field: values})

@@ -111,7 +111,7 @@ class ClassifierEstimator:
         probs = evidence.probs[: len(evidence.near)]
         if kind in ("covariate", "mixed"):
             pulled = balanced(results.near.probs, self.fitted.reference.priors, len(self.baseline.reference))
-            return (pulled + results.opinions.smoothed) / 2 if "neighbours" in results.values else pulled
+            return (pulled + results.opinions.clusters) / 2 if "clusters" in results.values else pulled
         return probs if kind == "none" else corrected(probs, evidence.priors.weights)
 
 
