@@ -68,3 +68,17 @@ def test_bad_input_on_a_worker_is_one_message(client, log, cli):
 
 def test_workers_start_a_cluster_of_their_own(log):
     assert dr.monitor(REFERENCE, log, rows=500, workers=2).windows == dr.monitor(REFERENCE, log, rows=500).windows
+
+
+def test_a_scheduler_without_workers_says_so():
+    import distributed
+
+    from deadreckon._base.cluster import mapper
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False, "protocol": "tcp"}
+    with (
+        distributed.LocalCluster(n_workers=0, **options) as cluster,
+        pytest.warns(match="has no workers"),
+        mapper(cluster.scheduler_address),
+    ):
+        pass

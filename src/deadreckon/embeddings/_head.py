@@ -31,7 +31,7 @@ from deadreckon.embeddings._stored import Stored
 from deadreckon.outputs import Outputs
 
 MARGIN, BATCH, EPOCHS, RATE = 0.1, 256, 50, 2e-3
-FEWEST_ROWS, ANCHORS, NEIGHBOURS = 20, 5000, 10
+FEWEST_ROWS, ANCHORS, NEIGHBOURS, FOLDS = 20, 5000, 10, 5
 
 
 @saveable("embeddings.head")
@@ -74,9 +74,14 @@ class UncertaintyHead(Stored):
         self.scale_ = math.sqrt(x.var(axis=0, dtype=np.float64).mean()) or 1.0
         self.layers_ = _train(self._inputs(x), targets, self.hidden, rng)
         kept = x[some_rows(len(x), ANCHORS, rng)]
-        self.anchors_ = unit_rows(group_centres(unit_rows(kept))).astype(np.float32) if self.distance else None
         self.neighbours_ = 1
-        self.standards_ = [centre_and_spread(part) for part in self._parts(kept)]
+        # A row lies nearer to a centre that it is part of, so the usual distance is taken from other rows' centres.
+        folds, parts = np.arange(len(kept)) % FOLDS, []
+        for fold in range(FOLDS):
+            self.anchors_ = self._centres(kept[folds != fold])
+            parts.append(self._parts(kept[folds == fold]))
+        self.standards_ = [centre_and_spread(np.concatenate(part)) for part in zip(*parts, strict=True)]
+        self.anchors_ = self._centres(kept)
         return self
 
     def predict(self, embeddings: Any) -> Array:
@@ -87,6 +92,9 @@ class UncertaintyHead(Stored):
             for part, (centre, spread) in zip(self._parts(x[block]), self.standards_, strict=True):
                 result[block] += (part - centre) / spread / len(self.standards_)
         return result
+
+    def _centres(self, x: Array) -> Array | None:
+        return unit_rows(group_centres(unit_rows(x))).astype(np.float32) if self.distance else None
 
     def _inputs(self, x: Array) -> Array:
         return ((x - self.centre_) / self.scale_).astype(np.float32)

@@ -82,7 +82,9 @@ def load(path: PathLike, fresh: Ledger, no_rows: Outputs) -> Ledger:
     windows = {}
     for number, saved in state.windows.items():
         named = tuple(_rows(rows, no_rows) for rows in saved["named"])
-        windows[number] = Tally(**saved | {"sample": _rows(saved["sample"], no_rows), "named": named})
+        windows[number] = Tally(
+            _rows(saved["sample"], no_rows), saved["cut"], saved["counts"], named, saved["unreadable"]
+        )
     return replace(
         fresh,
         calendar=state.calendar,
@@ -113,7 +115,7 @@ def _plain(rows: Rows) -> dict[str, Any]:
 
 
 def _rows(saved: dict[str, Any], no_rows: Outputs) -> Rows:
-    return Rows(**saved | {"outputs": no_rows._evolve(**saved["outputs"] or {})})
+    return Rows(no_rows._evolve(**saved["outputs"] or {}), saved["places"], saved["keys"], saved["content"])
 
 
 def _counts_serve(saved: Objective | None, objective: Objective) -> bool:
