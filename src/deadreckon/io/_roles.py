@@ -104,7 +104,9 @@ def label_column(header: Sequence[str], options: Options) -> str | None:
 def roles_of(header: Sequence[str], options: Options, model: ModelColumns) -> Roles:
     """One set of options serves labelled and unlabelled files, so label, time and ignored columns may be absent."""
     roles, present = Roles(score_kind=model.kind), set(header)
-    roles.scores = {name: column if column in present else _as_before(column, header) for name, column in model.scores.items()}
+    roles.scores = {
+        name: column if column in present else _as_before(column, header) for name, column in model.scores.items()
+    }
     ignored = {name if name in present else find_column(name, header) for name in (*options.ignore, *model.spare)}
     kept = [column for column in header if column not in ignored]
     named = {

@@ -18,7 +18,9 @@ def check_spelling(header: list[str], options: Options, source: object) -> None:
             warn(f"{source}: there is no column {name!r} for --{flag}. Is it {near[0]!r}?")
 
 
-def reading(roles: Roles, model: ModelColumns, classes: Sequence[str] | None, features: Sequence[str], listed: bool) -> str:
+def reading(
+    roles: Roles, model: ModelColumns, classes: Sequence[str] | None, features: Sequence[str], listed: bool
+) -> str:
     """One sentence on what was taken for what. ``listed`` says that a lone score column holds lists."""
     parts = [f"{roles.fields['labels']!r} as labels" if "labels" in roles.fields else "no labels"]
     scores = listing(roles.scores.values(), 3)

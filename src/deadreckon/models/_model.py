@@ -77,6 +77,7 @@ def _named(
     outputs = collect_named(job, some, None, path, None, rng).outputs
     positions = outputs._require("ids").astype(int)
     outputs = outputs.replace(ids=rows.ids[positions])
+    job = replace(job, output="logits" if outputs.classes else "predictions")  # For a model with one output.
     linear = None if path is None else load_object(path, Head).linear
 
     def assembled(found: dict[str, Array], **more: Any) -> Outputs:
