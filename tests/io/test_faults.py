@@ -15,8 +15,7 @@ import pytest
 
 import deadreckon as dr
 from deadreckon._base import limits
-from deadreckon.io import shards
-from deadreckon.io._atomic import atomic, refuse_overwrite
+from deadreckon.io import atomic, refuse_overwrite, shards
 
 FORMATS = ["npz", "safetensors", "csv", "parquet", "jsonl", "xlsx"]
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's resource limits and signals")

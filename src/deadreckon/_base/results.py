@@ -41,3 +41,8 @@ def plain(value: Any) -> Any:
 
 def to_json(value: Any) -> str:
     return json.dumps(plain(value), indent=2, allow_nan=False)
+
+
+def document(record: Any) -> dict[str, Any]:
+    """A result's record as its JSON."""
+    return {"format_version": FORMAT_VERSION, **plain(record)}

@@ -21,7 +21,7 @@ def covariance(residuals: Array, shrinkage: float | None = None) -> Array:
 def axes_of(matrix: Array) -> tuple[Array, Array]:
     """Eigenvalues, largest first and floored at a millionth of their mean, and eigenvectors as columns."""
     values, vectors = np.linalg.eigh(matrix)
-    return np.maximum(values[::-1], 1e-6 * values.mean() if values.mean() > 0 else 1.0), vectors[:, ::-1]
+    return np.maximum(values[::-1], 1e-6 * values.mean() if values.mean() > 1e-24 else 1.0), vectors[:, ::-1]
 
 
 def whitening(matrix: Array) -> Array:

@@ -8,7 +8,7 @@ from deadreckon._base.errors import InputError, naming
 from deadreckon._base.progress import track
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.head import check_classes, fit_head, losses, with_constant
-from deadreckon.outputs import Outputs, Space, align, resolve_labels
+from deadreckon.outputs import Outputs, Space, align, resolve_labels, task_of
 
 PENALTIES = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
 """For rows whose mean squared length is one."""
@@ -64,7 +64,7 @@ class Problem:
             if not known.all():
                 raise InputError(queries._about("For regression, each query needs its true value as a label."))
             return queries._require("labels")[:, None] - self.offset
-        guess = self.predictions(queries) if queries.task == "embedding" else queries.predictions
+        guess = queries.predictions if task_of(queries).predicts else self.predictions(queries)
         return _one_hot(
             guess if queries.labels is None else np.where(known, queries.labels, guess), self.theta.shape[1]
         )
@@ -72,10 +72,12 @@ class Problem:
 
 def paired(train: Outputs, queries: Outputs) -> tuple[Outputs, Outputs]:
     """Both sides on the same columns. Where only one has the model's outputs, it says what the other's labels mean."""
-    if train.task == "embedding" != queries.task:
+    for side in (train, queries):
+        side._require_task("Attribution", "classification", "regression", "embedding")
+    if task_of(queries).predicts and not task_of(train).predicts:
         train = _labelled_like(train, queries)
-    elif queries.task == "embedding" != train.task:
-        if train.task == "regression":
+    elif task_of(train).predicts and not task_of(queries).predicts:
+        if not task_of(train).has_classes:
             raise InputError(queries._about("For regression, the queries need the model's predictions. Add them."))
         queries = _labelled_like(queries, train)
     return train, align(queries, train)
@@ -85,7 +87,7 @@ def _labelled_like(bare: Outputs, modelled: Outputs) -> Outputs:
     if bare.labels is None:
         return bare
     with naming(bare.source or "The rows without scores"):
-        if modelled.task == "classification":
+        if task_of(modelled).has_classes:
             names = np.where((bare.labels == -1) & (bare.label_names == ""), "-1", bare.label_names)
             labels, outside = resolve_labels(names, modelled.classes)
             return bare._evolve(classes=modelled.classes, labels=labels, _outside=outside)
@@ -99,7 +101,7 @@ def _labelled_like(bare: Outputs, modelled: Outputs) -> Outputs:
 
 def has_label(outputs: Outputs) -> Array:
     """Which rows have an outcome, or a class that the model knows."""
-    return outputs.labelled if outputs.task == "regression" or outputs.labels is None else outputs.labels >= 0
+    return outputs.labelled if not task_of(outputs).has_classes or outputs.labels is None else outputs.labels >= 0
 
 
 def _one_hot(labels: Array, classes: int) -> Array:
@@ -118,7 +120,7 @@ def _targets(train: Outputs) -> tuple[Array, Array, float]:
     labels = train._require("labels")[rows]
     if (labels == labels[0]).all():
         raise InputError(train._about("Every training row has the same label, so there is nothing to learn."))
-    if train.task == "regression":
+    if not task_of(train).has_classes:
         return rows, labels[:, None].astype(np.float64) - labels.mean(), float(labels.mean())
     check_classes(labels)
     return rows, _one_hot(labels, len(train.classes)), 0.0

@@ -9,6 +9,7 @@ from deadreckon.calibration._calibrator import Calibrator, held_out_losses
 from deadreckon.calibration._one_against_rest import Isotonic, Platt
 from deadreckon.calibration._scaling import BiasCorrectedTemperature, Vector
 from deadreckon.calibration._temperature import Temperature
+from deadreckon.sampling import deal
 
 FOLDS = 5
 ROWS_PER_CLASS = 30
@@ -37,7 +38,7 @@ class CrossValidated(Calibrator):
         self.name_, self.losses_ = names[0], {"none": float(held_out_losses(softmax(logits), labels).mean())}
         if len(labels) >= FOLDS:
             folds = np.empty(len(labels), int)
-            dealt = np.random.default_rng(self.rng).permutation(len(labels)) % FOLDS
+            dealt = deal(len(labels), FOLDS, rng=np.random.default_rng(self.rng))
             folds[np.argsort(log_odds(logits, labels), kind="stable")] = dealt
             losses = {name: _held_out(CANDIDATES[name], logits, labels, folds) for name in names}
             self.losses_ |= {name: float(rows.mean()) for name, rows in losses.items()}

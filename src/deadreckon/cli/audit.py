@@ -8,7 +8,7 @@ import typer
 from deadreckon._base.errors import InputError
 from deadreckon.cli._gates import enforce, gates_of, watching
 from deadreckon.cli._objective import named_numbers, objective_options
-from deadreckon.cli._options import Json, OutFolder, Reference, Seed, Sheet, Train
+from deadreckon.cli._options import Json, OutFolder, Reference, Seed, Sheet, ShowRows, Train
 from deadreckon.cli._output import check_folder, deliver
 from deadreckon.cli._run import showing_progress
 from deadreckon.cli._table import table_options
@@ -35,9 +35,7 @@ def command(
         list[str] | None,
         typer.Option(metavar="NAME=SHARE", help="Find the threshold for a precision, recall or share flagged."),
     ] = None,
-    show_rows: Annotated[
-        bool, typer.Option("--show-rows", help="Put a few rows' texts or images in the report.")
-    ] = False,
+    show_rows: ShowRows = False,
     rehearsal: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A saved `deadreckon stress` of this model.")
     ] = None,

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from deadreckon._base.errors import InputError
-from deadreckon.cli._options import Json, OutFile, OutFolder, Reference, Seed
+from deadreckon.cli._options import Json, OutFile, OutFolder, Reference, Seed, ShowRows
 from deadreckon.cli._output import check_folder, deliver, present
 from deadreckon.cli._run import note, showing_progress
 from deadreckon.cli._table import table_options
@@ -51,6 +51,7 @@ def evaluate(
     ] = None,
     head: Head = None,
     out: OutFolder = None,
+    show_rows: ShowRows = False,
     as_json: Json = False,
     seed: Seed = 0,
 ) -> None:
@@ -68,7 +69,7 @@ def evaluate(
     with showing_progress():
         fitted = None if head is None else UncertaintyHead.load(head)
         items, asked = read(gallery, **table), None if queries is None else read(queries, **table)
-        result = embeddings.evaluate(items, asked, head=fitted, draw=out is not None, rng=seed)
+        result = embeddings.evaluate(items, asked, head=fitted, draw=out is not None, show_rows=show_rows, rng=seed)
     deliver(result, out=out, as_json=as_json)
 
 
@@ -107,6 +108,7 @@ def search(
     Example:
       deadreckon embeddings search gallery.npz queries.npz --calibrate labelled.npz --out matches.csv
     """
+    from deadreckon._base.results import document
     from deadreckon.embeddings import SafeSearch, UncertaintyHead
     from deadreckon.io import read, refuse_overwrite, write_table
     from deadreckon.report.embeddings_search import summary
@@ -127,7 +129,7 @@ def search(
         figures, matches = search_figures(safe, items, asked, found, coverage), match_table(items, asked, found)
         if out is not None:
             write_table(matches, out)
-    present(figures | {"matches": matches} if as_json else summary(figures, matches))
+    present(document(figures) | {"matches": matches} if as_json else summary(figures, matches))
     if found.shifted:
         note("Warning: the queries' uncertainties differ from those of the labelled queries, so no bound holds.")
     if out is not None:

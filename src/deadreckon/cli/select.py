@@ -31,6 +31,7 @@ def command(
     Example:
       deadreckon select pool.npz --like target.npz --budget 10% --out chosen.npz
     """
+    from deadreckon._base.results import document
     from deadreckon.io import PoolFile, refuse_overwrite
     from deadreckon.report.select import summary
     from deadreckon.workflows.select import select_file
@@ -39,4 +40,4 @@ def command(
     with showing_progress():
         source, target = PoolFile(pool, text, table), None if like is None else PoolFile(like, text, table)
         result = select_file(source, target, out, budget=budget, method=method, rng=seed)
-    present(result if as_json else summary(result))
+    present(document(result) if as_json else summary(result))

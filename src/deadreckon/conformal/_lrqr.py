@@ -9,6 +9,7 @@ from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.covariance import principal_axes
 from deadreckon.outputs import Outputs, Schema, Space, align, drawn_rows, geometry_rows
+from deadreckon.sampling import deal
 from deadreckon.shift import known_rows
 
 FOLDS = 3
@@ -60,7 +61,7 @@ class LRQR(Fitted):
 
     def _chosen(self, source: Array, scores: Array, new: Array) -> float:
         def part(fold: int, held: bool, strength: float) -> Objective:
-            own, others = ((np.arange(len(side)) % FOLDS == fold) == held for side in (source, new))
+            own, others = ((deal(len(side), FOLDS) == fold) == held for side in (source, new))
             return Objective(source[own], scores[own], new[others], self.coverage, strength)
 
         def held_out_gradient(strength: float) -> float:

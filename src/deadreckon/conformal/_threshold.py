@@ -8,7 +8,7 @@ import numpy as np
 from deadreckon._base.errors import InputError, listing
 from deadreckon._numerics.arrays import Array, as_floats, row_name
 from deadreckon._numerics.quantile import conformal_quantile, effective_size, rows_needed, weighted_quantile
-from deadreckon.outputs import Outputs
+from deadreckon.outputs import Outputs, task_of
 
 Per = Literal["class", "group"] | None
 
@@ -77,7 +77,7 @@ def warn_if_too_few(thresholds: Thresholds, result: str) -> None:
 
 
 def _checked(weights: Any, count: int, rows: Outputs | None = None) -> Array:
-    by_class = rows is not None and rows.task == "classification"
+    by_class = rows is not None and task_of(rows).has_classes
     values = as_floats(weights, "weights", ndim=(1, 2) if by_class else (1,)).astype(np.float64, copy=False)
     if len(values) != count or (rows is not None and values.shape[1:] not in ((), (len(rows.classes),))):
         raise InputError(f"weights has shape {values.shape} for {count:,} rows. Give one weight a row.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array, Seed, as_floats, row_name, same_rows, unit_rows
-from deadreckon.outputs import UNKNOWN, Outputs, find_names
+from deadreckon.outputs import UNKNOWN, Outputs, find_names, task_of
 
 
 def matrix(values: Any, name: str, width: int | None = None) -> Array:
@@ -38,7 +38,7 @@ def as_outputs(values: Any, name: str) -> Outputs:
 
 def label_names(outputs: Outputs) -> Array:
     """Each row's class name. It is empty, and matches nothing, where the class is missing or has no name."""
-    unnamed = outputs.labels is None or outputs.task == "regression"
+    unnamed = outputs.labels is None or not task_of(outputs).has_classes
     return np.full(len(outputs), "") if unnamed else outputs.label_names
 
 

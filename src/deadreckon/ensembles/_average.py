@@ -11,7 +11,7 @@ from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.blocks import map_rows
 from deadreckon._numerics.softmax import softmax_block
 from deadreckon.ensembles._members import members_of
-from deadreckon.outputs import Outputs
+from deadreckon.outputs import Outputs, task_of
 
 
 @saveable("ensembles.average")
@@ -32,14 +32,14 @@ class Average(Fitted):
 
     def apply(self, outputs: Outputs) -> Outputs:
         members = members_of(outputs, "Averaging")
-        if self.of == "logits" and outputs.task == "classification":
+        if self.of == "logits" and task_of(outputs).has_classes:
             return outputs.replace(logits=members.mean(axis=0))
         return mixed(outputs, members, np.full((len(outputs), len(members)), 1 / len(members)))
 
 
 def mixed(outputs: Outputs, members: Array, weights: Array) -> Outputs:
     """The outputs with the members' probabilities or values mixed by (rows, members) weights."""
-    if outputs.task == "regression":
+    if not task_of(outputs).has_classes:
         return outputs.replace(predictions=np.einsum("nm,mn->n", weights, members))
     probs = map_rows(lambda z, w: np.einsum("nm,nmk->nk", w, softmax_block(z)), members.swapaxes(0, 1), weights)
     return outputs.replace(probs=probs)

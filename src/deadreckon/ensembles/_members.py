@@ -6,18 +6,18 @@ import numpy as np
 
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array, row_name
-from deadreckon.outputs import Outputs, align
+from deadreckon.outputs import Outputs, align, task_of
 
 
 def has_members(outputs: Outputs) -> bool:
     """Whether the outputs hold two members or more, as every method of this family needs."""
-    members = outputs.member_predictions if outputs.task == "regression" else outputs.member_logits
+    members = getattr(outputs, task_of(outputs).members_field)
     return members is not None and len(members) > 1
 
 
 def members_of(outputs: Outputs, purpose: str) -> Array:
     """(m, n, k) logits or (m, n) values."""
-    members = outputs._require("member_predictions" if outputs.task == "regression" else "member_logits", purpose)
+    members = outputs._require(task_of(outputs).members_field, purpose)
     if len(members) < 2:
         raise InputError(outputs._about(f"{purpose} needs at least two members, and there is one."))
     return members
@@ -26,7 +26,7 @@ def members_of(outputs: Outputs, purpose: str) -> Array:
 def on_same_rows(models: Sequence[Outputs]) -> list[Outputs]:
     """Several models' outputs in the first one's class order, refused if their ids or labels show other rows."""
     first = models[0]
-    if any(model.task == "embedding" for model in models):
+    if not all(task_of(model).predicts for model in models):
         raise InputError("Embeddings alone are not a prediction. Give each model's logits, probs or predictions.")
     # Each model has its own embedding space, so widths may differ.
     aligned = [first, *(align(model._evolve(embeddings=None), first) for model in models[1:])]
@@ -67,7 +67,7 @@ def join(models: Sequence[Outputs]) -> Outputs:
     if len(models) < 2:
         raise InputError("An ensemble needs at least two models.")
     first, *_ = models = on_same_rows(models)
-    if first.task == "classification":
+    if task_of(first).has_classes:
         members = np.stack([model._as_logits() for model in models])
         return first.replace(logits=None, probs=None, predictions=None, member_logits=members)
     spreads = [model.std for model in models if model.std is not None]

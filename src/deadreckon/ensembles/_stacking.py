@@ -12,7 +12,8 @@ from deadreckon._numerics.blocks import map_rows
 from deadreckon._numerics.softmax import TINY, entropy, softmax, softmax_block
 from deadreckon.ensembles._average import mixed
 from deadreckon.ensembles._members import members_of
-from deadreckon.outputs import Outputs, Schema, align
+from deadreckon.outputs import Outputs, Schema, align, task_of
+from deadreckon.sampling import folds
 
 PENALTIES = (np.inf, 1.0, 0.1, 0.01, 1e-3, 1e-4)
 """Strengths of the pull towards equal weights. The first is the plain average, which therefore wins ties."""
@@ -42,7 +43,7 @@ class Stacking(Fitted):
 
     def fit(self, reference: Outputs) -> Self:
         rows = reference._labelled_rows("Stacking")
-        if rows.task == "classification":
+        if task_of(rows).has_classes:
             rows = rows.take(rows._require("labels") >= 0)
         if len(rows) < 2 * self.folds:
             raise InputError(f"Stacking needs at least {2 * self.folds} rows with a known label, not {len(rows)}.")
@@ -51,10 +52,9 @@ class Stacking(Fitted):
         self.schema_ = Schema.of(reference._evolve(embeddings=None))
         self.centre_, self.scale_ = signals.mean(axis=(0, 1)), np.maximum(signals.std(axis=(0, 1)), 1e-9)
         design, (merits, unit) = self._design(signals), _merits(rows, members)
-        squared = rows.task == "regression"
-        fold = np.random.default_rng(self.rng).permutation(len(rows)) % self.folds
+        squared = not task_of(rows).has_classes
         losses = np.zeros(len(PENALTIES))
-        for held in (fold == i for i in range(self.folds)):
+        for held in folds(len(rows), self.folds, units=rows.units, rng=np.random.default_rng(self.rng)):
             for at, penalty in enumerate(PENALTIES):
                 gate = _solve(design[~held], merits[~held], squared, penalty)
                 losses[at] += _loss(gate, design[held], merits[held], squared)[0] * held.mean()
@@ -101,7 +101,7 @@ class GatedStacking(Stacking):
 def _merits(rows: Outputs, members: Array) -> tuple[Array, float]:
     """(rows, members) probabilities of the label, or errors of unit mean square; and the loss's unit."""
     labels = rows._require("labels")
-    if rows.task == "regression":
+    if not task_of(rows).has_classes:
         errors = (members - labels).T
         unit = float(np.mean(errors**2)) or 1.0
         return errors / np.sqrt(unit), unit

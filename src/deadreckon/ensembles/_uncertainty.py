@@ -11,7 +11,7 @@ from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.blocks import map_rows
 from deadreckon._numerics.softmax import log_softmax
 from deadreckon.ensembles._members import members_of
-from deadreckon.outputs import Outputs
+from deadreckon.outputs import Outputs, task_of
 
 Split = Literal["information", "bregman", "variance"]
 
@@ -47,7 +47,7 @@ def decompose(outputs: Outputs, *, method: Split | None = None) -> Uncertainty:
     members = members_of(outputs, "Splitting uncertainty")
     if method is not None and method not in _SPLITS:
         raise InputError(f"method must be one of {listing(_SPLITS)}, not {method!r}.")
-    if outputs.task == "regression":
+    if not task_of(outputs).has_classes:
         if method not in (None, "variance"):
             raise InputError(f"The {method} split is for classifiers. Use method='variance' for regression.")
         aleatoric = np.zeros(len(outputs)) if outputs.std is None else outputs.std**2
@@ -63,7 +63,7 @@ def diversity(outputs: Outputs) -> Array:
     It is 1 where the members agree and at most their number, so it compares only ensembles of one size. It finds
     novel rows best when the members were trained to disagree (Rubinstein et al. 2024).
     """
-    if outputs.task == "regression":
+    if not task_of(outputs).has_classes:
         raise InputError("The diversity score is for classifiers. Use decompose(outputs).epistemic for regression.")
     return _by_row(lambda logs: np.exp(logs.max(axis=1)).sum(axis=1), members_of(outputs, "The diversity score"))
 

@@ -1,16 +1,17 @@
 """Estimators that calibrate the scores and add up the expected hits."""
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.binning import bin_of, equal_mass_edges
 from deadreckon._numerics.blocks import in_threads, map_rows
+from deadreckon.calibration import isotonic
 from deadreckon.estimation._estimator import Estimator, Scaled, chosen
 from deadreckon.estimation._trees import Inputs, boosted
 from deadreckon.metrics import auroc_interval
 from deadreckon.outputs import drawn_rows
+from deadreckon.sampling import folds
 
 FOLDS = 10
 CHECK_ROWS = 10_000
@@ -58,17 +59,16 @@ def _map(scores: Array, hits: Array) -> tuple[Array, Array] | None:
 def _steps(scores: Array, hits: Array) -> tuple[Array, Array]:
     """The knots of the isotonic fit to sorted rows. It never splits a run of one outcome, so it is fitted on runs."""
     edges = np.concatenate([[0], 1 + np.flatnonzero(hits[1:] != hits[:-1]), [len(hits)]])
-    fit = isotonic_regression(hits[edges[:-1]].astype(float), weights=np.diff(edges))
-    ends = np.column_stack([edges[fit.blocks[:-1]], edges[fit.blocks[1:]] - 1]).ravel()
-    return scores[ends], np.repeat(fit.x[fit.blocks[:-1]], 2)
+    ends = np.column_stack([edges[:-1], edges[1:] - 1]).ravel()
+    return isotonic(scores[ends], hits[ends], np.repeat(np.diff(edges) / 2, 2))
 
 
 def _helps(scores: Array, hits: Array) -> bool:
     if min(hits.sum(), (~hits).sum()) < 2 or auroc_interval(hits, scores).value > 0.999:
         return False
     # Dealing each outcome's rows out in turn makes folds that are stratified and ignore the rows' order.
-    folds, mapped = np.where(hits, hits.cumsum(), (~hits).cumsum()) % FOLDS, np.empty(len(scores))
-    for held in (folds == fold for fold in range(FOLDS)):
+    mapped = np.empty(len(scores))
+    for held in folds(len(hits), FOLDS, strata=hits):
         mapped[held] = np.interp(scores[held], *_steps(scores[~held], hits[~held]))
     errors = [np.abs(np.bincount(bin_of(p, equal_mass_edges(p, 10)), p - hits)).sum() for p in (mapped, scores)]
     return bool(errors[0] < errors[1])
@@ -101,7 +101,7 @@ class PAPE(Estimator):
             raise InputError("it needs 20 rows on each side.")
         points = np.concatenate([self.points_, self.inputs_.of(target.outputs.take(rows))])
         new, chance = np.arange(len(points)) >= len(self.points_), np.empty(len(points))
-        for held in (np.arange(len(points)) % 2 == half for half in (0, 1)):
+        for held in folds(len(points), 2):
             chance[held] = boosted(points[~held], new[~held]).predict_proba(points[held])[:, 1]
         weights = np.maximum(len(self.points_) / len(rows) * chance[~new] / np.maximum(1 - chance[~new], 0.05), 1e-3)
         calibration = boosted(self.scores_, self.right_.astype(float), weights=weights, leaves=4)

@@ -71,8 +71,7 @@ def breakdown(outputs: Outputs, decisions: Any = None, *, depth: int = 2, level:
 
 def _columns(outputs: Outputs, decisions: Any) -> dict[str, Array]:
     """For each figure, what every row adds to it; NaN where a row does not count."""
-    if outputs.task == "embedding":
-        raise InputError(outputs._about("embeddings alone are not a prediction. Add the model's output."))
+    outputs._require_prediction()
     columns: dict[str, Array] = {}
     if decisions is not None:
         if len(as_array(decisions.accepted, "accepted")) != len(outputs):

@@ -11,7 +11,7 @@ from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.quantile import binomial_interval
 from deadreckon.metrics import positive_mean_interval
-from deadreckon.outputs import Outputs, drawn_rows
+from deadreckon.outputs import Outputs, drawn_rows, task_of
 from deadreckon.sampling import one_per_unit
 
 MOST_ROWS, MOST_LEVELS, MOST_CONDITIONS = 20_000, 20, 500
@@ -48,14 +48,13 @@ def worst_slices(
     check_fraction("false_alarms", false_alarms)
     if min(count, depth) < 1:
         raise InputError("count and depth must be at least 1.")
-    if outputs.task == "embedding":
-        raise InputError(outputs._about("embeddings alone are not a prediction. Add the model's output."))
+    outputs._require_prediction()
     rows = one_per_unit(outputs._labelled_rows("A search for slices"))
     rows = rows.take(drawn_rows(rows, MOST_ROWS, np.random.default_rng(rng), by_labels=True))
-    labels, half, regression = rows._require("labels"), len(rows) // 2, rows.task == "regression"
+    half, losses = len(rows) // 2, task_of(rows).errors(rows)
+    regression = not np.isin(losses, (0, 1)).all()
     if half < 2 * FEWEST_ROWS:
         return ()
-    losses = np.abs(labels - rows.predictions) if regression else (labels != rows.predictions).astype(float)
     names, masks = _strongest(_conditions(rows, half), losses[:half])
     picked = _search(masks[:, :half], losses[:half], depth, count)
     found = []

@@ -1,7 +1,6 @@
 from ._array_files import write_arrays as write_arrays
 from ._atomic import PathLike as PathLike
 from ._atomic import atomic as atomic
-from ._atomic import refuse_overwrite as refuse_overwrite
 from ._atomic import together as together
 from ._atomic import write_text as write_text
 from ._files import check_writable as check_writable
@@ -9,6 +8,7 @@ from ._files import kind_of as kind_of
 from ._folders import in_delta_table as in_delta_table
 from ._folders import shards as shards
 from ._options import Options as Options
+from ._overwrite import refuse_overwrite as refuse_overwrite
 from ._pool_file import PoolFile as PoolFile
 from ._read import read as read
 from ._read import write as write

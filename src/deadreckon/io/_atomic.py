@@ -4,8 +4,8 @@ import errno
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
@@ -85,18 +85,3 @@ def _opened(draft: Path) -> Iterator[BinaryIO]:
 def write_text(path: PathLike, text: str) -> None:
     with atomic(path) as file:
         file.write(text.encode())
-
-
-def refuse_overwrite(output: PathLike, inputs: Iterable[PathLike | None]) -> None:
-    """No command may write over a file that it reads, or add a shard to a folder or glob that it reads."""
-    from deadreckon.io._folders import shards, would_join
-
-    final = Path(output).expanduser().resolve()
-    for source in filter(None, inputs):
-        files = [Path(source).expanduser()]
-        with suppress(InputError):
-            files += shards(source)
-        if final.exists() and any(file.exists() and file.samefile(final) for file in files):
-            raise InputError(f"{output} is also an input. Choose another --out.")
-        if would_join(final, source):
-            raise InputError(f"{output} would become part of the input {source}. Choose an --out elsewhere.")

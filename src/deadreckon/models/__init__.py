@@ -7,9 +7,9 @@ from deadreckon.models._collect import gather as gather
 from deadreckon.models._collect import skipped_file as skipped_file
 from deadreckon.models._entailment import Entailment
 from deadreckon.models._language import Request as Request
-from deadreckon.models._language import language_model as language_model
 from deadreckon.models._model import Model as Model
 from deadreckon.models._model import model_on as model_on
+from deadreckon.models._open_language import language_model as language_model
 from deadreckon.models._rows import Columns as Columns
 from deadreckon.models._runner import Runner as Runner
 

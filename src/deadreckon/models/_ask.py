@@ -12,7 +12,8 @@ from deadreckon import answers
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon.answers import Record
 from deadreckon.io import PathLike, read, refuse_overwrite, rows_in, write_records
-from deadreckon.models._language import Completion, Refused, Request, language_model
+from deadreckon.models._language import Completion, Refused, Request
+from deadreckon.models._open_language import language_model
 from deadreckon.models._runner import Runner
 from deadreckon.outputs import Outputs
 

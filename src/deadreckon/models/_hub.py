@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from deadreckon._base.errors import InputError, import_extra, listing, naming
 from deadreckon._numerics.device import resolve
 from deadreckon.models._network import Network
-from deadreckon.models._rows import Kind
+from deadreckon.models._rows import Kind, check_kind
 
 FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]
 PICKLED = (".bin", ".pt", ".pth", ".ckpt")
@@ -98,11 +98,6 @@ def _check_no_pickle(folder: Path) -> None:
             raise InputError(
                 f"{listing(pickled)} is pickled, and never loaded. Save the weights as {name}.safetensors."
             )
-
-
-def check_kind(given: Kind, taken: Kind) -> None:
-    if given != taken:
-        raise InputError(f"this model takes {taken}s, but the data are {given}s. In a table, choose with --column.")
 
 
 def _json(path: Path) -> Any:

@@ -116,3 +116,8 @@ def _kind_of(items: list[str]) -> Kind:
 def _absolute(paths: list[str], base: Path) -> list[str]:
     base = base.absolute()
     return [path and str(base / path) for path in paths]
+
+
+def check_kind(given: Kind, taken: Kind) -> None:
+    if given != taken:
+        raise InputError(f"this model takes {taken}s, but the data are {given}s. In a table, choose with --column.")

@@ -9,11 +9,10 @@ import torch
 from torch import Tensor
 
 from deadreckon._base.errors import InputError, import_extra, listing
-from deadreckon.models._hub import check_kind
 from deadreckon.models._network import Network
 from deadreckon.models._one_output import declared_output
 from deadreckon.models._padding import Tokenise
-from deadreckon.models._rows import Kind
+from deadreckon.models._rows import Kind, check_kind
 from deadreckon.models._taps import Taps, pooled
 
 LOADERS = {"ForImageClassification": "image", "ForSequenceClassification": "text"}

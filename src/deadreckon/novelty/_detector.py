@@ -18,7 +18,7 @@ from deadreckon.novelty._gaussian import Mahalanobis
 from deadreckon.novelty._logits import MaxSoftmax
 from deadreckon.novelty._neighbours import NearestNeighbours
 from deadreckon.novelty._score import Score
-from deadreckon.outputs import Outputs, Schema, Space, align, canonical_order, drawn_rows
+from deadreckon.outputs import Outputs, Schema, Space, align, canonical_order, drawn_rows, task_of
 
 MOST_BANK_ROWS = 5_000
 FEWEST_ROWS = 20
@@ -44,7 +44,7 @@ class Detector(Fitted):
         rng = np.random.default_rng(self.rng)
         self.schema_, self.rows_ = Schema.of(reference), np.arange(len(reference))
         self.parts_: dict[str, Score] = {}
-        if reference.task == "classification":
+        if task_of(reference).predicts and task_of(reference).has_classes:
             self.parts_["max_softmax"] = MaxSoftmax().fit(reference)
         if Space().fit(reference).field != "scores" and len(reference) >= FEWEST_ROWS:
             bank = self._bank(reference, None if train is None else align(train, reference), rng)

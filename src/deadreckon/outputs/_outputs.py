@@ -247,6 +247,11 @@ class Outputs:
         if not task_of(self).predicts:
             raise InputError(self._about("embeddings alone are not a prediction. Add the model's output."))
 
+    def _require_task(self, purpose: str, *tasks: str) -> None:
+        if self.task not in tasks:
+            self._require_prediction()
+            raise InputError(self._about(f"{purpose} is for {' or '.join(tasks)}, and these are {self.task} outputs."))
+
     def _labelled_rows(self, purpose: str = "This") -> "Outputs":
         """The rows that have a label, of which there must be some."""
         if not (labelled := self.labelled).any():

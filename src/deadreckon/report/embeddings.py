@@ -5,9 +5,10 @@ from matplotlib.axes import Axes
 from rich.console import Group, RenderableType
 
 from deadreckon.report._charts import INK, REFERENCE, TARGET, as_percent, chart
-from deadreckon.report._format import Json, number, percent, span
+from deadreckon.report._format import number, percent, span
 from deadreckon.report._page import render
 from deadreckon.report._terminal import table, text
+from deadreckon.results.retrieval import Curve, QueryMap, RetrievalRecord
 
 UNCERTAINTIES = {
     "search": "safe search",
@@ -16,7 +17,7 @@ UNCERTAINTIES = {
 }
 
 
-def page(result: Json) -> str:
+def page(result: RetrievalRecord) -> str:
     return render(
         "embeddings.html",
         result=result,
@@ -25,12 +26,12 @@ def page(result: Json) -> str:
         left_out=_left_out(result),
         figures=_figures(result),
         declining=_declining(result),
-        curve=_curve(result["risk_coverage"]),
-        map=result["map"] and _map(result["map"]),
+        curve=_curve(result.risk_coverage),
+        map=result.map and _map(result.map),
     )
 
 
-def summary(result: Json) -> RenderableType:
+def summary(result: RetrievalRecord) -> RenderableType:
     return Group(
         text(_headline(result), "bold"),
         *map(text, [_finding(result), *_left_out(result), ""]),
@@ -40,61 +41,61 @@ def summary(result: Json) -> RenderableType:
     )
 
 
-def _headline(result: Json) -> str:
-    return f"The best match is right for {percent(result['recall']['1']['value'])} of {result['scored']:,} queries"
+def _headline(result: RetrievalRecord) -> str:
+    return f"The best match is right for {percent(result.recall[1].value)} of {result.scored:,} queries"
 
 
-def _finding(result: Json) -> str:
-    area, (before, after, *_) = result["r_auroc"]["search"], result["declining"]
-    if area["value"] is None:
+def _finding(result: RetrievalRecord) -> str:
+    area, (before, after, *_) = result.r_auroc["search"], result.declining
+    if np.isnan(area.value):
         return "Uncertainty cannot be judged without both right and wrong matches."
-    if area["low"] <= 0.5:
+    if area.low <= 0.5:
         return "These queries do not show that uncertainty foresees the wrong matches."
     return (
-        f"Declining the most uncertain {percent(after['declined'], 0)} takes the error "
-        f"from {percent(before['error']['value'])} to {percent(after['error']['value'])}."
+        f"Declining the most uncertain {percent(after.declined, 0)} takes the error "
+        f"from {percent(before.error.value)} to {percent(after.error.value)}."
     )
 
 
-def _left_out(result: Json) -> list[str]:
+def _left_out(result: RetrievalRecord) -> list[str]:
     notes = [
-        f"{about['rows'] - about['labelled_rows']:,} rows of the {name} have no label, and were left out."
-        for name in ("gallery", "queries")
-        if (about := result[name]) and about["labelled_rows"] < about["rows"]
+        f"{about.rows - about.labelled_rows:,} rows of the {name} have no label, and were left out."
+        for name, about in (("gallery", result.gallery), ("queries", result.queries))
+        if about and about.labelled_rows < about.rows
     ]
-    labelled = (result["queries"] or result["gallery"])["labelled_rows"]
-    return notes + [f"The queries are a random sample of {labelled:,}."] * (result["scored"] < labelled)
+    labelled = (result.queries or result.gallery).labelled_rows
+    if result.scored < labelled:
+        notes.append(f"The queries are a random sample of {labelled:,}.")
+    return notes
 
 
-def _figures(result: Json) -> list[list[str]]:
-    shares = {f"Recall@{k}": value for k, value in result["recall"].items()} | {"mAP@R": result["map_at_r"]}
-    rows = [[name, percent(share["value"]), span(share)] for name, share in shares.items()]
+def _figures(result: RetrievalRecord) -> list[list[str]]:
+    shares = {f"Recall@{k}": value for k, value in result.recall.items()} | {"mAP@R": result.map_at_r}
+    rows = [[name, percent(share.value), span(share)] for name, share in shares.items()]
     rows += [
-        [f"R-AUROC, {UNCERTAINTIES[name]}", number(area["value"]), "" if area["value"] is None else span(area, False)]
-        for name, area in result["r_auroc"].items()
+        [f"R-AUROC, {UNCERTAINTIES[name]}", number(area.value), "" if np.isnan(area.value) else span(area, False)]
+        for name, area in result.r_auroc.items()
     ]
-    return [*rows, ["Hubness", number(result["hubness"]), ""]]
+    return [*rows, ["Hubness", number(result.hubness), ""]]
 
 
-def _declining(result: Json) -> list[list[str]]:
-    return [
-        [percent(row["declined"], 0), percent(row["error"]["value"]), span(row["error"])] for row in result["declining"]
-    ]
+def _declining(result: RetrievalRecord) -> list[list[str]]:
+    return [[percent(row.declined, 0), percent(row.error.value), span(row.error)] for row in result.declining]
 
 
 @chart("Error of the best match against the share of queries answered", (4.2, 3.3))
-def _curve(axes: Axes, curve: Json) -> None:
-    axes.axhline(curve["risk"][-1], color=REFERENCE, linestyle="--", linewidth=1.2, label="declining at random")
-    axes.plot(curve["coverage"], curve["risk"], color=TARGET, label="declining the most uncertain")
+def _curve(axes: Axes, curve: Curve) -> None:
+    axes.axhline(curve.risk[-1], color=REFERENCE, linestyle="--", linewidth=1.2, label="declining at random")
+    axes.plot(curve.coverage, curve.risk, color=TARGET, label="declining the most uncertain")
     axes.set(xlabel="Queries answered", ylabel="Wrong best matches", xlim=(0, 1))
-    axes.set_ylim(0, max(0.01, 1.3 * max(curve["risk"])))
+    axes.set_ylim(0, max(0.01, 1.3 * max(curve.risk)))
     axes.legend(loc="upper left")
     as_percent(axes)
 
 
 @chart("A map of the queries, drawn by uncertainty", (4.2, 3.3))
-def _map(axes: Axes, drawn: Json) -> None:
-    doubt, places, wrong = (np.array(drawn[name]) for name in ("uncertainty", "places", "wrong"))
+def _map(axes: Axes, drawn: QueryMap) -> None:
+    doubt, places, wrong = drawn.uncertainty, drawn.places, drawn.wrong
     order, ranks = np.argsort(doubt), np.searchsorted(np.sort(doubt), doubt) / len(doubt)
     x, y = places.T
     look = {"cmap": "viridis_r", "vmin": 0, "vmax": 1, "linewidths": 0, "rasterized": True}

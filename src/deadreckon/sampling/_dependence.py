@@ -89,7 +89,7 @@ def _alike_within(outputs: Outputs, codes: Array, without: str = "") -> bool:
     rows = np.argsort(mixed(codes, 0), kind="stable")[: 4 * MOST_ROWS]
     codes = np.unique(codes[rows], return_inverse=True)[1]
     columns, sizes = _columns(outputs.take(rows), without), np.bincount(codes)
-    noise = np.sqrt(2 / max(sizes @ (sizes - 1), 1))
+    noise = np.sqrt(2 / max(float(sizes @ (sizes - 1)), 1))
     return bool((unit_correlations(columns, codes) > max(CORRELATION, STANDARD_ERRORS * noise)).any())
 
 

@@ -10,7 +10,7 @@ from deadreckon._base.errors import InputError
 from deadreckon._base.progress import step
 from deadreckon._numerics.arrays import Array, as_array
 from deadreckon._numerics.blocks import row_blocks
-from deadreckon.outputs import Outputs
+from deadreckon.outputs import Outputs, task_of
 
 BLOCK_ROWS = 4096
 SAMPLE_ROWS = 10_000
@@ -41,7 +41,7 @@ class Rows:
             if isinstance(next(iter(data)), str) and not hasattr(data, "columns"):
                 return cls(texts=np.array([text if isinstance(text, str) else "" for text in data], object))
             data = Outputs(embeddings=as_array(data, "embeddings"))
-        labels = data.labels if data.labels is None or data.task == "regression" else data.label_names
+        labels = data.labels if data.labels is None or not task_of(data).has_classes else data.label_names
         return cls(data.embeddings, data.texts, labels)
 
     def __len__(self) -> int:

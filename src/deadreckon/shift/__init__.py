@@ -13,8 +13,9 @@ from deadreckon.shift._detect import FALSE_ALARMS as FALSE_ALARMS
 from deadreckon.shift._detect import Detection, detect
 from deadreckon.shift._diagnosis import Diagnosis, diagnose
 from deadreckon.shift._diagnosis import diagnosis_of as diagnosis_of
-from deadreckon.shift._domain import AXES as AXES
+from deadreckon.shift._domain import DomainDesign as DomainDesign
 from deadreckon.shift._domain import DomainTest, domain_test
+from deadreckon.shift._domain import fit_sides as fit_sides
 from deadreckon.shift._features import NAMED_ROWS as NAMED_ROWS
 from deadreckon.shift._features import FeatureShift, feature_shifts
 from deadreckon.shift._marginal import ShiftTest, chi_squared_test, ks_test

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import bdtrc, expit
 
 from deadreckon._base.errors import InputError
+from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.covariance import principal_axes
 from deadreckon._numerics.logistic import fit_logistic
@@ -16,6 +17,7 @@ from deadreckon.shift._points import drawn_points
 
 AXES = 48
 TYPICAL = 20
+SIDES_PENALTY = 30.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ def domain_test(reference: Outputs, target: Outputs, *, max_rows: int = 4_000, r
     if size < 4:
         raise InputError("The domain classifier needs four rows on each side.")
     pair = drawn_points(reference, target, size, np.random.default_rng(rng))
-    design, is_target = domain_design(pair.pooled()), np.arange(2 * size) >= size
+    points = pair.pooled()
+    design, is_target = DomainDesign(points).of(points), np.arange(2 * size) >= size
     held = np.arange(2 * size) % size >= size // 2
     odds = design[held] @ fit_logistic(design[~held], is_target[~held])
     right = int(((odds > 0) == is_target[held]).sum())
@@ -48,11 +51,36 @@ def domain_test(reference: Outputs, target: Outputs, *, max_rows: int = 4_000, r
     return DomainTest(p_value, max(0.0, 2 * accuracy - 1), accuracy, rows[top[chances[top] > 0.8]])
 
 
-def domain_design(centred: Array) -> Array:
-    """Standardised columns for a linear classifier, ending in a constant. They are made without knowing the sides."""
-    main = centred @ principal_axes(centred, AXES)
-    main = main[:, main.std(axis=0) > 1e-4 * main.std(axis=0).max()]
-    lengths = np.linalg.norm(centred, axis=1), np.linalg.norm(main, axis=1)
-    columns = np.column_stack([main, np.abs(main), *lengths]).astype(np.float64)
-    columns = (columns - columns.mean(axis=0)) / np.maximum(columns.std(axis=0), 1e-12)
-    return np.column_stack([np.clip(columns, -6, 6), np.ones(len(columns))])
+@saveable("shift.domain_design")
+class DomainDesign:
+    """Standardised columns for a linear classifier of the two sides: the leading principal axes, their magnitudes and
+    two lengths, ending in a constant. They are made without knowing the sides.
+    """
+
+    def __init__(self, points: Array, novelty: Array | None = None) -> None:
+        self.centre = points.mean(axis=0)
+        axes = principal_axes(points - self.centre, AXES)
+        spread = ((points - self.centre) @ axes).std(axis=0)
+        self.axes = axes[:, spread > 1e-4 * spread.max()]
+        columns = self._columns(points)
+        self.mean, self.scale = columns.mean(axis=0), np.maximum(columns.std(axis=0), 1e-12)
+        self.unit = 1.0 if novelty is None else max(float(novelty.std()), 1e-6)
+
+    def of(self, points: Array, novelty: Array | None = None) -> Array:
+        columns = np.clip((self._columns(points) - self.mean) / self.scale, -6, 6)
+        # The factor spares the novelty score most of the penalty that the other columns bear.
+        first = [] if novelty is None else [3 * np.clip(novelty / self.unit, -6, 6)]
+        return np.column_stack([*first, columns, np.ones(len(points))])
+
+    def _columns(self, points: Array) -> Array:
+        centred = points - self.centre
+        main = centred @ self.axes
+        lengths = np.linalg.norm(centred, axis=1), np.linalg.norm(main, axis=1)
+        return np.column_stack([main, np.abs(main), *lengths]).astype(np.float64)
+
+
+def fit_sides(design: Array, is_target: Array, reference_weights: Array) -> Array:
+    """The coefficients that tell the target from the weighted reference, with both sides counting alike."""
+    weights = np.full(len(design), 1 / is_target.sum())
+    weights[~is_target] = reference_weights / reference_weights.sum()
+    return fit_logistic(design, is_target, penalty=SIDES_PENALTY, weights=weights * len(design) / 2)

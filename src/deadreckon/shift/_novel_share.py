@@ -3,10 +3,10 @@
 import numpy as np
 
 from deadreckon._base.results import Interval
-from deadreckon._numerics.logistic import fit_logistic
 from deadreckon.novelty import excess_share
+from deadreckon.sampling import folds
 from deadreckon.shift._baseline import Evidence
-from deadreckon.shift._domain import domain_design
+from deadreckon.shift._domain import DomainDesign, fit_sides
 
 FOLDS = 4
 
@@ -18,10 +18,8 @@ def learned_share(evidence: Evidence) -> Interval | None:
         return None
     points = np.concatenate([evidence.points[0][detector.rows_], evidence.points[1]])
     scores, known = np.concatenate([detector.scores_, novelty]), evidence.weights[detector.rows_]
-    # The factor spares the novelty score most of the penalty that the other columns bear.
-    design = np.column_stack([3 * np.clip(scores / scores.std(), -6, 6), domain_design(points - points.mean(axis=0))])
+    design = DomainDesign(points, scores).of(points, scores)
     new, odds = np.arange(len(points)) >= len(known), np.empty(len(points))
-    weights = np.concatenate([known / known.sum(), np.full(len(novelty), 1 / len(novelty))]) * len(points) / 2
-    for held in (np.arange(len(points)) % FOLDS == fold for fold in range(FOLDS)):
-        odds[held] = design[held] @ fit_logistic(design[~held], new[~held], penalty=30, weights=weights[~held])
+    for held in folds(len(points), FOLDS):
+        odds[held] = design[held] @ fit_sides(design[~held], new[~held], known[~held[~new]])
     return excess_share(odds[~new], known, odds[new])

@@ -2,17 +2,18 @@
 
 import html
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from deadreckon._base.results import plain, to_json
+from deadreckon._base.results import document, plain, to_json
 from deadreckon.io import PathLike, together, write_text
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+Record = TypeVar("Record")
 REPORT_FILES = ("report.html", "report.json")
 
 
@@ -49,22 +50,22 @@ class Result(ABC):
 
 
 @dataclass(frozen=True)
-class Document(Result):
-    """A command's result that is only its JSON, the functions that show it, and tables to save beside it."""
+class Document(Result, Generic[Record]):
+    """A command's result that is only a record, the functions that show it, and tables to save beside it."""
 
-    body: dict[str, Any]
-    page: Callable[[dict[str, Any]], str]
-    summary: Callable[[dict[str, Any]], "RenderableType"]
+    record: Record
+    page: Callable[[Record], str]
+    summary: Callable[[Record], "RenderableType"]
     tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
-        return plain(self.body)
+        return document(self.record)
 
     def to_html(self) -> str:
-        return self.page(self.to_dict())
+        return self.page(self.record)
 
     def _summary(self) -> "RenderableType":
-        return self.summary(self.to_dict())
+        return self.summary(self.record)
 
     def save(self, folder: PathLike) -> Path:
         from deadreckon.io import write_table
@@ -75,5 +76,5 @@ class Document(Result):
             return super().save(folder)
 
 
-def columns_of(rows: list[dict[str, Any]], names: Iterable[str]) -> dict[str, list[Any]]:
-    return {name: plain([row[name] for row in rows]) for name in names}
+def columns_of(rows: Sequence[object], names: Iterable[str]) -> dict[str, list[Any]]:
+    return {name: plain([getattr(row, name) for row in rows]) for name in names}

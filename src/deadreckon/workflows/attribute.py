@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from deadreckon._base.errors import InputError, listing
-from deadreckon._base.results import FORMAT_VERSION
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.head import predicted
 from deadreckon.attribution import (
@@ -23,10 +22,25 @@ from deadreckon.attribution import (
     sparse_regions,
 )
 from deadreckon.io import PathLike
-from deadreckon.outputs import Outputs
+from deadreckon.outputs import Outputs, task_of
 from deadreckon.report.attribute import page, summary
+from deadreckon.results.attribution import (
+    AttributionRecord,
+    DoubtedLabels,
+    ExplainedQuery,
+    Head,
+    Query,
+    ScoredRow,
+    SharedFailure,
+    SparseRegion,
+    TrainingRow,
+    TrainingSource,
+)
+from deadreckon.results.selection import Source
 from deadreckon.workflows._catalogue import cited
 from deadreckon.workflows._result import Document, columns_of
+
+RowFields = tuple[int, str | None, str | None, str | None, str | float | None]
 
 TABLES = ("scores.csv", "label-errors.csv")
 FAILURES, UNSURE, DOUBTED = 40, 10, 20
@@ -44,14 +58,15 @@ def attribute(
     workers: int,
     resume: PathLike | None,
     rng: Seed,
-) -> Document:
+) -> Document[AttributionRecord]:
     check_options(method, retrainings, workers, resume)
     train, queries = paired(train, queries)
     generator, named = np.random.default_rng(rng), _named(queries, asked)
     problem = Problem.of(train, queries, rng=generator)
     design, own = problem.design_of(queries), problem.predictions(queries)
-    said = own if queries.task == "embedding" else queries.predictions
-    wrong, why, rows = _failures(problem, queries, design, said), "asked", named
+    said = queries.predictions if task_of(queries).predicts else own
+    why: Literal["asked", "failures", "unsure"] = "asked"
+    wrong, rows = _failures(problem, queries, design, said), named
     if not len(rows):
         why, rows = ("failures", wrong[:FAILURES]) if len(wrong) else ("unsure", _least_sure(problem, queries, design))
     chosen = queries.take(rows)
@@ -62,84 +77,76 @@ def attribute(
     def name(value: Any) -> Any:
         return float(value) if problem.regression else train.classes[value]
 
-    def trained(at: int) -> dict[str, Any]:
-        doubt = {"doubt": errors.doubt[at], "in_doubt": errors.doubt[at] > IN_DOUBT}
-        return train_row(problem.rows[at]) | doubt | {"suggested": name(errors.suggested[at])}
+    def trained(at: int) -> TrainingRow:
+        doubt = float(errors.doubt[at])
+        return TrainingRow(*train_row(problem.rows[at]), doubt, doubt > IN_DOUBT, name(errors.suggested[at]))
 
-    def query(row: int) -> dict[str, Any]:
-        return query_row(row) | {"prediction": name(said[row]), "head": name(own[row])}
+    def query(row: int) -> Query:
+        return Query(*query_row(row), name(said[row]), name(own[row]))
 
-    def strongest(at: int, sign: int) -> list[dict[str, Any]]:
+    def strongest(at: int, sign: int) -> tuple[ScoredRow, ...]:
         scores, spread = found.scores[at], found.spread[at]
         order = [i for i in np.argsort(-sign * scores, kind="stable")[:top] if sign * scores[i] > 0]
-        return [trained(i) | {"score": scores[i], "spread": spread[i], "noise": noise[at, i]} for i in order]
+        return tuple(
+            ScoredRow(**vars(trained(i)), score=scores[i], spread=spread[i], noise=noise[at, i]) for i in order
+        )
+
+    def explained(at: int, row: int) -> ExplainedQuery:
+        towards = None if problem.regression else name(wanted[at].argmax())
+        return ExplainedQuery(**vars(query(row)), towards=towards, harmful=strongest(at, -1), helpful=strongest(at, 1))
+
+    def commonest(rows: Array) -> str | float | None:
+        return None if problem.regression else name(Counter(said[rows].tolist()).most_common(1)[0][0])
 
     noise, failing = found.noise, np.flatnonzero(np.isin(rows, wrong))
     groups = shared_failures(problem, found.scores[failing], design[rows[failing]], wanted[failing])
     regions = sparse_regions(problem.design, design, generator)
-    by_doubt, doubted = np.argsort(-errors.doubt, kind="stable"), int((errors.doubt > IN_DOUBT).sum())
-    body: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
-        "task": "regression" if problem.regression else "classification",
-        "method": method,
-        "retrainings": retrainings or RETRAININGS[method],
-        "explained": None if found.explained is None else np.median(found.explained),
-        "train": {"source": train.source, "rows": len(problem.rows), "without_label": len(train) - len(problem.rows)},
-        "target": {"source": queries.source, "rows": len(queries)},
-        "head": {
-            "inputs": problem.space.field,
-            "stands_in": queries.task == "embedding",
-            "agreement": _agreement(problem, queries, own),
-        },
-        "chosen_as": why,
-        "failures": len(wrong) if has_label(queries).any() else None,
-        "queries": [
-            query(row)
-            | {
-                "towards": None if problem.regression else name(wanted[at].argmax()),
-                "harmful": strongest(at, -1),
-                "helpful": strongest(at, 1),
-            }
-            for at, row in enumerate(rows)
-        ],
-        "shared_failures": [
-            {
-                "queries": list(map(query, rows[failing[group.queries]])),
-                "harmful": list(map(trained, group.rows)),
-                "loss": group.loss,
-                "loss_without": group.loss_without,
-            }
+    ranked = tuple(map(trained, np.argsort(-errors.doubt, kind="stable")))
+    doubted = int((errors.doubt > IN_DOUBT).sum())
+    record = AttributionRecord(
+        task="regression" if problem.regression else "classification",
+        method=method,
+        retrainings=retrainings or RETRAININGS[method],
+        explained=None if found.explained is None else float(np.median(found.explained)),
+        train=TrainingSource(train.source, len(problem.rows), len(train) - len(problem.rows)),
+        target=Source(queries.source, len(queries)),
+        head=Head(problem.space.field, not task_of(queries).predicts, _agreement(problem, queries, own)),
+        chosen_as=why,
+        failures=len(wrong) if has_label(queries).any() else None,
+        queries=tuple(explained(at, row) for at, row in enumerate(rows)),
+        shared_failures=tuple(
+            SharedFailure(
+                tuple(map(query, rows[failing[group.queries]])),
+                tuple(map(trained, group.rows)),
+                group.loss,
+                group.loss_without,
+            )
             for group in groups
-        ],
-        "sparse_regions": [
-            {
-                "rows": len(region.queries),
-                "training_rows": region.training_rows,
-                "predicted": None
-                if problem.regression
-                else name(Counter(said[region.queries].tolist()).most_common(1)[0][0]),
-                "examples": list(map(query, region.queries[:5])),
-            }
+        ),
+        sparse_regions=tuple(
+            SparseRegion(
+                len(region.queries),
+                region.training_rows,
+                commonest(region.queries),
+                tuple(map(query, region.queries[:5])),
+            )
             for region in regions
-        ],
-        "label_errors": {"doubted": doubted, "rows": list(map(trained, by_doubt[: min(DOUBTED, doubted)]))},
-        "methods_used": cited({"attribution": [method, "spread"]}),
+        ),
+        label_errors=DoubtedLabels(doubted, ranked[: min(DOUBTED, doubted)]),
+        methods_used=tuple(cited({"attribution": [method, "spread"]})),
+    )
+    columns = ("row", "id", "label", "suggested", "doubt", "text", "path")
+    by_doubt = columns_of(ranked, [column for column in columns if getattr(ranked[0], column) is not None])
+    return Document(record, page, summary, dict(zip(TABLES, (_scores(record.queries), by_doubt), strict=True)))
+
+
+def _scores(queries: Sequence[ExplainedQuery]) -> dict[str, list[Any]]:
+    pairs = [(query, row) for query in queries for row in (*query.harmful, *query.helpful)]
+    asked: dict[str, list[Any]] = {
+        "query": [query.row for query, _ in pairs],
+        "query_id": [query.id for query, _ in pairs],
     }
-    ranked = list(map(trained, by_doubt))
-    columns = [
-        key for key in ("row", "id", "label", "suggested", "doubt", "text", "path") if ranked[0][key] is not None
-    ]
-    tables = _scores(body["queries"]), columns_of(ranked, columns)
-    return Document(body, page, summary, dict(zip(TABLES, tables, strict=True)))
-
-
-def _scores(queries: list[dict[str, Any]]) -> dict[str, list[Any]]:
-    rows = [
-        {"query": query["row"], "query_id": query["id"], **row}
-        for query in queries
-        for row in (*query["harmful"], *query["helpful"])
-    ]
-    return columns_of(rows, ("query", "query_id", "row", "id", "label", "score", "spread", "noise"))
+    return asked | columns_of([row for _, row in pairs], ("row", "id", "label", "score", "spread", "noise"))
 
 
 def _named(queries: Outputs, asked: Sequence[str]) -> Array:
@@ -158,7 +165,7 @@ def _named(queries: Outputs, asked: Sequence[str]) -> Array:
 
 
 def _confidence(problem: Problem, queries: Outputs, design: Array) -> Array:
-    return (queries.probs if queries.task == "classification" else predicted(design @ problem.theta)).max(axis=1)
+    return (queries.probs if task_of(queries).predicts else predicted(design @ problem.theta)).max(axis=1)
 
 
 def _failures(problem: Problem, queries: Outputs, design: Array, said: Array) -> Array:
@@ -179,7 +186,7 @@ def _least_sure(problem: Problem, queries: Outputs, design: Array) -> Array:
 
 def _agreement(problem: Problem, queries: Outputs, own: Array) -> float | None:
     """How often the head predicts the model's class, or the share of the variance of its values that it explains."""
-    if queries.task == "embedding":
+    if not task_of(queries).predicts:
         return None
     if not problem.regression:
         return float(np.mean(own == queries.predictions))
@@ -187,18 +194,18 @@ def _agreement(problem: Problem, queries: Outputs, own: Array) -> float | None:
     return max(0.0, float(1 - np.mean((own - queries.predictions) ** 2) / spread)) if spread else None
 
 
-def _describer(outputs: Outputs) -> Callable[[int], dict[str, Any]]:
-    """A function from a row's position to its id, text, path and label."""
-    labelled, regression = outputs.labelled, outputs.task == "regression"
+def _describer(outputs: Outputs) -> Callable[[int], RowFields]:
+    """A function from a row's position to that position and its id, text, path and label."""
+    labelled, regression = outputs.labelled, not task_of(outputs).has_classes
     labels = outputs.labels if regression or outputs.labels is None else outputs.label_names
 
-    def describe(row: int) -> dict[str, Any]:
+    def describe(row: int) -> RowFields:
         id_, text, path = (
             None if own is None else str(own[row]) for own in (outputs.ids, outputs.texts, outputs.paths)
         )
-        label = None
+        label: str | float | None = None
         if labels is not None and labelled[row]:
             label = float(labels[row]) if regression else str(labels[row]) or "an unknown class"
-        return {"row": int(row), "id": id_ and id_[:300], "text": text and text[:300], "path": path, "label": label}
+        return int(row), id_ and id_[:300], text and text[:300], path, label
 
     return describe

@@ -1,59 +1,46 @@
 """Condense a benchmark: its few most telling items, what they predict, and its faulty items."""
 
-from typing import Any
+from dataclasses import fields
 
 import numpy as np
 
-from deadreckon._base.results import FORMAT_VERSION
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.quantile import LEVEL, conformal_quantile
 from deadreckon.evaluation import Disco, marks, review_items
 from deadreckon.io import Scores
 from deadreckon.report.condense import page, summary
+from deadreckon.results.condensation import Condensation, Item, KnownModel, NewModel
 from deadreckon.workflows._catalogue import cited
 from deadreckon.workflows._result import Document, columns_of
 
 TABLES = ("items.csv", "flags.csv")
 
 
-def condense(known: Scores, new: Scores | None, *, items: int, method: str, rng: Seed) -> Document:
+def condense(known: Scores, new: Scores | None, *, items: int, method: str, rng: Seed) -> Document[Condensation]:
     results, labels = known.on(known.items), None if known.outputs is None else known.outputs.labels
     disco = Disco(items, method=method, rng=rng).fit(results, labels=labels)
     review, errors = review_items(results, labels=labels), np.abs(disco.held_out_ - disco.totals_)
 
-    def describe(rows: Array) -> list[dict[str, Any]]:
-        return [
-            {
-                "item": known.items[i],
-                "mean": review.mean[i],
-                "discrimination": review.discrimination[i],
-                "flag": review.flag[i],
-            }
-            for i in rows
-        ]
+    def describe(rows: Array) -> tuple[Item, ...]:
+        return tuple(Item(known.items[i], review.mean[i], review.discrimination[i], review.flag[i]) for i in rows)
 
-    models = zip(known.models, disco.totals_, disco.held_out_, strict=True)
     by_doubt = np.argsort(np.nan_to_num(review.discrimination), kind="stable")
-    chosen, flagged = describe(disco.items_), describe(by_doubt[review.flag[by_doubt] != ""])
-    return Document(
-        {
-            "format_version": FORMAT_VERSION,
-            "source": known.source,
-            "method": method,
-            "items": len(known.items),
-            "error": errors.mean(),
-            "margin": conformal_quantile(errors, LEVEL),
-            "random_error": _random_error(marks(results, labels), items, np.random.default_rng(rng)),
-            "chosen": chosen,
-            "flagged": flagged,
-            "models": [{"model": name, "score": score, "held_out": held_out} for name, score, held_out in models],
-            "new": [] if new is None else _predicted(disco, known, new),
-            "methods_used": cited({"evaluation": [method, "jsd" if method == "joint" else method, "discrimination"]}),
-        },
-        page,
-        summary,
-        {name: columns_of(rows, chosen[0]) for name, rows in zip(TABLES, (chosen, flagged), strict=True)},
+    record = Condensation(
+        source=known.source,
+        method=method,
+        items=len(known.items),
+        error=errors.mean(),
+        margin=conformal_quantile(errors, LEVEL),
+        random_error=_random_error(marks(results, labels), items, np.random.default_rng(rng)),
+        chosen=describe(disco.items_),
+        flagged=describe(by_doubt[review.flag[by_doubt] != ""]),
+        models=tuple(map(KnownModel, known.models, disco.totals_, disco.held_out_)),
+        new=() if new is None else _predicted(disco, known, new),
+        methods_used=tuple(cited({"evaluation": [method, "jsd" if method == "joint" else method, "discrimination"]})),
     )
+    columns = [field.name for field in fields(Item)]
+    tables = (columns_of(rows, columns) for rows in (record.chosen, record.flagged))
+    return Document(record, page, summary, dict(zip(TABLES, tables, strict=True)))
 
 
 def _random_error(scores: Array, items: int, rng: np.random.Generator) -> float:
@@ -62,10 +49,10 @@ def _random_error(scores: Array, items: int, rng: np.random.Generator) -> float:
     return float(np.mean([np.abs(scores[:, draw].mean(axis=1) - totals) for draw in draws]))
 
 
-def _predicted(disco: Disco, known: Scores, new: Scores) -> list[dict[str, Any]]:
+def _predicted(disco: Disco, known: Scores, new: Scores) -> tuple[NewModel, ...]:
     results = new.on([known.items[i] for i in disco.items_])
     beyond = np.logical_or(*disco._at_edges(results))
-    return [
-        {"model": name, "score": interval, "beyond_known": outside, "among_known": name in known.models}
+    return tuple(
+        NewModel(name, interval, outside, name in known.models)
         for name, interval, outside in zip(new.models, disco.intervals(results), beyond, strict=True)
-    ]
+    )

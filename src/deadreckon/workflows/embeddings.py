@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from deadreckon._base.progress import step
-from deadreckon._base.results import FORMAT_VERSION, plain
-from deadreckon._numerics.arrays import Array, unit_rows
+from deadreckon._numerics.arrays import unit_rows
 from deadreckon._numerics.quantile import binomial_interval
 from deadreckon.embeddings import (
     METHODS,
@@ -21,6 +20,20 @@ from deadreckon.embeddings import (
 from deadreckon.metrics import risk_coverage
 from deadreckon.outputs import Outputs
 from deadreckon.report.embeddings import page, summary
+from deadreckon.results.retrieval import (
+    Curve,
+    Declining,
+    DoubtfulQuery,
+    Gallery,
+    Hub,
+    LabelledSource,
+    QueryMap,
+    QueryShift,
+    RetrievalRecord,
+    SearchRecord,
+    SetSizes,
+)
+from deadreckon.results.selection import Source
 from deadreckon.workflows._result import Document
 
 MAP_POINTS, CURVE_POINTS, LISTED = 1000, 100, 8
@@ -28,8 +41,8 @@ DECLINED = (0.0, 0.1, 0.25, 0.5)
 
 
 def evaluate(
-    gallery: Outputs, queries: Outputs | None, *, head: UncertaintyHead | None, draw: bool, rng: int
-) -> Document:
+    gallery: Outputs, queries: Outputs | None, *, head: UncertaintyHead | None, draw: bool, show_rows: bool, rng: int
+) -> Document[RetrievalRecord]:
     """Score retrieval. The map takes seconds, and is made only with ``draw``."""
     scored, asked = measure(gallery, queries, head=head, rng=rng), gallery if queries is None else queries
     used = {"safe_search", "r_auroc", "map_at_r", "hubness"} | ({"head"} if head else set())
@@ -37,48 +50,48 @@ def evaluate(
     points = np.unique(np.searchsorted(curve.coverage, np.linspace(0, 1, CURVE_POINTS + 1)[2:]))
     doubtful = np.argsort(-scored.uncertainty, kind="stable")[:LISTED]
     hubs = np.argsort(-scored.occurrences, kind="stable")[:LISTED]
-    return Document(
-        {
-            "format_version": FORMAT_VERSION,
-            "gallery": _about(gallery),
-            "queries": None if queries is None else _about(queries),
-            "scored": len(scored.rows),
-            **{name: getattr(scored, name) for name in ("recall", "map_at_r", "r_auroc", "hubness")},
-            "declining": [_declining(scored, share) for share in DECLINED],
-            "risk_coverage": {"coverage": curve.coverage[points], "risk": curve.risk[points]},
-            "doubtful": [
-                _item(asked, scored.rows[i]) | {"uncertainty": scored.uncertainty[i], "wrong": scored.wrong[i]}
-                for i in doubtful
-            ],
-            "hubs": [
-                _item(gallery, row) | {"retrieved": count}
-                for row, count in zip(np.flatnonzero(gallery.labelled)[hubs], scored.occurrences[hubs], strict=True)
-            ],
-            "mean_retrieved": scored.occurrences.mean(),
-            "map": _map(asked, scored, rng) if draw else None,
-            "methods_used": [method for method in METHODS if method.name in used],
-        },
-        page,
-        summary,
+    record = RetrievalRecord(
+        gallery=_about(gallery),
+        queries=None if queries is None else _about(queries),
+        scored=len(scored.rows),
+        recall=scored.recall,
+        map_at_r=scored.map_at_r,
+        r_auroc=scored.r_auroc,
+        hubness=scored.hubness,
+        declining=tuple(_declining(scored, share) for share in DECLINED),
+        risk_coverage=Curve(curve.coverage[points], curve.risk[points]),
+        doubtful=tuple(
+            DoubtfulQuery(*_item(asked, scored.rows[i], show_rows), scored.uncertainty[i], scored.wrong[i])
+            for i in doubtful
+        ),
+        hubs=tuple(
+            Hub(*_item(gallery, row, show_rows), int(count))
+            for row, count in zip(np.flatnonzero(gallery.labelled)[hubs], scored.occurrences[hubs], strict=True)
+        ),
+        mean_retrieved=scored.occurrences.mean(),
+        map=_map(asked, scored, rng) if draw else None,
+        methods_used=tuple(method for method in METHODS if method.name in used),
     )
+    return Document(record, page, summary)
 
 
-def _about(outputs: Outputs) -> dict[str, Any]:
-    return {"source": outputs.source, "rows": len(outputs), "labelled_rows": outputs.labelled.sum()}
+def _about(outputs: Outputs) -> LabelledSource:
+    return LabelledSource(outputs.source, len(outputs), int(outputs.labelled.sum()))
 
 
-def _item(outputs: Outputs, row: int) -> dict[str, Any]:
+def _item(outputs: Outputs, row: int, show_rows: bool) -> tuple[int, str, str]:
+    """Its position, name and label."""
     one = outputs.take([row])
-    name = next((str(field[0])[:120] for field in (one.texts, one.ids, one.paths) if field is not None), "")
-    return {"row": row, "name": name, "label": label_names(one)[0]}
+    fields = (one.texts, one.ids, one.paths) if show_rows else (one.ids,)
+    return int(row), next((str(field[0])[:120] for field in fields if field is not None), ""), label_names(one)[0]
 
 
-def _declining(scored: Retrieval, share: float) -> dict[str, Any]:
+def _declining(scored: Retrieval, share: float) -> Declining:
     kept = scored.uncertainty <= np.quantile(scored.uncertainty, 1 - share)
-    return {"declined": 1 - kept.mean(), "error": binomial_interval(scored.wrong[kept].sum(), kept.sum())}
+    return Declining(1 - kept.mean(), binomial_interval(scored.wrong[kept].sum(), kept.sum()))
 
 
-def _map(asked: Outputs, scored: Retrieval, rng: int) -> dict[str, Array]:
+def _map(asked: Outputs, scored: Retrieval, rng: int) -> QueryMap:
     from sklearn.manifold import TSNE
 
     step("Drawing the map")
@@ -86,7 +99,7 @@ def _map(asked: Outputs, scored: Retrieval, rng: int) -> dict[str, Array]:
     x = unit_rows(asked._require("embeddings")[scored.rows[shown]])
     layout = TSNE(perplexity=min(30, len(x) / 3), init="random", max_iter=500, random_state=rng % 2**32)
     places = layout.fit_transform(x).astype(float) if len(x) > 2 else np.eye(2)[: len(x)]
-    return {"places": places.round(2), "uncertainty": scored.uncertainty[shown].round(3), "wrong": scored.wrong[shown]}
+    return QueryMap(places.round(2), scored.uncertainty[shown].round(3), scored.wrong[shown])
 
 
 def match_table(gallery: Outputs, queries: Outputs, found: Matches) -> dict[str, Any]:
@@ -110,17 +123,14 @@ def match_table(gallery: Outputs, queries: Outputs, found: Matches) -> dict[str,
 
 def search_figures(
     search: SafeSearch, gallery: Outputs, queries: Outputs, found: Matches, coverage: float
-) -> dict[str, Any]:
+) -> SearchRecord:
     """What a search did, and what it promises."""
-    sizes = None if found.sets is None else [len(rows) for rows in found.sets]
-    return plain(
-        {
-            "format_version": FORMAT_VERSION,
-            "gallery": {"source": gallery.source, "rows": len(gallery), "dropped": len(gallery) - len(search.kept_)},
-            "queries": {"source": queries.source, "rows": len(queries)},
-            "accepted": None if found.accepted is None else found.accepted.sum(),
-            "calibration": search.risk_,
-            "sets": sizes and {"coverage": coverage, "mean_size": np.mean(sizes), "largest": max(sizes)},
-            "shift": None if found.shifted is None else {"detected": found.shifted},
-        }
+    sizes = [] if found.sets is None else [len(rows) for rows in found.sets]
+    return SearchRecord(
+        gallery=Gallery(gallery.source, len(gallery), len(gallery) - len(search.kept_)),
+        queries=Source(queries.source, len(queries)),
+        accepted=None if found.accepted is None else int(found.accepted.sum()),
+        calibration=search.risk_,
+        sets=SetSizes(coverage, float(np.mean(sizes)), max(sizes)) if sizes else None,
+        shift=None if found.shifted is None else QueryShift(found.shifted),
     )

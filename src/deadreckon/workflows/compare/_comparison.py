@@ -8,16 +8,14 @@ import numpy as np
 
 from deadreckon._base.errors import InputError
 from deadreckon._base.progress import track
-from deadreckon._base.results import FORMAT_VERSION, plain
+from deadreckon._base.results import document
 from deadreckon.ensembles import has_members, join
-from deadreckon.outputs import Outputs
+from deadreckon.metrics import METRICS
+from deadreckon.outputs import Outputs, task_of
+from deadreckon.results.comparison import ComparisonRecord, Ranking
 from deadreckon.workflows._result import Result
 from deadreckon.workflows.compare._inputs import Models, named, shifted_like
 from deadreckon.workflows.compare._rankings import (
-    Entanglement,
-    Gain,
-    Ranking,
-    Reversal,
     entanglements,
     gains,
     rankings,
@@ -32,36 +30,21 @@ AVERAGE = "average"
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(Result):
+class Comparison(ComparisonRecord, Result):
     """What ``compare`` found. Print it, ``save`` it as a page, or read ``rankings["accuracy"].entries[0].model``."""
 
-    models: tuple[str, ...]
-    rows: int
-    labelled_rows: int
-    shifted_rows: int
-    unknown_rows: int
-    """Rows of either set whose class the models lack."""
-    rankings: Mapping[str, Ranking]
-    reversals: tuple[Reversal, ...]
-    gains: tuple[Gain, ...]
-    entanglements: tuple[Entanglement, ...]
-    skipped: Mapping[str, str]
-    """What was not measured, and what it needs."""
-    notes: tuple[str, ...]
-    """What to know before trusting a ranking."""
-
     def to_dict(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION, **plain(self)}
+        return document(self)
 
     def to_html(self) -> str:
         from deadreckon.report.compare import page
 
-        return page(self.to_dict())
+        return page(self)
 
     def _summary(self) -> "RenderableType":
         from deadreckon.report.compare_text import summary
 
-        return summary(self.to_dict())
+        return summary(self)
 
 
 def compare(models: Models, *, shifted: Models | None = None, average: bool = False) -> Comparison:
@@ -82,6 +65,7 @@ def compare(models: Models, *, shifted: Models | None = None, average: bool = Fa
     near = named(models)
     far = {} if shifted is None else shifted_like(near, shifted)
     first = next(iter(near.values()))
+    first._require_task("Comparing uncertainty", "classification", "regression")
     if (labelled := len(first._labelled_rows("Comparing models"))) < LEAST_ROWS:
         raise InputError(first._about(f"comparing models needs at least {LEAST_ROWS} labelled rows, not {labelled}."))
     if average:
@@ -101,7 +85,7 @@ def compare(models: Models, *, shifted: Models | None = None, average: bool = Fa
         shifted_rows=max(map(len, far.values()), default=0),
         unknown_rows=sum(int(unknown(rows).sum()) for rows in (first, *list(far.values())[:1])),
         rankings=ranked,
-        reversals=tuple(reversals(measured, "mae" if first.task == "regression" else "accuracy")),
+        reversals=tuple(reversals(measured, METRICS[first.task][0].name)),
         gains=tuple(
             gain for name, outputs, prefix in sets if has_members(outputs) for gain in gains(name, outputs, prefix)
         ),
@@ -113,7 +97,7 @@ def compare(models: Models, *, shifted: Models | None = None, average: bool = Fa
 
 def _floored(models: Mapping[str, Outputs], kind: str) -> Iterator[str]:
     for name, outputs in models.items():
-        if outputs.task == "classification" and outputs.logits is None and outputs.labels is not None:
+        if task_of(outputs).has_classes and outputs.logits is None and outputs.labels is not None:
             known = np.flatnonzero(outputs.labels >= 0)
             if zeros := int((outputs.probs[known, outputs.labels[known]] == 0).sum()):
                 yield (
@@ -123,7 +107,7 @@ def _floored(models: Mapping[str, Outputs], kind: str) -> Iterator[str]:
 
 
 def _skipped(first: Outputs, ranked: Mapping[str, Ranking], shifted: bool, ensembles: bool) -> dict[str, str]:
-    classes = first.task == "classification"
+    classes = task_of(first).has_classes
     needs = {
         "shift": (not shifted, "the same models' outputs on shifted rows (--shifted)"),
         "shifted_quality": (

@@ -2,63 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import permutations
 
 from deadreckon._base.results import Interval
 from deadreckon.ensembles import Average, Split, decompose, members_of
-from deadreckon.outputs import Outputs
+from deadreckon.outputs import Outputs, task_of
+from deadreckon.results.comparison import Entanglement, Entry, Gain, Ranking, Reversal
 from deadreckon.workflows.compare._paired import Figure, difference, rank_correlation
 from deadreckon.workflows.compare._tasks import TASKS, Measured, quality
-
-
-@dataclass(frozen=True)
-class Entry:
-    model: str
-    score: str | None
-    """The uncertainty score, or None where the task judges the model itself."""
-    value: Interval
-    behind: Interval | None
-    """How much worse it is than the leader, for which this is None. Above zero throughout means clearly worse."""
-
-
-@dataclass(frozen=True)
-class Ranking:
-    title: str
-    meaning: str
-    higher_is_better: bool
-    entries: tuple[Entry, ...]
-    """Best first."""
-
-
-@dataclass(frozen=True)
-class Gain:
-    """The members' mean against the member that is best on the same task and rows."""
-
-    model: str
-    task: str
-    members: int
-    best_member: int
-    member_value: float
-    ensemble_value: float
-    gain: Interval
-    """Positive where the ensemble is better."""
-
-
-@dataclass(frozen=True)
-class Entanglement:
-    model: str
-    split: str
-    correlation: Interval | None
-    """Spearman's, between the aleatoric and the epistemic part; None if either is constant."""
-
-
-@dataclass(frozen=True)
-class Reversal:
-    """Two models of which each is clearly the better on one set of rows."""
-
-    better_familiar: str
-    better_shifted: str
 
 
 def lead(task: str, a: Figure, b: Figure, comparisons: int) -> Interval:
@@ -96,7 +47,7 @@ def reversals(measured: dict[str, Measured], task: str) -> Iterator[Reversal]:
 
 
 def gains(model: str, outputs: Outputs, prefix: str = "") -> Iterator[Gain]:
-    field = "_predictions" if outputs.task == "regression" else "logits"
+    field = "logits" if task_of(outputs).has_classes else "_predictions"
     alone = [
         quality(outputs._evolve(**{"_probs": None, "_predictions": None, field: values}))
         for values in members_of(outputs, "The gain")
@@ -110,7 +61,7 @@ def gains(model: str, outputs: Outputs, prefix: str = "") -> Iterator[Gain]:
 
 def entanglements(model: str, outputs: Outputs) -> Iterator[Entanglement]:
     splits: tuple[Split, ...] = (
-        ("variance",) if outputs.task == "regression" else ("information", "bregman", "variance")
+        ("information", "bregman", "variance") if task_of(outputs).has_classes else ("variance",)
     )
     for split in splits:
         parts = decompose(outputs, method=split)

@@ -9,7 +9,7 @@ from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.softmax import entropy, logsumexp
 from deadreckon.ensembles import decompose, diversity, has_members
 from deadreckon.metrics import brier_losses, confidence_odds, log_losses
-from deadreckon.outputs import UNKNOWN, Outputs
+from deadreckon.outputs import UNKNOWN, Outputs, task_of
 from deadreckon.workflows.compare import _paired
 from deadreckon.workflows.compare._paired import Figure
 
@@ -54,7 +54,7 @@ Measured = dict[tuple[str, str | None], Figure]
 def scores(outputs: Outputs) -> dict[str, Array]:
     """Every uncertainty score that the outputs allow. Larger means less trust."""
     split = decompose(outputs) if has_members(outputs) else None
-    if outputs.task == "regression":
+    if not task_of(outputs).has_classes:
         if split is None:
             return {} if outputs.std is None else {"std": outputs.std}
         spread = {} if outputs.std is None else {"std": outputs.std, "total_variance": split.total}
@@ -78,11 +78,12 @@ def quality(outputs: Outputs) -> dict[str, Figure]:
     if outputs.labelled.sum() < LEAST_ROWS:
         return {}
     rows = outputs._labelled_rows()
-    if rows.task == "regression":
-        return {"mae": _paired.mean_loss(_errors(rows)), "mse": _paired.mean_loss(_errors(rows) ** 2)}
+    errors = task_of(rows).errors(rows)
+    if not task_of(rows).has_classes:
+        return {"mae": _paired.mean_loss(errors), "mse": _paired.mean_loss(errors**2)}
     losses = log_losses(rows)
     nll = {"nll": _paired.mean_loss(losses)} if len(losses) >= LEAST_ROWS else {}
-    return {"accuracy": _paired.share(1 - _errors(rows))} | nll
+    return {"accuracy": _paired.share(1 - errors)} | nll
 
 
 def measure(familiar: Outputs, shifted: Outputs | None) -> Measured:
@@ -103,8 +104,9 @@ def _with_labels(outputs: Outputs, doubts: dict[str, Array]) -> Measured:
     found: Measured = {(task, None): figure for task, figure in quality(outputs).items()}
     if not found:
         return {}
-    errors = _errors(rows := outputs._labelled_rows())
-    if rows.task == "classification":
+    rows = outputs._labelled_rows()
+    errors = task_of(rows).errors(rows)
+    if task_of(rows).has_classes:
         found["brier", None] = _paired.mean_loss(brier_losses(rows))
         found["ece", None] = _paired.calibration_error(expit(confidence_odds(rows)), 1 - errors)
     return found | {("deferral", name): _paired.deferral(x[outputs.labelled], errors) for name, x in doubts.items()}
@@ -127,14 +129,7 @@ def _detections(task: str, doubts: dict[str, Array], usual: Array, strange: Arra
     return {(task, name): _paired.detection(doubt[used], strange[used]) for name, doubt in doubts.items()}
 
 
-def _errors(rows: Outputs) -> Array:
-    labels = rows._require("labels")
-    return (np.abs(labels - rows.predictions) if rows.task == "regression" else labels != rows.predictions).astype(
-        float
-    )
-
-
 def unknown(outputs: Outputs) -> Array:
-    if outputs.task == "regression" or outputs.labels is None:
+    if not task_of(outputs).has_classes or outputs.labels is None:
         return np.zeros(len(outputs), bool)
     return outputs.labels == UNKNOWN

@@ -83,7 +83,7 @@ def decide_block(guard: Guard, block: Outputs) -> Decided:
 
 def _by_class(decisions: Decisions, labels: Array, acted: Array, covered: Array) -> dict[str, int]:
     wrong = acted & (decisions.predictions != labels)
-    counts = {}
+    counts: dict[str, int] = {}
     for position in range(len(decisions.classes)):
         own, decided = labels == position, decisions.predictions == position
         masks = {

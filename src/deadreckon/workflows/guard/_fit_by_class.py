@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
@@ -45,7 +46,11 @@ def _calibrated(setting: Setting) -> tuple[ByClassRule, Outputs]:
     """The rule's probabilities, and the labelled rows that did not shape their order."""
     baseline, classes = setting.evidence.baseline, len(setting.evidence.near.classes)
     reference, calibrator = baseline.reference, baseline.calibrator
-    unset = {"least": np.zeros(classes), "limits": np.full(classes, -math.inf), "positive": setting.positive}
+    unset: dict[str, Any] = {
+        "least": np.zeros(classes),
+        "limits": np.full(classes, -math.inf),
+        "positive": setting.positive,
+    }
     if classes > 2:
         fitting, rest = split_for_temperature(reference)
         factor = best_factor(reference._as_logits(calibrator.floor_)[fitting], baseline.labels[fitting])[0]

@@ -5,17 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.saveable import saveable
+from deadreckon._base.saveable import Attributes, migration, saveable
 from deadreckon._numerics.arrays import Array
-from deadreckon._numerics.covariance import principal_axes
-from deadreckon._numerics.logistic import fit_logistic
 from deadreckon.novelty import Detector
 from deadreckon.outputs import Outputs, Space, shareable_space
-from deadreckon.shift import AXES, Evidence
+from deadreckon.shift import DomainDesign, Evidence, fit_sides
 
 DECIMALS = 6
 """A matrix product's last bits depend on its size. Double precision, rounded to this, does not."""
-PENALTY = 30.0
 
 
 @saveable("guard.space")
@@ -36,32 +33,22 @@ class NoveltyClassifier:
         self.space = DoubleSpace(shareable_space(evidence.baseline.near, evidence.near))
         points = np.concatenate([self.space.points(known), self.space.points(evidence.near)])
         scores, before = np.concatenate([detector.scores_, novelty]), evidence.weights[detector.rows_]
-        self.centre = points.mean(axis=0)
-        axes = principal_axes(points - self.centre, AXES)
-        spread = ((points - self.centre) @ axes).std(axis=0)
-        self.axes = axes[:, spread > 1e-4 * spread.max()]
-        columns = self._columns(points)
-        self.mean, self.scale = columns.mean(axis=0), np.maximum(columns.std(axis=0), 1e-12)
-        self.unit = max(float(scores.std()), 1e-6)
-        design, new = self._design(points, scores), np.arange(len(points)) >= len(known)
-        weights = np.append(before / before.sum(), np.full(len(novelty), 1 / len(novelty))) * len(points) / 2
-        self.coefficients = fit_logistic(design, new, penalty=PENALTY, weights=weights)
+        self.design = DomainDesign(points, scores)
+        design, new = self.design.of(points, scores), np.arange(len(points)) >= len(known)
+        self.coefficients = fit_sides(design, new, before)
         usual = design[~new] @ self.coefficients
         self.usual = float(usual.mean()), max(float(usual.std()), 1e-6)
 
     def score(self, outputs: Outputs, novelty: Array) -> Array:
-        odds = self._design(self.space.points(outputs), novelty) @ self.coefficients
+        odds = self.design.of(self.space.points(outputs), novelty) @ self.coefficients
         return (odds - self.usual[0]) / self.usual[1]
 
-    def _columns(self, points: Array) -> Array:
-        centred = points - self.centre
-        main = centred @ self.axes
-        return np.column_stack([main, np.abs(main), np.linalg.norm(centred, axis=1), np.linalg.norm(main, axis=1)])
 
-    def _design(self, points: Array, novelty: Array) -> Array:
-        columns = np.clip((self._columns(points) - self.mean) / self.scale, -6, 6)
-        # The factor spares the novelty score most of the penalty that the other columns bear.
-        return np.column_stack([3 * np.clip(novelty / self.unit, -6, 6), columns, np.ones(len(points))])
+@migration("guard.strangers", to_version=2)
+def _with_design(classifier: Attributes) -> Attributes:
+    design = object.__new__(DomainDesign)
+    vars(design).update({name: classifier.pop(name) for name in ("centre", "axes", "mean", "scale", "unit")})
+    return classifier | {"design": design}
 
 
 @saveable("guard.novelty")
