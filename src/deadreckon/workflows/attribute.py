@@ -165,7 +165,8 @@ def _named(queries: Outputs, asked: Sequence[str]) -> Array:
 
 
 def _confidence(problem: Problem, queries: Outputs, design: Array) -> Array:
-    return (queries.probs if task_of(queries).predicts else predicted(design @ problem.theta)).max(axis=1)
+    scored = task_of(queries).predicts and not problem.regression
+    return (queries.probs if scored else predicted(design @ problem.theta)).max(axis=1)
 
 
 def _failures(problem: Problem, queries: Outputs, design: Array, said: Array) -> Array:
