@@ -57,6 +57,13 @@ def test_independent_rows_get_no_units_however_they_are_sorted():
         assert with_units(unlabelled(rows.take(order)))[1] is None
 
 
+def test_a_file_sorted_by_its_score_has_no_runs():
+    rng = np.random.default_rng(0)
+    cell = rng.integers(40, size=3000)
+    rows = dr.Outputs(logits=rng.normal(size=40)[cell], features=rng.normal(size=(40, 3))[cell])
+    assert with_units(rows.take(np.argsort(rows.probs[:, 1], kind="stable")))[1] is None
+
+
 def test_folds_keep_units_whole_and_strata_even():
     units, strata = np.repeat(np.arange(30), 4), np.repeat(np.arange(30) % 2, 4)
     masks = folds(120, 3, strata=strata, units=units, rng=np.random.default_rng(0))

@@ -60,7 +60,8 @@ def _units(outputs: Outputs) -> tuple[Array, Literal["given", "ids", "column", "
     if outputs.times is not None:
         orders.append(np.argsort(outputs.times, kind="stable"))
     for order in orders:
-        if length := _run_length(_columns(outputs.take(order[:MOST_ROWS]))):
+        first = outputs.take(order[:MOST_ROWS])
+        if (length := _run_length(_columns(first))) and not _sorted_by_content(first):
             # Blocks of two runs: where a run begins is not always plain, and few rows of neighbouring blocks share one.
             return np.argsort(order) // (2 * length), "runs", ""
     return None
@@ -91,6 +92,19 @@ def _alike_within(outputs: Outputs, codes: Array, without: str = "") -> bool:
     columns, sizes = _columns(outputs.take(rows), without), np.bincount(codes)
     noise = np.sqrt(2 / max(float(sizes @ (sizes - 1)), 1))
     return bool((unit_correlations(columns, codes) > max(CORRELATION, STANDARD_ERRORS * noise)).any())
+
+
+def _sorted_by_content(rows: Outputs) -> bool:
+    """Whether a score or an input orders the rows. Neighbours are then alike, and the rows may still be independent."""
+    task = task_of(rows)
+    columns = [*task.sort_keys(rows)[0], *(task.score_columns(rows).T if task.predicts else ())]
+    for name, values in zip(rows.feature_names, () if rows.features is None else rows.features.T, strict=True):
+        # A number that counts rows, users or days rises by one at a time, and a time is one by its size.
+        counts = (np.isin(np.abs(np.diff(values)), (0, 1)).mean() > 0.98 and np.ptp(values) > 0) or values.min() > 1e9
+        if not counts and not ID_NAME.search(name) and name not in rows.categories:
+            columns.append(values)
+    steps = [np.diff(values[~np.isnan(values)]) for values in columns]
+    return any(step.any() and ((step >= 0).all() or (step <= 0).all()) for step in steps)
 
 
 def _run_length(columns: Array) -> int:
