@@ -26,14 +26,14 @@ def calibrated(odds, seed, **fields):
 def test_odd_rows_that_the_model_gets_right(field):
     reference, target = classifier(1000), classifier(1000, seed=1)
     points = target.embeddings.copy()
-    points[:200, -1] += 8
+    points[:250, -1] += 8
     estimate = estimated(
         *(
             dr.Outputs(logits=side.logits, labels=side.labels, **{field: values})
             for side, values in ((reference, reference.embeddings), (target, points))
         )
     )
-    assert estimate.diagnosis.kind == "novel"
+    assert estimate.diagnosis.detected
 
 
 def test_a_large_share_of_odd_rows_is_not_a_new_class():

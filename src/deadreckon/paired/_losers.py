@@ -48,8 +48,12 @@ def losing_slices(inputs: Outputs, rises: Array, rng: Seed) -> tuple[Loser, ...]
     posed = Outputs(predictions=np.zeros(len(rises)), labels=rises + lift)._evolve(
         **{name: getattr(inputs, name) for name in ("features", "feature_names", "categories", "units")}
     )
-    slices = (part for part in worst_slices(posed, false_alarms=FALSE_ALARMS, rng=rng) if part.error.low > lift)
-    return tuple(Loser(" and ".join(s.conditions), s.rows, s.error.value - lift, s.p_value) for s in slices)
+    # A search for pairs of conditions often fits noise and misses the plain slice, so single conditions go first.
+    for depth in (1, 2):
+        found = worst_slices(posed, depth=depth, false_alarms=FALSE_ALARMS / 2, rng=rng)
+        if slices := [part for part in found if part.error.low > lift]:
+            return tuple(Loser(" and ".join(s.conditions), s.rows, s.error.value - lift, 2 * s.p_value) for s in slices)
+    return ()
 
 
 def _losers(old: Outputs, new: Outputs, parts: Iterable[tuple[str, Array]]) -> tuple[Loser, ...]:

@@ -52,7 +52,7 @@ def reasons(found: Difference) -> Iterator[str]:
         )
     elif deciding:
         verbs = {"pass": "is ruled out", "fail": "is clearly exceeded", "undecided": "is neither ruled out nor shown"}
-        margins = ", ".join(f"{margin_text(change)} in {change.title}" for change in deciding)
+        margins = ", ".join(f"{margin_text(change)} of {change.metric}" for change in deciding)
         yield f"The tolerated loss ({margins}) {verbs[found.gate]}."
     elif found.task == "embedding":
         yield "Embeddings have no metric to gate. A search index that was built on the old ones must be built again."
@@ -114,8 +114,10 @@ def summary(found: Difference) -> RenderableType:
     rows: list[tuple[str, object]] = [("Why", " ".join(reasons(found)))]
     if len(found.changes) > 1:
         rows += [(change.title, f"{change_text(change)}: {change.gate}") for change in found.changes]
-    for title, _, losers in _loser_tables(found):
-        rows.append((title.split()[0], "; ".join(f"{short(x.name, 50)}: {_rise(found, x)}" for x in losers[:4])))
+    for title, measure, losers in _loser_tables(found):
+        rows.append(
+            (title.split()[0], f"{measure}: " + "; ".join(f"{short(x.name, 50)} {_rise(found, x)}" for x in losers[:4]))
+        )
     if found.moves:
         rows.append(("Moves", "; ".join(f"{short(m.old)} to {short(m.new)}: {m.rows:,}" for m in found.moves[:4])))
     others = [
