@@ -33,7 +33,7 @@ def flips(old: Outputs, new: Outputs) -> Array:
     """Which rows' decisions differ."""
     before, after = map(DECISIONS.get(old.task, lambda outputs: outputs.predictions), (old, new))
     differs = ~np.isclose(before, after, rtol=ROUNDING, atol=0) if before.dtype.kind == "f" else before != after
-    return np.asarray(differs, bool).reshape(len(old), -1).any(axis=1)
+    return np.count_nonzero(np.reshape(differs, (len(old), -1)), axis=1) > 0
 
 
 @dataclass(frozen=True)

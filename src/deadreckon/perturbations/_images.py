@@ -28,7 +28,10 @@ def for_images() -> tuple[Perturbation, ...]:
         ("crop", _crop, (0.95, 0.9, 0.8, 0.7, 0.6), "cropped to {:.0%} of each side", "augmentation"),
         ("rotation", _rotate, (3, 7, 12, 20, 30), "turned by {} degrees", "augmentation"),
     ]
-    return tuple(Perturbation(name, row_by_row(change), *rest) for name, change, *rest in ladders)
+    return tuple(
+        Perturbation(name, row_by_row(change), settings, wording, remedy)
+        for name, change, settings, wording, remedy in ladders
+    )
 
 
 def _transforms() -> Any:
