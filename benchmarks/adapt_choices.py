@@ -21,12 +21,12 @@ from deadreckon.adaptation import SETTINGS, PrototypeRefinement
 from deadreckon.shift import Baseline, diagnosis_of
 from deadreckon.workflows.adapt._label_free import _on_reference, signs
 
-SHIPPED = SETTINGS.least_shift, SETTINGS.least_kappa, SETTINGS.least_share, 0, -SETTINGS.most_cost
+SHIPPED = SETTINGS.least_shift, SETTINGS.least_kappa, SETTINGS.least_share, -SETTINGS.most_cost
 GRID = [
     SHIPPED,
-    *product((0.5, 1, 1.5, 2, 2.5), (0, 0.5, 0.6, 0.7), (0, 0.2, 0.25, 0.3), (-1, 0), [-SETTINGS.most_cost]),
+    *product((0.5, 1, 1.5, 2, 2.5), (0, 0.5, 0.6, 0.7), (0, 0.2, 0.25, 0.3), (-0.05, -0.15)),
 ]
-CHECKS = ["shift", "kappa", "scarcest", "support", "rehearsed"]
+CHECKS = ["shift", "kappa", "scarcest", "rehearsed"]
 
 
 def records(folder: Path) -> Iterator[dict[str, Any]]:

@@ -15,7 +15,7 @@ class Settings:
     # The checks that it must pass without labels.
     least_shift: float = 2.0
     """In standard deviations. A milder shift looks like a target of harder rows, or a new mix of classes."""
-    most_cost: float = 0.05
+    most_cost: float = 0.15
     """The accuracy that it may lose on the unshifted reference."""
     least_kappa: float = 0.6
     """Cohen's kappa between neighbouring rows afterwards. Below it, the classes do not form clusters."""

@@ -6,11 +6,10 @@ import numpy as np
 
 from deadreckon._base import progress
 from deadreckon._numerics.arrays import unit_rows
-from deadreckon._numerics.structure import SecondModels, neighbour_graph
+from deadreckon._numerics.structure import neighbour_graph
 from deadreckon.adaptation import SETTINGS, Adapter, PriorCorrection, PrototypeRefinement, folds
 from deadreckon.assessment import Assessment
 from deadreckon.calibration import BiasCorrectedTemperature
-from deadreckon.estimation import chosen
 from deadreckon.shift import Diagnosis, Evidence, corrected
 
 FEWEST_ROWS = 50
@@ -94,9 +93,7 @@ def _for_inputs(diagnosis: Diagnosis) -> Choice:
             "Even after refinement, some classes are far rarer than in the reference. "
             "Without labels, a biased model cannot be told from a target that a few classes fill."
         )
-    if found.support <= 0:
-        return _alone("The nearest reference rows back the refined predictions no more than the model's own.")
-    reason = "The classes form clusters, none of them is rare, and the nearest reference rows back the change."
+    reason = "The shift is strong, the classes form clusters, and none of them is rare."
     return Choice("prototypes", adapter, (reason,))
 
 
@@ -117,8 +114,6 @@ class Signs:
     """Cohen's kappa between the adapted classes of neighbouring rows."""
     scarcest: float
     """A class's adapted share over its reference share: the lowest, or with over ten classes a tenth of the way up."""
-    support: float
-    """How much more often the nearest reference rows have the adapted class than the model's."""
 
 
 def signs(evidence: Evidence, adapter: Adapter) -> Signs:
@@ -128,11 +123,9 @@ def signs(evidence: Evidence, adapter: Adapter) -> Signs:
     adapted = adapter.predict(target).argmax(axis=1)
     now, before = (np.bincount(side, minlength=classes) / len(side) for side in (adapted, labels[labels >= 0]))
     same, chance = np.average(adapted[links.row] == adapted[links.col], weights=links.data), now @ now
-    nearest = SecondModels(reference._require("embeddings"), labels, classes).nearest(embeddings)
     return Signs(
         kappa=float((same - chance) / max(1 - chance, 1e-9)),
         scarcest=float(np.quantile(now[before > 0] / before[before > 0], 0.1, method="lower")),
-        support=float(np.mean(chosen(nearest, adapted) - chosen(nearest, target.predictions))),
     )
 
 
