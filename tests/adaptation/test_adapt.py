@@ -181,3 +181,16 @@ def test_teaching_rows_cover_the_clusters_and_measure_nothing(cli, tmp_path, mon
     taught = json.loads(run.out)
     assert taught["method"] != "none" and taught["gain"] is None
     assert cli("audit", "reference.npz", "target.npz", "--labels", "sheet.csv").code == 2
+
+
+def test_a_shortcut_that_stops_holding_is_not_followed():
+    def rows(seed, agreeing):
+        rng = np.random.default_rng(seed)
+        labels = rng.integers(4, size=600)
+        styles = np.where(rng.random(600) < agreeing, labels, rng.integers(4, size=600))
+        x = np.hstack([2 * np.eye(4)[labels], 6 * np.eye(4)[styles]]) + rng.normal(size=(600, 8))
+        return dr.Outputs(logits=2 * x[:, :4] + 0.3 * x[:, 4:], embeddings=x, labels=labels)
+
+    reference, target = rows(0, 0.9), rows(1, 0.0)
+    assert accuracy(dr.adapt(reference, target, method="prototypes").outputs) < accuracy(target) - 0.05
+    assert accuracy(dr.adapt(reference, target).outputs) == accuracy(target)

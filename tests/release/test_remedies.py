@@ -28,7 +28,7 @@ def test_without_rounding_a_remedy_changes_nothing(outliers, method):
     exact = quantise(model, inputs, weight_bits=24, activation_bits=24, method=method)
     torch.testing.assert_close(exact(inputs), model(inputs), atol=1e-3, rtol=0)
     if method == "outlier_suppression":
-        assert float(exact[0].shift[0]) == -77
+        assert float(quantise(model, inputs, activation_bits=4, method=method)[0].shift[0]) == -77
 
 
 @pytest.mark.parametrize("method", REMEDIES)

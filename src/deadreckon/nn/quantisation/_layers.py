@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 THRESHOLDS = 100
-SEARCH_ROWS = 256
+SEARCH_ROWS = 128
 """Calibration rows, and outputs, on which each threshold is judged."""
 RESQ_SHARE, RESQ_BITS = 1 / 8, 8
 
@@ -59,7 +59,8 @@ class OutlierSuppression(Nearest):
     """Outlier Suppression+, with one scale for each token.
 
     This variant shifts and scales each linear layer's own input instead of folding that into the norm before it. The
-    values are the same and the residual path needs no repair, but queries and keys are judged apart.
+    values are the same and the residual path needs no repair, but queries and keys are judged apart. No shift at all
+    is a candidate too.
     """
 
     shift: Tensor
@@ -67,22 +68,28 @@ class OutlierSuppression(Nearest):
 
     def _prepare(self, weight: Tensor, inputs: Tensor | None) -> Tensor:
         assert inputs is not None
-        shift = (inputs.amax(0) + inputs.amin(0)) / 2
-        ranges = (inputs - shift).abs().amax(0)
-        rows, outputs = (inputs - shift)[torch.randperm(len(inputs))[:SEARCH_ROWS]], weight[:SEARCH_ROWS]
-        exact = rows @ outputs.T
+        rows, outputs = inputs[torch.randperm(len(inputs))[:SEARCH_ROWS]], weight[:SEARCH_ROWS]
+        lowest, highest = inputs.aminmax(dim=0)
+        # An activation function's outputs are mostly zero, and a shift would make them all large.
+        candidates = []
+        for shift in ((highest + lowest) / 2, torch.zeros_like(lowest)):
+            ranges = torch.maximum(highest - shift, shift - lowest)
+            widest = max(float(ranges.max()), 1e-12)
+            thresholds = torch.linspace(widest, min(1.0, widest / THRESHOLDS), THRESHOLDS).tolist()
+            candidates += [(shift, (ranges / threshold).clamp(min=1)) for threshold in thresholds]
 
-        def error(threshold: Tensor) -> float:
-            scale = (ranges / threshold).clamp(min=1)
-            result = rounded(rows / scale, self.bits.activations) @ rounded(outputs * scale, self.bits.weights).T
-            return float((result - exact).square().sum())
+        def error(candidate: tuple[Tensor, Tensor]) -> float:
+            shift, scale = candidate
+            result = (
+                rounded((rows - shift) / scale, self.bits.activations) @ rounded(outputs * scale, self.bits.weights).T
+            )
+            return float((result - (rows - shift) @ outputs.T).square().sum())
 
-        widest = max(float(ranges.max()), 1e-12)
-        threshold = min(torch.linspace(widest, min(1.0, widest / THRESHOLDS), THRESHOLDS).to(weight), key=error)
+        shift, scale = min(candidates, key=error)
         self.register_buffer("shift", shift)
-        self.register_buffer("scale", (ranges / threshold).clamp(min=1))
+        self.register_buffer("scale", scale)
         self.bias = weight @ shift + (0 if self.bias is None else self.bias)
-        return rounded(weight * self.scale, self.bits.weights)
+        return rounded(weight * scale, self.bits.weights)
 
     def _activations(self, inputs: Tensor) -> Tensor:
         return rounded((inputs - self.shift) / self.scale, self.bits.activations)
