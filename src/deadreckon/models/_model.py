@@ -81,7 +81,9 @@ def _named(
     linear = None if path is None else load_object(path, Head).linear
 
     def assembled(found: dict[str, Array], **more: Any) -> Outputs:
-        fields = {field: found[field] for field in ("logits", "predictions", "embeddings") if field in found}
+        fields: dict[str, Any] = {
+            field: found[field] for field in ("logits", "predictions", "embeddings") if field in found
+        }
         if linear is not None:
             fields = {"logits": linear.logits(found["embeddings"]), "embeddings": found["embeddings"]}
         return Outputs(**fields, classes=outputs.classes or None, **more)

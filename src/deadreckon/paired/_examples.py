@@ -18,7 +18,9 @@ def examples_of(old: Outputs, new: Outputs, changed: Array, count: int, *, show_
         if task.predicts and (show_rows or old.task not in GRADED):  # A graded output is the user's own text.
             decisions = [_cell(task.write_predictions(side)[0]) for side in (before, after)]
         label = _cell(task.write_labels(after._require("labels"), after)[0]) if after.labelled[0] else None
-        found.append(Example(row, None if old.ids is None else text_of(old.ids[row]), *decisions, label))
+        found.append(
+            Example(row, None if old.ids is None else text_of(old.ids[row]), decisions[0], decisions[1], label)
+        )
     return tuple(found)
 
 

@@ -130,8 +130,8 @@ def summary(found: Difference) -> RenderableType:
         rows.append(("Guard", guard_sentence(found.guard)))
     if step := next_step(found):
         rows.append(("Next", step))
-    title = text(f"{found.gate.upper()}  ", LEVEL_STYLES[LEVELS[found.gate]]) + text(headline(found), "bold")
-    return Group(title, text(""), facts(rows))
+    verdict = text(f"{found.gate.upper()}  ", LEVEL_STYLES[LEVELS[found.gate]]) + text(headline(found), "bold")
+    return Group(verdict, text(""), facts(rows))
 
 
 def page(found: Difference) -> str:

@@ -76,7 +76,7 @@ def _classes_hit(result: StressResult) -> str:
 
 
 def _overview(found: StressFindings) -> list[tuple[str, ...]]:
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for ladder in ladders(found)[: len(found.breaking_points)]:
         first, worst = next(result for result in ladder if result.worse), _worst(ladder)
         verdict = "missed" if any(result.missed for result in ladder) else worst.audit or ""
