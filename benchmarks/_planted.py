@@ -40,7 +40,9 @@ def _values(labels, usual, count, strength, rng):
 
 def _network(name, inputs, labels, attributes, usual, seed):
     with warnings.catch_warnings(action="ignore"):
-        model = MLPClassifier((64,), max_iter=12, batch_size=64, random_state=seed).fit(inputs["train"], labels["train"])
+        model = MLPClassifier((64,), max_iter=12, batch_size=64, random_state=seed).fit(
+            inputs["train"], labels["train"]
+        )
     parts = {}
     for part, rows in inputs.items():
         hidden = np.maximum(rows @ model.coefs_[0] + model.intercepts_[0], 0)
@@ -68,7 +70,9 @@ def tinted_digits(raw: Path, classes: int, colours: int, *, frame: bool = False,
         inputs[part] = (pixels.reshape(len(pixels), -1) - 0.3).astype(np.float32)
         attributes[part] = np.column_stack(columns)
     name = f"digits, {classes} classes, {colours} colours" + (" and a frame" if frame else "")
-    return _network(name + (", control" if control else ""), inputs, labels, attributes, None if control else usual, seed)
+    return _network(
+        name + (", control" if control else ""), inputs, labels, attributes, None if control else usual, seed
+    )
 
 
 def mixed_sources(name: str, files: list[Path], seed: int = 0) -> Planted:

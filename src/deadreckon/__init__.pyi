@@ -2,6 +2,7 @@ from . import adaptation as adaptation
 from . import answers as answers
 from . import attribution as attribution
 from . import calibration as calibration
+from . import concepts as concepts
 from . import conformal as conformal
 from . import embeddings as embeddings
 from . import ensembles as ensembles
@@ -15,6 +16,7 @@ from . import novelty as novelty
 from . import perturbations as perturbations
 from . import selection as selection
 from . import shift as shift
+from . import shortcuts as shortcuts
 from ._base.errors import InputError as InputError
 from ._base.results import Interval as Interval
 from .assessment import Sample as Sample
@@ -32,10 +34,13 @@ from .workflows.compare import Comparison as Comparison
 from .workflows.compare import compare as compare
 from .workflows.diff import Diff as Diff
 from .workflows.diff import diff as diff
+from .workflows.explain import Explanation as Explanation
+from .workflows.explain import explain as explain
 from .workflows.guard import Decisions as Decisions
 from .workflows.guard import Guard as Guard
 from .workflows.labelling import LabelPlan as LabelPlan
 from .workflows.monitor import Timeline as Timeline
 from .workflows.monitor import monitor as monitor
+from .workflows.repair import repair as repair
 from .workflows.stress import Stress as Stress
 from .workflows.stress import stress as stress

@@ -18,12 +18,15 @@ from deadreckon.adaptation._linear import held_out_logits as held_out_logits
 from deadreckon.adaptation._linear import merit as merit
 from deadreckon.adaptation._linear import probe as probe
 from deadreckon.adaptation._methods import METHODS as METHODS
+from deadreckon.adaptation._methods import SAVED_METHODS as SAVED_METHODS
 from deadreckon.adaptation._naive_bayes import NaiveBayes
 from deadreckon.adaptation._pisco import PISCO
 from deadreckon.adaptation._pooled import PooledOpinions
 from deadreckon.adaptation._prior import PriorCorrection
 from deadreckon.adaptation._project import ProjectAndProbe
 from deadreckon.adaptation._prototypes import PrototypeRefinement
+from deadreckon.adaptation._repaired import GroupHead as GroupHead
+from deadreckon.adaptation._repaired import RepairedHead as RepairedHead
 from deadreckon.adaptation._settings import SETTINGS as SETTINGS
 from deadreckon.adaptation._teaching import TEACHERS as TEACHERS
 from deadreckon.adaptation._teen import TEEN

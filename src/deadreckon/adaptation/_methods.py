@@ -56,3 +56,6 @@ METHODS = (
         "Ngweta, Maity, Gittens, Sun, Yurochkin 2023",
     ),
 )
+
+SAVED_METHODS = (*METHODS, Method("repair", "RepairedHead", "A head that was refitted to lean less on a shortcut."))
+"""Every kind that an adapter's file can hold."""

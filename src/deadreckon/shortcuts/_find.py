@@ -25,7 +25,7 @@ class Settings:
     components: int = 30
     """Principal components beside one for each class."""
     rows_per_component: int = 20
-    separation: float = 3.3
+    separation: float = 3.5
     """Cutting one cloud in two gives less."""
     separation_of_many: float = 6.0
     """For three or more values, which are free enough to carve hard rows out of ordinary classes."""
@@ -101,8 +101,8 @@ def find_shortcuts(reference: Outputs, *, train: Outputs | None = None, rng: See
     candidates, held_out = _candidates(sample, rows.predictions, generator), rows.held_out(SETTINGS.folds, labels)
     independent = np.unique(unit_codes(rows.reference), return_index=True)[1]
     found, explained = [], np.zeros(len(wrong), bool)
-    # A spare value always explains a few more errors, by taking in hard rows, but it lies close to a real one.
-    merits = [mixture.separation * _association(against[own], wrong) for mixture, against in candidates]
+    # A spare value, or a blend of two attributes, explains more errors than a real one, but is less well separated.
+    merits = [mixture.separation**2 * _association(against[own], wrong) for mixture, against in candidates]
     for mixture, against in (candidates[at] for at in np.argsort(merits)[::-1]):
         if len(found) == SETTINGS.most_findings:
             break

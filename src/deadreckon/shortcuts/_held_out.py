@@ -21,7 +21,7 @@ class HeldOutTest:
     p_value: float
     """That rows against the shortcut err no more than others of their class, times the number of candidates."""
     recognisable: float
-    """The share of rows against it that lie nearer their own class than the likest class with their value."""
+    """The share of rows against it that lean to their own class more than does the likest class with their value."""
     p_value_of_noise: float
     """That those rows are just like that other class, as they would be if their labels were wrong."""
 
@@ -39,7 +39,7 @@ def cross_fit(sample: Sample, mixture: Mixture, held_out: list[Array]) -> tuple[
     for out in held_out:
         refit = Sample(points[~out], labels[~out], len(mixture.means)).fit(start[~out], len(mixture.offsets))
         values[out] = refit.values(points[out], labels[out])
-        recognisable[out] = _nearer_own_class(refit, points[out], labels[out], values[out])
+        recognisable[out] = _leans_to_own_class(refit, points[out], labels[out], values[out])
     return values, recognisable
 
 
@@ -67,9 +67,9 @@ def excess_errors_p_value(chosen: Array, wrong: Array, labels: Array) -> float:
     return float(min(1.0, chances[(chosen & wrong).sum() :].sum()))
 
 
-def _nearer_own_class(mixture: Mixture, points: Array, labels: Array, values: Array) -> Array:
+def _leans_to_own_class(mixture: Mixture, points: Array, labels: Array, values: Array) -> Array:
     apart = cdist(mixture.means, mixture.means, "mahalanobis", VI=mixture.precision)
     by_value = [np.where(mixture.usual == value, apart, np.inf).argmin(axis=1) for value in range(len(mixture.offsets))]
     own, rival = mixture.means[labels], mixture.means[np.array(by_value)[values, labels]]
-    from_middle = points - mixture.offsets[values] - (own + rival) / 2
-    return np.sum(from_middle @ mixture.precision * (own - rival), axis=1) > 0
+    from_rival = points - mixture.offsets[values] - rival
+    return np.sum(from_rival @ mixture.precision * (own - rival), axis=1) > 0

@@ -1,5 +1,6 @@
 """The labelled rows that shortcuts are found on and that heads are refitted to."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Self
 
@@ -46,11 +47,14 @@ class Rows:
         if space.field == "scores":
             where = "" if train is None else ", in the training rows too"
             raise InputError(reference._about(f"{purpose} needs embeddings or features{where}. `collect` saves them."))
+        points = [space.points(part).astype(np.float64) for part in parts]
+        if train is not None and _mostly_among(*points):
+            raise InputError(reference._about("most of its rows are among the training rows. Give held-out rows."))
         return cls(
             tuple(parts),
             positions,
             space,
-            np.concatenate([space.points(part) for part in parts], dtype=np.float64),
+            np.concatenate(points),
             np.concatenate([part._require("labels") for part in parts]),
             np.concatenate([part.predictions for part in parts]),
         )
@@ -68,6 +72,13 @@ class Rows:
         padding = (0, len(self.labels) - len(self.reference))
         dealt = folds(len(self.reference), count, strata=strata[self.in_reference], units=self.reference.units)
         return [np.pad(out, padding) for out in dealt]
+
+
+def _mostly_among(reference: Array, train: Array) -> bool:
+    """Rows that repeat within the reference are left out: with a few discrete columns, they repeat everywhere."""
+    counts, trained = Counter(row.tobytes() for row in reference), {row.tobytes() for row in train}
+    shared = sum(count == 1 and row in trained for row, count in counts.items())
+    return shared > len(reference) / 2
 
 
 def principal_axes(points: Array, count: int) -> tuple[Array, Array]:

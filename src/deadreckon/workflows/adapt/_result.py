@@ -9,7 +9,7 @@ import numpy as np
 from deadreckon._base.results import FORMAT_VERSION, Interval, plain
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import binomial_interval
-from deadreckon.adaptation import Adapter
+from deadreckon.adaptation import SAVED_METHODS, Adapter
 from deadreckon.outputs import Outputs
 
 if TYPE_CHECKING:
@@ -81,14 +81,11 @@ class Adaptation:
 
     def _summary(self) -> "RenderableType":
         from deadreckon.report.adapt import summary
-        from deadreckon.workflows._catalogue import catalogue
 
-        return summary(self.to_dict(), next(m for m in catalogue()["adaptation"] if m.name == self.method))
+        return summary(self.to_dict(), next(m for m in SAVED_METHODS if m.name == self.method))
 
 
 def reused(adapter: Adapter, target: Outputs) -> Adaptation:
-    from deadreckon.adaptation import METHODS
-
-    method = next(m.name for m in METHODS if m.entry == type(adapter).__name__)
+    method = next(m.name for m in SAVED_METHODS if m.entry == type(adapter).__name__)
     reason = "The adapter was fitted earlier, and suits these rows only if they are like those."
     return Adaptation._of(adapter, target, method, (reason,), None, {}, np.empty(0, int))
