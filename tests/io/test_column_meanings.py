@@ -173,3 +173,16 @@ def test_the_flags_reach_the_reader(cli, tmp_path):
     outputs = dr.read(path, scores="a_*", types={"zip": "category"})
     assert len(outputs.categories["zip"]) == 12
     assert outputs.notes[0].startswith("Read 'label' as labels; 'a_oak', 'a_elm', 'a_ash' as probabilities")
+
+
+def test_an_input_named_like_a_logit_is_no_class(tmp_path):
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    cat, income = rng.normal(size=(2, 200))
+    columns = {"logit_cat": cat, "logit_dog": -cat, "logit_income": income, "label": np.where(cat > 0, "cat", "dog")}
+    pd.DataFrame(columns).to_csv(tmp_path / "a.csv")
+    with pytest.raises(dr.InputError, match=r"logit_income.*--scores"):
+        dr.read(tmp_path / "a.csv")
+    outputs = dr.read(tmp_path / "a.csv", scores="logit_cat,logit_dog")
+    assert (outputs.classes, outputs.feature_names) == (("cat", "dog"), ("logit_income",))

@@ -68,3 +68,17 @@ def test_a_full_disk_leaves_the_old_tables_beside_the_old_report(tmp_path, monke
     with pytest.raises(OSError, match="No space"):
         save(2)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("kind", [dr.adaptation.TEEN, dr.adaptation.NaiveBayes])
+def test_a_class_of_one_row_cannot_be_read(tmp_path, kind):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(300, 48))
+    reference = dr.Outputs(probs=[0.5] * 300, embeddings=points[::-1] + 0.1, labels=[0, 1] * 150, classes=["a", "b"])
+    target = reference.replace(embeddings=points, labels=["a", "b", "new"] + [""] * 297)
+    kind().fit(reference, target).save(tmp_path / "a")
+    arrays = [a for a in safetensors.numpy.load_file(tmp_path / "a").values() if a.ndim == 2]
+    stored = np.concatenate([a if a.shape[1] == 48 else a.T for a in arrays])
+    assert 1 - cdist(stored, points[:3], "cosine").min() < 0.85
+    with pytest.raises(dr.InputError, match="under ten rows"):
+        kind().fit(reference, target.take(slice(3))).save(tmp_path / "b")

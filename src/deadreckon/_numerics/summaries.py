@@ -4,6 +4,7 @@ import numpy as np
 
 from deadreckon._base.limits import FEWEST_SHARED
 from deadreckon._numerics.arrays import Array
+from deadreckon._numerics.covariance import class_means
 
 
 def group_centres(points: Array, size: int = FEWEST_SHARED) -> Array:
@@ -43,3 +44,20 @@ def merged_means(means: Array, counts: Array, size: int = FEWEST_SHARED) -> Arra
         counts[pair[1]] += counts[small]
         means, counts = np.delete(means, small, axis=0), np.delete(counts, small)
     return means
+
+
+def filled_means(
+    points: Array, labels: Array, classes: int, spare: Array, size: int = FEWEST_SHARED
+) -> tuple[Array, bool]:
+    """Each class's mean, where a class of under ``size`` rows is filled up with the nearest ``spare`` rows.
+
+    The flag says whether every mean then stands for that many rows. A class without rows has a mean of zero.
+    """
+    means, counts = class_means(points, labels, classes), np.bincount(labels, minlength=classes)
+    small = np.flatnonzero((counts > 0) & (counts < size))
+    if not len(small) or len(spare) < size:
+        return means, not len(small)
+    for at in small:
+        nearest = np.argsort(np.square(spare - means[at]).sum(axis=1), kind="stable")[: size - counts[at]]
+        means[at] = (counts[at] * means[at] + spare[nearest].sum(axis=0)) / size
+    return means, True

@@ -24,8 +24,12 @@ class Adapter(Fitted, ABC):
     """
 
     needs_labels: ClassVar[bool] = False
+    _keeps_unlabelled: ClassVar[bool] = False
+    """Whether one that needs labels is given the unlabelled rows too."""
     _kept: KeptDecisions | None = None
     """Without it, each adapted row gets its likeliest class."""
+    _shareable: bool = True
+    """False if a row could be read from what was learned."""
 
     def fit(self, reference: Outputs, target: Outputs) -> Self:
         """Learn from the labelled reference and from the target, of which any rows may have labels."""
@@ -62,7 +66,15 @@ class Adapter(Fitted, ABC):
     def save(self, path: PathLike) -> None:
         """Write the fitted adapter, for use on later data."""
         self.classes_  # noqa: B018
+        self._check_shareable()
         save_object(path, _File(self))
+
+    def _check_shareable(self) -> None:
+        if not self._shareable:
+            raise InputError(
+                "This adapter holds the mean of a class with under ten rows, from which those rows could be read. "
+                "To save it, fit it on a target that also has unlabelled rows, or label more."
+            )
 
     @staticmethod
     def load(path: PathLike) -> "Adapter":
@@ -80,7 +92,8 @@ class Adapter(Fitted, ABC):
 
     def _learn(self, reference: Outputs, target: Outputs) -> Self:
         if self.needs_labels:
-            target = target._labelled_rows(type(self).__name__)
+            labelled = target._labelled_rows(type(self).__name__)
+            target = target if self._keeps_unlabelled else labelled
         self._fit(reference, target)
         return self
 

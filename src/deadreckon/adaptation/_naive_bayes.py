@@ -4,7 +4,7 @@ import numpy as np
 
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
-from deadreckon._numerics.covariance import class_means
+from deadreckon._numerics.summaries import filled_means
 from deadreckon.adaptation._adapter import Adapter, teaching_rows
 from deadreckon.adaptation._linear import Linear
 from deadreckon.outputs import Outputs
@@ -16,7 +16,8 @@ class NaiveBayes(Adapter):
 
     It nears its best with labels in the logarithm of the dimensions, where logistic regression needs them in
     proportion (Zheng, Wu, Bao, Cao, Li, Zhu 2023). Correlated dimensions make it overconfident. One imagined row of
-    the reference's variance keeps it finite. A class without a labelled row is never predicted.
+    the reference's variance keeps it finite. A class without a labelled row is never predicted. One with under ten
+    is filled up with the nearest unlabelled rows, so that no row can be read from its mean.
 
     >>> rows = dr.Outputs(probs=[0.5] * 4, embeddings=[[0], [1], [4], [5]], labels=[0, 0, 1, 1])
     >>> NaiveBayes().fit(rows, rows).apply(rows).predictions
@@ -24,11 +25,14 @@ class NaiveBayes(Adapter):
     """
 
     needs_labels = True
+    _keeps_unlabelled = True
 
     def _fit(self, reference: Outputs, target: Outputs) -> None:
+        spare = self.space_.points(target)[~target.labelled]
         target, classes = teaching_rows(target), len(self.classes_)
         points, labels = self.space_.points(target).astype(np.float64), target._require("labels")
-        means, counts = class_means(points, labels, classes), np.bincount(labels, minlength=classes)
+        means, self._shareable = filled_means(points, labels, classes, spare)
+        counts = np.bincount(labels, minlength=classes)
         scatter = np.square(points - means[labels]).sum(axis=0) + self.space_.points(reference).var(axis=0)
         slopes = means.T * ((len(points) + 1) / np.maximum(scatter, 1e-9 * scatter.max() or 1.0))[:, None]
         offsets = np.log(np.maximum(counts, 1)) - np.einsum("kd,dk->k", means, slopes) / 2

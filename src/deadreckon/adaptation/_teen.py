@@ -5,8 +5,8 @@ import numpy as np
 from deadreckon._base.errors import InputError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, unit_rows
-from deadreckon._numerics.covariance import class_means
 from deadreckon._numerics.softmax import softmax
+from deadreckon._numerics.summaries import filled_means
 from deadreckon.adaptation._adapter import Adapter, named_labels
 from deadreckon.outputs import UNKNOWN, Outputs
 
@@ -17,7 +17,8 @@ class TEEN(Adapter):
 
     A mean of few rows is noisy, so it is moved a share ``lean`` of the way to the known classes' prototypes, which
     are weighted by softmax(``sharpness`` * cosine). Known classes keep the reference's means, so it assumes that
-    they did not shift. Wang, Zhou, Zhang, Zhan, Ye 2023.
+    they did not shift. Wang, Zhou, Zhang, Zhan, Ye 2023. In our variant, a class of under ten rows is filled up
+    with the nearest unlabelled target rows, so that no row can be read from its mean.
 
     >>> reference = dr.Outputs(probs=[0.1, 0.9], embeddings=np.eye(3)[:2], labels=[0, 1], classes=["cat", "dog"])
     >>> fox = dr.Outputs(probs=[0.5], embeddings=[[0, 0, 1]], labels=["fox"], classes=["cat", "dog"])
@@ -26,6 +27,7 @@ class TEEN(Adapter):
     """
 
     needs_labels = True
+    _keeps_unlabelled = True
 
     def __init__(self, *, lean: float = 0.5, sharpness: float = 16.0) -> None:
         if not 0 <= lean < 1 or not sharpness > 0:
@@ -34,10 +36,14 @@ class TEEN(Adapter):
 
     def _fit(self, reference: Outputs, target: Outputs) -> None:
         labels, classes = reference._require("labels"), len(reference.classes)
-        known = unit_rows(class_means(self.space_.points(reference), labels, classes))
+        points = self.space_.points(target)
+        spare = points[~target.labelled]
+        known, known_shareable = filled_means(self.space_.points(reference), labels, classes, spare)
         strange = target._require("labels") == UNKNOWN
         names, codes = np.unique(named_labels(target)[strange], return_inverse=True)
-        new = unit_rows(class_means(self.space_.points(target)[strange], codes, len(names)))
+        new, new_shareable = filled_means(points[strange], codes, len(names), spare)
+        known, new = unit_rows(known), unit_rows(new)
+        self._shareable = known_shareable and new_shareable
         if len(names):
             seen = known[np.unique(labels)]
             new = (1 - self.lean) * new + self.lean * unit_rows(softmax(self.sharpness * new @ seen.T) @ seen)

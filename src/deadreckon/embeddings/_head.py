@@ -1,6 +1,7 @@
 """An uncertainty for the embeddings of a frozen encoder (Kirchhof, Collier, Oh, Kasneci 2024)."""
 
 import math
+import zlib
 from typing import Any, Self
 
 import numpy as np
@@ -75,6 +76,7 @@ class UncertaintyHead(Stored):
         self.layers_ = _train(self._inputs(x), targets, self.hidden, rng)
         kept = x[some_rows(len(x), ANCHORS, rng)]
         self.neighbours_ = 1
+        self.seen_ = checksums(directions(outputs, "reference"))
         # A row lies nearer to a centre that it is part of, so the usual distance is taken from other rows' centres.
         folds, parts = np.arange(len(kept)) % FOLDS, []
         for fold in range(FOLDS):
@@ -111,7 +113,13 @@ class UncertaintyHead(Stored):
 @migration("embeddings.head", to_version=2)
 def _with_neighbours(head: Attributes) -> Attributes:
     """Version 1 kept rows, and took the mean distance to ten of them."""
-    return head | {"neighbours_": 10}
+    rows = head["anchors_"]
+    return head | {"neighbours_": 10, "seen_": checksums(() if rows is None else rows)}
+
+
+def checksums(rows: Any) -> Array:
+    """They tell a row that was seen before, and are too short to read one from."""
+    return np.unique(np.array([zlib.crc32(row.tobytes()) for row in rows], np.int64))
 
 
 def _losses(reference: Outputs) -> Array:

@@ -13,7 +13,7 @@ from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, Seed, unit_rows
 from deadreckon._numerics.quantile import LEVEL, conformal_quantile
 from deadreckon.conformal import RiskThreshold, control_risk
-from deadreckon.embeddings._head import UncertaintyHead
+from deadreckon.embeddings._head import UncertaintyHead, checksums
 from deadreckon.embeddings._index import Index
 from deadreckon.embeddings._inputs import (
     as_outputs,
@@ -123,9 +123,8 @@ class SafeSearch(Stored):
             raise InputError("Calibration needs a gallery with class labels, to tell which matches are right.")
         found = self._search(labelled, LARGEST_SET)
         check_unseen(int((found.similarities[:, 0] > COPY).sum()), len(labelled), "the gallery")
-        if self.head is not None and (anchors := self.head.anchors_) is not None:
-            known = {row.tobytes() for row in anchors}
-            copies = {key for row in directions(labelled, "queries") if (key := row.tobytes()) in known}
+        if self.head is not None and len(known := self.head.seen_):
+            copies = np.intersect1d(known, checksums(directions(labelled, "queries")))
             check_unseen(len(copies), min(len(known), len(labelled)), "the head's reference")
         hits = relevant(
             label_codes(label_names(labelled), self.labels_), label_codes(self.labels_, self.labels_)[found.positions]

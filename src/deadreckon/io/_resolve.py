@@ -137,12 +137,27 @@ def _are_inputs(evidence: Evidence, family: Family, decision: str | None) -> boo
                 f"either {listing(family.values())} or {rival!r} could be the model's score. Name it with --score."
             )
     odd = [name for name in unseen if not name.isdecimal()]
-    if names and odd and len(rest := sorted(family.keys() - set(odd))) > 1 and numbered(rest):
+    rest = sorted(family.keys() - set(odd))
+    if names and odd and len(rest) > 1 and (numbered(rest) or _stands_apart(evidence, family, odd, rest)):
         raise InputError(
             f"{listing(family[name] for name in odd)} could be a class's score or an input. Name the score columns "
             "with --scores."
         )
     return False
+
+
+def _stands_apart(evidence: Evidence, family: Family, odd: list[str], rest: list[str]) -> bool:
+    """Whether a class that no row has would often be predicted, by a score that the others do not explain."""
+    columns = [evidence.numbers(family[name]) for name in (*odd, *rest)] if len(odd) <= 2 else [None]
+    if any(values is None for values in columns):
+        return False
+    matrix = np.column_stack([np.asarray(values) for values in columns])
+    matrix = matrix[np.isfinite(matrix).all(axis=1)]
+    if len(matrix) < max(ENOUGH_ROWS, 5 * len(rest)) or np.mean(matrix.argmax(axis=1) < len(odd)) < 0.1:
+        return False
+    own, others = np.split(matrix - matrix.mean(axis=0), [len(odd)], axis=1)
+    unexplained = own - others @ np.linalg.lstsq(others, own)[0]
+    return bool((unexplained.var(axis=0) > 0.5 * own.var(axis=0)).any())
 
 
 def _other_scores(evidence: Evidence, decision: str | None) -> ModelColumns | None:
