@@ -21,6 +21,7 @@ from ._base.errors import InputError as InputError
 from ._base.results import Interval as Interval
 from .assessment import Sample as Sample
 from .io import read as read
+from .io import to_table as to_table
 from .io import write as write
 from .models import ask as ask
 from .models import collect as collect

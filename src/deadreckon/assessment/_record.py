@@ -10,8 +10,9 @@ from deadreckon._numerics.arrays import Array
 from deadreckon.assessment._assessor import Assessment
 from deadreckon.assessment._trade_off import OperatingPoint
 from deadreckon.groups import Group, Slice
+from deadreckon.io import OutcomeCounts
 from deadreckon.metrics import Measurements
-from deadreckon.shift import Baseline, Explanation
+from deadreckon.shift import Baseline, Explanation, Stability
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ class AuditRecord:
     rows_to_look_at: tuple[NotableRow, ...] = ()
     labels_needed: tuple[tuple[float, int], ...] = ()
     """Margins, each with the labels that it needs in all."""
+    stability: Stability | None = None
+    outcomes: OutcomeCounts | None = None
     of_task: Any = None
     """What the task's row of ``TASK_DETAILS`` gives. The JSON has its fields at the top level."""
     file_rows: Mapping[str, tuple[int, int]] = field(default_factory=dict)

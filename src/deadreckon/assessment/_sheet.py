@@ -48,8 +48,9 @@ def write_sheet(path: PathLike, target: Outputs, draws: Sequence[Draw], labels: 
 
 def read_sheet(path: PathLike, target: Outputs, mark: str) -> tuple[list[Draw], Array]:
     """The draws in a fixed order, and their labels."""
-    from deadreckon.io import read_table
+    from deadreckon.io import local, read_table
 
+    path = local(path)
     task = task_of(target)
     table = read_table(path, text=not isinstance(task.no_label, float))
     with naming(path):

@@ -6,10 +6,12 @@ function, so that ``--help`` stays fast.
 
 import importlib
 import pkgutil
+import sys
 from typing import Annotated
 
 import typer
 
+from deadreckon.cli._config import ARGUMENTS
 from deadreckon.cli._run import run
 
 app = typer.Typer(
@@ -56,4 +58,5 @@ for _module in pkgutil.iter_modules(__path__):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: 0 when done, 1 when a threshold is crossed, 2 for bad input."""
+    ARGUMENTS.set(sys.argv[1:] if arguments is None else arguments)
     run(lambda: app(arguments, prog_name="deadreckon"))

@@ -1,13 +1,12 @@
 """The options that say what "good" means, added to every command that judges a model."""
 
-import functools
-import inspect
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
 from deadreckon._base.errors import InputError
+from deadreckon.cli._options import with_options
 
 OPTIONS: dict[str, Any] = {
     "metric": Annotated[
@@ -35,26 +34,18 @@ def objective_options(command: Callable[..., None]) -> Callable[..., None]:
 
     Put it below ``table_options``, whose ``--positive`` it shares.
     """
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "objective"]
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in OPTIONS.items()
-    ]
+    return with_options(command, "objective", OPTIONS, _objective)
 
-    @functools.wraps(command)
-    def wrapper(**arguments: Any) -> None:
-        objective = {
-            "metric": arguments.pop("metric") or None,
-            "threshold": arguments.pop("threshold"),
-            "costs": _named("--cost", arguments.pop("cost") or []) or None,
-            "tolerance": _tolerance(arguments.pop("tolerance") or []),
-            "positive": arguments.get("table", arguments).get("positive"),
-        }
-        command(**arguments, objective={name: value for name, value in objective.items() if value is not None})
 
-    wrapper.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {p.name: p.annotation for p in (*own, *added)}
-    return wrapper
+def _objective(given: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
+    objective = {
+        "metric": given["metric"] or None,
+        "threshold": given["threshold"],
+        "costs": _named("--cost", given["cost"] or []) or None,
+        "tolerance": _tolerance(given["tolerance"] or []),
+        "positive": others.get("table", others).get("positive"),
+    }
+    return {name: value for name, value in objective.items() if value is not None}
 
 
 def _named(flag: str, texts: list[str]) -> dict[str, str]:

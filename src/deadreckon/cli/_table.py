@@ -1,11 +1,12 @@
 """The options that say how to read a table, added to every command that reads outputs."""
 
-import functools
-import inspect
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+
+from deadreckon.cli._config import Config
+from deadreckon.cli._options import with_options
 
 OPTIONS: dict[str, Any] = {
     "label": Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of true labels.")],
@@ -20,6 +21,7 @@ OPTIONS: dict[str, Any] = {
     "types": Annotated[
         list[str] | None, typer.Option("--type", metavar="COLUMN=TYPE", help="number or category. Repeatable.")
     ],
+    "id": Annotated[str | None, typer.Option(metavar="COLUMN", help="Your own key of each row.")],
     "time": Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of dates or times.")],
     "unit": Annotated[str | None, typer.Option(metavar="COLUMN", help="Users or sessions with several rows each.")],
     "weight": Annotated[str | None, typer.Option(metavar="COLUMN", help="How much each row counts.")],
@@ -38,18 +40,8 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
 
     An option that the command declares itself is left to the command.
     """
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "table"]
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in OPTIONS.items()
-        if name not in {p.name for p in own}
-    ]
+    return with_options(command, "table", OPTIONS | {"config": Config}, _table)
 
-    @functools.wraps(command)
-    def wrapper(**arguments: Any) -> None:
-        table = {p.name: value for p in added if (value := arguments.pop(p.name))}
-        command(**arguments, table=table)
 
-    wrapper.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {p.name: p.annotation for p in (*own, *added)}
-    return wrapper
+def _table(given: dict[str, Any], _: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if value and name != "config"}

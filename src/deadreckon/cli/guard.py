@@ -7,7 +7,7 @@ import typer
 
 from deadreckon._base.errors import InputError, check_fraction
 from deadreckon.cli._objective import objective_options
-from deadreckon.cli._options import Json, OutFile, Reference, Scheduler, Seed, Sheet, Target, Train, Workers
+from deadreckon.cli._options import Json, OutFile, Reference, Scheduler, Seed, Sheet, Target, Train, Workers, source
 from deadreckon.cli._output import present
 from deadreckon.cli._run import note, showing_progress
 from deadreckon.cli._table import table_options
@@ -25,7 +25,9 @@ def fit(
     out: OutFile,
     table: dict[str, Any],
     objective: dict[str, Any],
-    target: Annotated[Path | None, typer.Option(metavar="FILE", help="Outputs on rows like those to guard.")] = None,
+    target: Annotated[
+        Path | None, typer.Option(parser=source, metavar="FILE", help="Outputs on rows like those to guard.")
+    ] = None,
     sheet: Sheet = None,
     train: Train = None,
     coverage: Annotated[float, typer.Option(metavar="SHARE", help="How often a set should hold the truth.")] = 0.9,

@@ -17,7 +17,7 @@ from deadreckon.io._evidence import Evidence
 from deadreckon.io._label_names import check_truth, translation
 from deadreckon.io._options import Options
 from deadreckon.io._resolve import model_columns
-from deadreckon.io._roles import ModelColumns, Roles, roles_of
+from deadreckon.io._roles import ModelColumns, Roles, id_column, roles_of
 from deadreckon.io._score_columns import in_order
 from deadreckon.io._table import is_untyped
 from deadreckon.io._telling import check_spelling, reading
@@ -46,7 +46,8 @@ class Layout:
         time = roles_of(first.column_names, given, self.model).fields.get("times")
         own_order = _times.date_order(first[time]) if time and self.timed and not given.dates else None
         decimal = given.decimal or _cells.decimal_mark(first)
-        return replace(self, options=replace(given, decimal=decimal, dates=own_order or self.options.dates))
+        dates = own_order or self.options.dates
+        return replace(self, options=replace(given, decimal=decimal, dates=dates, id=self.options.id))
 
 
 def layout_of(tables: Iterator[pa.Table], options: Options, source: object) -> Layout:
@@ -62,6 +63,10 @@ def layout_of(tables: Iterator[pa.Table], options: Options, source: object) -> L
     if time and timed:
         options = replace(options, dates=options.dates or _times.date_order(first[time]))
     kinds = {name: _kind(first, column, options) for name, column in roles.features.items()}
+    if "ids" not in roles.fields and not options.id and (key := _own_id(first, kinds, options)):
+        options = replace(options, id=key)
+        roles.fields["ids"] = key
+        del kinds[key]
     if skipped := [name for name, kind in kinds.items() if kind is None]:
         warn(f"{source}: not used as features, since they hold dates, lists or identifiers: {listing(skipped)}.")
     check_spelling(first.column_names, options, source)
@@ -72,6 +77,12 @@ def layout_of(tables: Iterator[pa.Table], options: Options, source: object) -> L
     note = reading(roles, model, classes, list(features), listed)
     names = translation(evidence, model)
     return Layout(options, model, classes, names, features, timed, tuple(first.column_names), (note,))
+
+
+def _own_id(first: pa.Table, kinds: dict[str, bool | None], options: Options) -> str | None:
+    """A column that is named like an id, and whose texts are too nearly unique for a feature."""
+    unique = [name for name, kind in kinds.items() if kind is None and name in first.column_names]
+    return id_column([name for name in unique if _cells.is_text(first[name])], options)
 
 
 def _kind(first: pa.Table, column: str, options: Options) -> bool | None:

@@ -17,6 +17,7 @@ class Options:
     scores: Sequence[str] = ()
     prediction: str | None = None
     confidence: str | None = None
+    id: str | None = None
     time: str | None = None
     unit: str | None = None
     weight: str | None = None

@@ -7,12 +7,15 @@ from pathlib import Path
 from deadreckon._base.errors import InputError
 from deadreckon.io._atomic import PathLike
 from deadreckon.io._folders import shards, would_join
+from deadreckon.io._sources import Copied
 
 
 def refuse_overwrite(output: PathLike, inputs: Iterable[PathLike | None]) -> None:
     """No command may write over a file that it reads, or add a shard to a folder or glob that it reads."""
     final = Path(output).expanduser().resolve()
     for source in filter(None, inputs):
+        if isinstance(source, Copied):
+            continue
         files = [Path(source).expanduser()]
         with suppress(InputError):
             files += shards(source)

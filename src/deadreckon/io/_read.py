@@ -1,7 +1,8 @@
 """Outputs from and to files."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -14,17 +15,22 @@ from deadreckon.io._files import ARRAY_KINDS, check_unpacked, kind_of
 from deadreckon.io._folders import shards
 from deadreckon.io._from_arrays import to_arrays
 from deadreckon.io._options import Options
+from deadreckon.io._sources import Source, local
 from deadreckon.outputs import Outputs, concatenate
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 def read(
-    path: PathLike,
+    path: Source,
     *,
     label: str | None = None,
     score: str | None = None,
     scores: str | Sequence[str] | None = None,
     prediction: str | None = None,
     confidence: str | None = None,
+    id: str | None = None,
     time: str | None = None,
     unit: str | None = None,
     weight: str | None = None,
@@ -37,7 +43,7 @@ def read(
     dates: Literal["day-first", "month-first"] | None = None,
     task: str | None = None,
 ) -> Outputs:
-    """Read a model's outputs from a file, or from a folder or glob of shards.
+    """Read a model's outputs from a file, a folder or glob of shards, a data frame, a SQL query or an object store.
 
     In ``.npz`` and ``.safetensors`` files, arrays are named as the fields of ``Outputs``. CSV, TSV, Parquet, JSON Lines
     and Excel tables have ``label`` and ``prob_<class>`` or ``logit_<class>`` columns, or list columns named as the
@@ -49,6 +55,7 @@ def read(
         scores: one column for each class, or a pattern such as ``"p_*"``.
         prediction: the column of predicted values, or of the model's own decisions.
         confidence: the column with the probability of whichever class was predicted.
+        id: the column with your own key of each row, which sheets and decisions carry and outcomes are joined by.
         unit: the column of users, sessions or videos, where rows that share one are not independent.
         weight, amount: the columns of each row's weight, and of the money at stake in it.
         group, ignore: columns to break results down by, and to leave out.
@@ -64,9 +71,10 @@ def read(
     ('ham', 'spam')
     """
     columns: dict[str, Any] = {"label": label, "score": score, "prediction": prediction, "time": time, "group": group}
-    columns |= {"unit": unit, "weight": weight, "amount": amount, "task": task}
+    columns |= {"id": id, "unit": unit, "weight": weight, "amount": amount, "task": task}
     columns |= {"scores": scores, "confidence": confidence, "types": types}
     options = Options.of(**columns, ignore=ignore, positive=positive, decimal=decimal, dates=dates)
+    path = local(path)
     if format_of(shards(path)[0], options) is None:
         _check_size(path)
     parts, size = [], 0
@@ -92,6 +100,15 @@ def _check_size(path: PathLike) -> None:
                 size += 8 * parquet_cells(file)
         with naming(path):
             check_unpacked(size)
+
+
+def to_table(outputs: Outputs) -> "pa.Table":
+    """Outputs as an Arrow table that ``read`` takes back. ``.to_pandas()`` and ``polars.from_arrow`` convert it."""
+    import pyarrow.parquet as pq
+
+    with tempfile.TemporaryDirectory() as folder:
+        write(outputs, f"{folder}/outputs.parquet")
+        return pq.read_table(f"{folder}/outputs.parquet")
 
 
 def write(outputs: Outputs, path: PathLike) -> None:

@@ -43,11 +43,16 @@ def row_names(block: Outputs) -> Array:
     """A hash of each row's id and time. It is 0 for a row without an id."""
     if block.ids is None:
         return np.zeros(len(block), np.uint64)
-    ids = np.ascontiguousarray(block.ids.astype(str))
-    # Padding is zero, so the sum does not depend on the longest id of the block.
-    names = _weighted_sum(ids.view(np.uint32).reshape(len(ids), -1))
+    names = id_hashes(block.ids)
     clock = 0 if block.times is None else block.times.astype(np.int64)
-    return np.where(ids == "", np.uint64(0), mixed(names, clock) | np.uint64(1))
+    return np.where(names == 0, np.uint64(0), mixed(names, clock) | np.uint64(1))
+
+
+def id_hashes(ids: Array) -> Array:
+    """It is 0 for an empty id."""
+    texts = np.ascontiguousarray(ids.astype(str))
+    # Padding is zero, so the sum does not depend on the longest id of the block.
+    return _weighted_sum(texts.view(np.uint32).reshape(len(texts), texts.itemsize // 4))
 
 
 def _weighted_sum(rows: Array) -> Array:

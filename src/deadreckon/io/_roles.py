@@ -42,6 +42,7 @@ DECISIONS = (
 _FIELD_OF = {name: field for field, names in _NAMES.items() for name in names}
 _CLASS_COLUMN = re.compile(r"(?i)(logit|prob)(?:s|a|ability|abilities)?[ _.](.+)", re.DOTALL)
 _DIMENSION = re.compile(r"(?i)emb(?:edding)?s?[ _.]?(\d+)")
+_ID = re.compile(r"(?i:.+[ _.-]id|(.+[ _.-])?uuid)|.*[a-z]I[dD]")
 _PREFIXED = re.compile(r"(group|layer|feature):(.+)", re.DOTALL)
 
 
@@ -101,6 +102,14 @@ def label_column(header: Sequence[str], options: Options) -> str | None:
     return next((column for column in found if column and column not in ignored), None)
 
 
+def id_column(header: Sequence[str], options: Options) -> str | None:
+    """That of ``--id``. Without the flag, a column called ``id``, or else the only one named like ``order_id``."""
+    if options.id:
+        return find_column(options.id, header)
+    named = [name for name in header if _ID.fullmatch(name)]
+    return find_column("id", header) or (named[0] if len(named) == 1 else None)
+
+
 def roles_of(header: Sequence[str], options: Options, model: ModelColumns) -> Roles:
     """One set of options serves labelled and unlabelled files, so label, time and ignored columns may be absent."""
     roles, present = Roles(score_kind=model.kind), set(header)
@@ -113,12 +122,16 @@ def roles_of(header: Sequence[str], options: Options, model: ModelColumns) -> Ro
         "labels": label_column(header, options),
         "times": find_column(options.time, header) if options.time else _time_column(kept),
         "predictions": _prediction_column(kept, options, model),
+        "ids": options.id and find_column(options.id, header),
         "units": options.unit and find_column(options.unit, header, "unit"),
         "weights": options.weight and find_column(options.weight, header, "weight"),
     }
     roles.fields = {role: column for role, column in named.items() if column}
     # A day can be the unit.
-    exclusive = [*(column for role, column in roles.fields.items() if role != "units"), *roles.scores.values()]
+    exclusive = [
+        *(column for role, column in roles.fields.items() if role not in ("units", "ids")),
+        *roles.scores.values(),
+    ]
     if len(set(exclusive)) < len(exclusive):
         raise InputError("one column is named for two of --label, --score, --prediction and --time. Name one each.")
     taken = {*roles.fields.values(), *roles.scores.values(), "index"}

@@ -8,9 +8,9 @@ import numpy as np
 from deadreckon._base import progress
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.hashing import mixed
-from deadreckon.io._atomic import PathLike
 from deadreckon.io._distinct import distinct_blocks
 from deadreckon.io._options import Options
+from deadreckon.io._sources import Source, local
 from deadreckon.outputs import Outputs, concatenate
 
 MOST_BYTES = 2**27
@@ -25,8 +25,9 @@ class Sampled:
     total: int
 
 
-def read_sampled(path: PathLike, seed: int = 0, **options: Any) -> Sampled:
+def read_sampled(path: Source, seed: int = 0, **options: Any) -> Sampled:
     """Every row of a small file. Of a large one, 30,000 to 250,000 random rows: more if they are narrow."""
+    path = local(path)
     parts: list[Outputs] = []
     notes: dict[str, None] = {}
     positions, total, limit, highest = np.empty(0, np.int64), 0, 0, np.uint64(2**64 - 1)

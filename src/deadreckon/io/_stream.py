@@ -22,6 +22,7 @@ from deadreckon.io._files import ARRAY_KINDS, BLOCK_CELLS, kind_of
 from deadreckon.io._folders import partition_of, shards
 from deadreckon.io._from_arrays import ArraySource, label_classes, with_options
 from deadreckon.io._options import Options
+from deadreckon.io._sources import Source, local
 from deadreckon.outputs import Outputs, align, check_times
 
 if TYPE_CHECKING:
@@ -254,12 +255,13 @@ def _cut(piece: Piece) -> Iterator[Piece]:
             yield piece
 
 
-def read_blocks(path: PathLike, rows: int | None = None, **options: Any) -> Iterator[Outputs]:
+def read_blocks(path: Source, rows: int | None = None, **options: Any) -> Iterator[Outputs]:
     """The rows of a file, folder or glob in order, a few million values and at most ``rows`` rows at a time.
 
     The options are those of ``read``. All blocks have the same classes and features, and a category keeps its code:
     a later block's categories extend an earlier one's.
     """
+    path = local(path)
     files = file_pieces(path, Options.of(**options))
     for block in consistent(block for piece in files for block in piece.blocks()):
         yield from _split(block, rows)

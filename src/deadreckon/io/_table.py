@@ -15,20 +15,21 @@ import pyarrow.parquet as pq
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon._base.limits import MAX_HEADER_BYTES
 from deadreckon.io import _cells, _grid, _json_lines, _nested
-from deadreckon.io._atomic import PathLike
 from deadreckon.io._files import ARRAY_KINDS, BLOCK_CELLS, check_columns, check_unpacked, kind_of
 from deadreckon.io._folders import partition_of, shards
+from deadreckon.io._sources import Source, local
 
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
 
-def read_table(path: PathLike, text: bool = False, *, decimal: str | None = None) -> pa.Table:
+def read_table(path: Source, text: bool = False, *, decimal: str | None = None) -> pa.Table:
     """A CSV, TSV, Parquet, JSON Lines or Excel file, or a folder or glob of them, as one table.
 
     Titles, empty rows and an index of row numbers are dropped; an unnamed first column of names is called ``index``.
     Gaps are nulls. With ``text`` every column is text. Otherwise CSV and Excel columns that hold only numbers, or
     only true and false, get those types.
     """
+    path = local(path)
     parts, size = [], 0
     for file in shards(path):
         with naming(file):

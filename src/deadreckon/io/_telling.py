@@ -11,7 +11,7 @@ from deadreckon.io._roles import ModelColumns, Roles, find_column
 
 def check_spelling(header: list[str], options: Options, source: object) -> None:
     """These columns may be absent, since one set of options serves several files, so only a near miss is reported."""
-    named = [("label", options.label), ("time", options.time)]
+    named = [("label", options.label), ("time", options.time), ("id", options.id)]
     named += [*(("ignore", name) for name in options.ignore), *(("type", name) for name in options.types)]
     for flag, name in named:
         if name and not find_column(name, header) and (near := difflib.get_close_matches(name, header, 1, 0.85)):

@@ -9,6 +9,7 @@ from deadreckon.assessment import AuditRecord, Objective
 from deadreckon.estimation import only_decisions
 from deadreckon.outputs import Outputs, follows_top_class, task_of
 from deadreckon.report._figures import figure
+from deadreckon.report.outcomes import outcome_notes
 from deadreckon.sampling import Dependence
 from deadreckon.shift import Evidence
 
@@ -29,7 +30,7 @@ SIGNS = {
 def notes_of(record: AuditRecord) -> list[str]:
     """Warnings first, and last what the readers took each column for."""
     reference, target = record.baseline.whole, record.assessment.target
-    notes = list(_about_reference(record))
+    notes = [*outcome_notes(record.outcomes), *_about_reference(record)]
     if record.assessment.diagnosis is not None and target is not None:
         notes += _about_target(record, target, record.assessment.diagnosis._evidence)
     return list(dict.fromkeys([*notes, *reference.notes, *(() if target is None else target.notes)]))

@@ -144,6 +144,16 @@ def features(diagnosis: Diagnosis, most: int) -> Table:
     return ["Feature", "Largest change", "Rows affected"], rows
 
 
+def stability(record: AuditRecord) -> Table:
+    assert record.stability is not None
+    named = [("The model's score", record.stability.score), *list(record.stability.features.items())[:100]]
+    rows = [
+        [short(name, 40), f"{psi:.3f}", "large" if psi >= 0.25 else "moderate" if psi >= 0.1 else "small"]
+        for name, psi in named
+    ]
+    return ["Column", "PSI", "By convention"], rows
+
+
 def moves(record: AuditRecord) -> list[str]:
     def told(move: Move) -> str:
         return ", ".join(

@@ -33,7 +33,10 @@ def as_json(record: AuditRecord) -> dict[str, Any]:
     }
     if assessment.target is not None and assessment.diagnosis is not None:
         document["target"] = {"source": assessment.target.source, "rows": record.target_rows}
-        document["shift"] = _shift(assessment.diagnosis, reference.classes) | {"explanation": record.explanation}
+        document["shift"] = _shift(assessment.diagnosis, reference.classes) | {
+            "explanation": record.explanation,
+            "psi": record.stability,
+        }
     if (estimate := assessment.estimate) is not None:
         shown = {
             name: getattr(estimate, name) for name in ("methods", "weights", "reason", "skipped", "classes", "groups")
@@ -58,6 +61,7 @@ def as_json(record: AuditRecord) -> dict[str, Any]:
             "labels_needed": [{"margin": margin, "labels": labels} for margin, labels in record.labels_needed],
         }
     document |= {
+        "outcomes": record.outcomes,
         "thresholds": record.thresholds,
         "rows_to_look_at": record.rows_to_look_at,
         "groups": record.groups and _groups(record.groups),

@@ -6,27 +6,29 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from deadreckon.metrics import Metric
+from deadreckon.report import _monitor_trends as trends
 from deadreckon.report import _monitor_words as words
 from deadreckon.report._audit_charts import ESTIMATED
 from deadreckon.report._charts import LEVELS, REFERENCE, TARGET, as_percent, chart, tick
 from deadreckon.report._figures import figure
-from deadreckon.report._format import Json
 from deadreckon.report._page import render, with_code
+from deadreckon.results.monitoring import Monitoring
 
-MOST_ROWS = 300
+MOST_OPENED = 1_000
 MOST_FEATURES = 8
 
 
-def page(result: Json) -> str:
+def page(result: Monitoring) -> str:
     flagged, audited = words.positions(result, "caution", "alarm"), words.positions(result, "ok", "caution", "alarm")
     worst = (words.positions(result, "alarm") or flagged or audited)[-1]
-    tables = [words.rows(result, chosen, detail=True) for chosen in (flagged[-20:], words.notable(result, MOST_ROWS))]
-    for row in (row for table in tables for row in table):
-        row[2] = Markup('<span class="badge {0}">{0}</span>').format(row[2]) if row[2] != "empty" else row[2]
+    verdict, to_look_at = result.windows[worst].verdict, words.rows(result, flagged[-20:], detail=True)
+    assert verdict is not None
+    for row in to_look_at:
+        row[2] = Markup('<span class="badge {0}">{0}</span>').format(row[2])
     effects: dict[str, dict[int, float]] = {}
-    for at in audited:
-        for feature in result["windows"][at]["shift"]["features"]:
-            effects.setdefault(feature["name"], {})[at] = feature["effect"]
+    for at, window in enumerate(result.windows):
+        for feature in window.shift.features if window.shift else ():
+            effects.setdefault(feature.name, {})[at] = feature.effect
     strongest = dict(sorted(effects.items(), key=lambda pair: -max(pair[1].values()))[:MOST_FEATURES])
     return render(
         "monitor.html",
@@ -35,21 +37,23 @@ def page(result: Json) -> str:
         show=figure,
         latest=audited[-1],
         worst=worst,
-        steps=list(map(with_code, result["windows"][worst]["verdict"]["next_steps"])),
-        flagged=tables[0],
-        everything=tables[1],
+        steps=list(map(with_code, verdict.next_steps)),
+        flagged=to_look_at,
+        opened=words.notable(result, MOST_OPENED),
+        trends=trends,
         timelines=[_timeline(result, metric) for metric in words.metrics(result)],
         features=_features(result, strongest) if strongest else None,
     )
 
 
 @chart("Estimated and measured performance, window by window", (8.4, 2.7))
-def _timeline(axes: Axes, result: Json, metric: type[Metric]) -> None:
-    windows = result["windows"]
+def _timeline(axes: Axes, result: Monitoring, metric: type[Metric]) -> None:
+    windows = result.windows
 
     def series(key: str, end: str) -> list[float]:
-        values = [((window[key] or {}).get(metric.name) or {}).get(end) for window in windows]
-        return [np.nan if value is None else value for value in values]
+        figures = [(getattr(window, key) or {}).get(metric.name) for window in windows]
+        values = [getattr(interval, end, np.nan) for interval in figures]
+        return [value if np.isfinite(value) else np.nan for value in values]
 
     x, dense = np.arange(len(windows)), len(windows) > 200
     low, high = np.repeat(series("estimate", "low"), 2), np.repeat(series("estimate", "high"), 2)
@@ -65,7 +69,7 @@ def _timeline(axes: Axes, result: Json, metric: type[Metric]) -> None:
             label="measured",
             rasterized=dense,
         )
-    if (before := result["reference"][metric.name]) is not None:
+    if np.isfinite(before := result.reference[metric.name]):
         axes.axhline(before, color=REFERENCE, linestyle="--", linewidth=1.2, label="reference")
     for level in ("caution", "alarm"):
         if found := words.positions(result, level):
@@ -82,8 +86,8 @@ def _timeline(axes: Axes, result: Json, metric: type[Metric]) -> None:
 
 
 @chart("How far each feature moved, window by window", (8.4, 2.2))
-def _features(axes: Axes, result: Json, effects: dict[str, dict[int, float]]) -> None:
-    grid = [[row.get(at, np.nan) for at in range(len(result["windows"]))] for row in effects.values()]
+def _features(axes: Axes, result: Monitoring, effects: dict[str, dict[int, float]]) -> None:
+    grid = [[row.get(at, np.nan) for at in range(len(result.windows))] for row in effects.values()]
     cells = axes.imshow(grid, cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
     axes.figure.colorbar(cells, format=lambda share, _: f"{share:.0%}", pad=0.01)
     axes.set_yticks(range(len(effects)), [tick(name, 14) for name in effects])
@@ -91,8 +95,8 @@ def _features(axes: Axes, result: Json, effects: dict[str, dict[int, float]]) ->
     _by_window(axes, result)
 
 
-def _by_window(axes: Axes, result: Json) -> None:
-    count = len(result["windows"])
+def _by_window(axes: Axes, result: Monitoring) -> None:
+    count = len(result.windows)
     ticks = [
         int(at) for at in MaxNLocator(6, integer=True, steps=[1, 2, 3, 6, 10]).tick_values(0, count) if 0 <= at < count
     ]

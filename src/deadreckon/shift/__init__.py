@@ -25,6 +25,8 @@ from deadreckon.shift._priors import Priors, bbse, elsa, mlls
 from deadreckon.shift._priors import corrected as corrected
 from deadreckon.shift._priors import known_rows as known_rows
 from deadreckon.shift._priors import likeliest_priors as likeliest_priors
+from deadreckon.shift._stability import Stability, population_stability
+from deadreckon.shift._stability import stability_of as stability_of
 from deadreckon.shift._transport import Explanation, Move, cluster_transport, sparse_transport
 
 __all__ = [
@@ -36,6 +38,7 @@ __all__ = [
     "Move",
     "Priors",
     "ShiftTest",
+    "Stability",
     "bbse",
     "chi_squared_test",
     "cluster_transport",
@@ -47,5 +50,6 @@ __all__ = [
     "ks_test",
     "mlls",
     "mmd_test",
+    "population_stability",
     "sparse_transport",
 ]

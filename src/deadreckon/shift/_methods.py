@@ -10,6 +10,7 @@ METHODS = (
     Method("mmd", "mmd_test", "Maximum mean discrepancy, tested by permutation.", "Gretton et al. 2012"),
     Method("domain", "domain_test", "A classifier that tries to tell new rows from reference rows.", LOUDLY),
     Method("features", "feature_shifts", "A test of each feature, counting gaps and new categories."),
+    Method("psi", "population_stability", "The population stability index of the score and of each feature."),
     Method("detect", "detect", "All shift tests under one false-alarm rate."),
     Method("bbse", "bbse", "Class priors from the confusion matrix.", "Lipton, Wang, Smola 2018"),
     Method("mlls", "mlls", "Class priors by maximum likelihood.", "Saerens et al. 2002; Alexandari et al. 2020"),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from deadreckon._base.results import document, plain, to_json
 from deadreckon.io import PathLike, together, write_text
+from deadreckon.results.briefing import Briefing
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -47,6 +48,19 @@ class Result(ABC):
     def _repr_html_(self) -> str:
         page = html.escape(self.to_html())
         return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:900px;border:0"></iframe>'
+
+
+class Judged(Result):
+    """A result with a verdict, which can be posted and logged."""
+
+    @abstractmethod
+    def _briefing(self) -> Briefing: ...
+
+    def to_markdown(self) -> str:
+        """A short summary for a pull request or a job's page."""
+        from deadreckon.report.briefing import markdown
+
+        return markdown(self._briefing())
 
 
 @dataclass(frozen=True)

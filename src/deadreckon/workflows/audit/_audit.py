@@ -5,29 +5,31 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from deadreckon._base.errors import InputError
-from deadreckon._base.results import Interval
+from deadreckon._base.results import Interval, plain
 from deadreckon._numerics.arrays import Seed
 from deadreckon._numerics.device import Device
 from deadreckon.assessment import Assessor, AuditRecord, Objective, OperatingPoint, Sample, design_for, pictures_of
 from deadreckon.estimation import Estimate, Rehearsal
-from deadreckon.io import PathLike
+from deadreckon.io import Outcomes, PathLike, Source
 from deadreckon.metrics import Measurements
 from deadreckon.outputs import Outputs, check_outputs
 from deadreckon.paired import StressFindings
 from deadreckon.report.verdict import Verdict, verdict_of
+from deadreckon.results.briefing import Briefing
 from deadreckon.shift import Diagnosis
-from deadreckon.workflows._result import Result
+from deadreckon.workflows._result import Judged
 from deadreckon.workflows.audit._details import record_of, thresholds, trade_off
 from deadreckon.workflows.labelling import LabelPlan, plan
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from rich.console import RenderableType
 
     from deadreckon.io import Sampled
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Report(Result):
+class Report(Judged):
     """What ``audit`` found. Print it, show it in a notebook, or ``save`` it."""
 
     verdict: Verdict
@@ -74,6 +76,27 @@ class Report(Result):
 
         return page(self._record, pictures_of(self._record))
 
+    def to_table(self) -> "pa.Table":
+        """An Arrow table with one row for each metric. It has ``to_pandas``."""
+        import pyarrow as pa
+
+        rows = [
+            {
+                "metric": row.name,
+                "reference": row.reference,
+                **vars(row.current),
+                "basis": row.basis,
+                "level": row.level,
+            }
+            for row in self._briefing().figures
+        ]
+        return pa.Table.from_pylist(plain(rows))
+
+    def _briefing(self) -> Briefing:
+        from deadreckon.report.briefing import of_audit
+
+        return of_audit(self._record)
+
     def __repr__(self) -> str:
         return f"<Report: {self.verdict.level}. {self.verdict.headline}>"
 
@@ -107,6 +130,7 @@ def audit(
     *,
     train: Outputs | None = None,
     sample: Sample | None = None,
+    outcomes: Source | Outcomes | None = None,
     metric: str | Sequence[str] | None = None,
     threshold: float | None = None,
     positive: object = None,
@@ -124,6 +148,7 @@ def audit(
         target: outputs on the new rows. Without it, the reference is audited alone.
         train: outputs on the training rows, which sharpen the novelty score.
         sample: a few labels of the target, from ``plan_labels``.
+        outcomes: a table or frame of ids and labels that arrived later, to join to the target's ids.
         metric: what to judge by, such as ``"precision"`` or ``["recall", "cost"]``. The first is the headline.
         threshold: a row is flagged when its positive score is at least this. By default it is read off the predictions.
         positive: the class that the metrics and the threshold are for. Of two classes, by default the second.
@@ -140,12 +165,18 @@ def audit(
     check_outputs(reference=reference, target=target, train=train)
     if sample is not None and target is None:
         raise InputError("A labelled sample needs the target that it was drawn from.")
+    joined = None
+    if outcomes is not None:
+        if target is None:
+            raise InputError("Outcomes need the target whose rows they label.")
+        late = outcomes if isinstance(outcomes, Outcomes) else Outcomes.read(outcomes, reference)
+        target, joined = late.joined(target, reference)
     objective = Objective.of(
         reference, target, metric=metric, threshold=threshold, positive=positive, costs=costs, tolerance=tolerance
     )
     assessor = Assessor(reference, objective, train=train, rehearsal=_trials(rehearsal), device=device, rng=rng)
     assessment = assessor.assess_reference() if target is None else assessor.assess(target, sample)
-    record = record_of(assessor, assessment, show_rows)
+    record = replace(record_of(assessor, assessment, show_rows), outcomes=joined)
     return Report(
         verdict=verdict_of(assessment),
         reference=assessor.measurements,

@@ -28,7 +28,7 @@ from deadreckon.estimation import only_decisions
 from deadreckon.metrics import RATIOS, Measurements
 from deadreckon.outputs import Outputs, task_of
 from deadreckon.sampling import independent_size, unit_codes
-from deadreckon.shift import Diagnosis, Explanation, cluster_transport, sparse_transport
+from deadreckon.shift import Diagnosis, Explanation, cluster_transport, sparse_transport, stability_of
 from deadreckon.workflows._catalogue import cited
 from deadreckon.workflows.audit._groups import by_group
 from deadreckon.workflows.audit._rows import rows_to_look_at
@@ -56,11 +56,13 @@ def record_of(assessor: Assessor, assessment: Assessment, show_rows: bool) -> Au
     )
     if assessment.estimate is None:
         return record
+    assert assessment.diagnosis is not None and assessment.target is not None
     return dataclasses.replace(
         record,
         measured=_measured(assessor, assessment),
         classes=_classes(assessment),
         explanation=explanation,
+        stability=stability_of(assessment.diagnosis._evidence, assessment.target),
         rows_to_look_at=rows_to_look_at(assessment.estimate, show_rows),
         labels_needed=_labels_needed(assessment),
     )

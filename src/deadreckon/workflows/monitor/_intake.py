@@ -13,7 +13,7 @@ from deadreckon._base import progress
 from deadreckon._base.cluster import Mapper
 from deadreckon._numerics.arrays import Array
 from deadreckon.assessment import Assessor
-from deadreckon.io import Options, PathLike, Piece, Readable, count_rows, in_delta_table, pieces
+from deadreckon.io import Copied, Options, PathLike, Piece, Readable, count_rows, in_delta_table, pieces
 from deadreckon.outputs import Outputs, Schema
 from deadreckon.workflows.monitor._calendar import Calendar
 from deadreckon.workflows.monitor._ledger import Ledger
@@ -42,13 +42,17 @@ class Intake:
     def __init__(self, stream: Outputs | PathLike, options: dict[str, Any]) -> None:
         self.files: dict[str, list[Part]] = {}
         self.in_memory = isinstance(stream, Outputs)
+        self.source = stream.source if isinstance(stream, Outputs) else str(stream)
+        self.paths: dict[str, Path] = {}
         self.reading = None if self.in_memory else _given(Options.of(**options))
         if isinstance(stream, Outputs):
             starts = range(0, len(stream), BLOCK_ROWS)
             self.files[content_hash(stream)] = [InMemory(stream.take(slice(at, at + BLOCK_ROWS)), at) for at in starts]
         else:
             for piece in pieces(stream, **options):
-                self.files.setdefault(str(piece.path), []).append(piece)
+                name = stream.name_of(piece.path) if isinstance(stream, Copied) else str(piece.path)
+                self.files.setdefault(name, []).append(piece)
+                self.paths[name] = piece.path
         self.copies: list[str] = []
         """Files that were passed over since another holds their rows."""
 
@@ -98,11 +102,10 @@ class Intake:
     def _digests(self, ledger: Ledger, run: Mapper) -> dict[str, str]:
         if self.in_memory:
             return {name: name for name in self.files}
-        stamps = {name: ((stat := Path(name).stat()).st_size, stat.st_mtime_ns) for name in self.files}
+        stamps = {name: ((stat := self.paths[name].stat()).st_size, stat.st_mtime_ns) for name in self.files}
         changed = [name for name, stamp in stamps.items() if ledger.stamps.get(name, ())[:2] != stamp]
-        ledger.stamps |= {
-            name: (*stamps[name], d) for name, d in zip(changed, run(_digest, None, changed), strict=True)
-        }
+        digests = run(_digest, None, [self.paths[name] for name in changed])
+        ledger.stamps |= {name: (*stamps[name], digest) for name, digest in zip(changed, digests, strict=True)}
         return {name: ledger.stamps[name][2] + _partition(parts[0]) for name, parts in self.files.items()}
 
     def _extend_calendar(self, ledger: Ledger, fresh: Sequence[str], run: Mapper) -> None:
@@ -119,7 +122,7 @@ class Intake:
         for name in fresh:
             offsets[name] = end
             if not (ledger.calendar.timed or self.in_memory or name == fresh[-1]):
-                end += count_rows(name)
+                end += count_rows(self.paths[name])
         return offsets
 
 
@@ -159,8 +162,8 @@ def content_hash(outputs: Outputs) -> str:
     return digest.hexdigest()
 
 
-def _digest(_: None, name: str) -> str:
-    with Path(name).open("rb") as file:
+def _digest(_: None, path: Path) -> str:
+    with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

@@ -15,8 +15,9 @@ import numpy as np
 
 from deadreckon._numerics.arrays import Array
 from deadreckon.assessment import Counter, Counts, Objective
-from deadreckon.io import best_copies, overlapping
+from deadreckon.io import OutcomeCounts, Outcomes, best_copies, id_hashes, overlapping
 from deadreckon.outputs import Outputs
+from deadreckon.results.monitoring import Window
 from deadreckon.workflows.monitor._calendar import Calendar
 from deadreckon.workflows.monitor._source import Source
 from deadreckon.workflows.monitor._tally import Rows, Summary
@@ -26,7 +27,7 @@ Starts = Callable[[str, Iterable[int]], Mapping[int, int]]
 
 
 @dataclass(frozen=True)
-class Window:
+class Counted:
     """A window with each of its rows once."""
 
     sample: Outputs
@@ -50,10 +51,13 @@ class Ledger:
     seen: set[str] = field(default_factory=set)
     """The digests of every file that was counted or replaced."""
     total: Summary = field(default_factory=Summary)
-    results: dict[str, Any] = field(default_factory=dict)
+    results: dict[str, Window] = field(default_factory=dict)
     """Audits of windows, by a hash of all that went into them."""
     looks: dict[int, tuple[str, int]] = field(default_factory=dict)
     """For the window that is still filling, a hash of its rows and how many versions of it have been audited."""
+    outcomes: Outcomes | None = None
+    levels: dict[int, str] = field(default_factory=dict)
+    """Each window's verdict in the last run."""
 
     def unread(self, digests: dict[str, str]) -> list[str]:
         """The files that are new or changed, or were put back as they were before a change."""
@@ -107,16 +111,27 @@ class Ledger:
         sources = list(self.sources.values())
         return tuple(sources[at].name for at in overlapping([source.sketch for source in sources]) or ())
 
-    def windows(self, counter: Counter) -> Iterator[tuple[int, Window]]:
+    def windows(self, counter: Counter) -> Iterator[tuple[int, Counted]]:
         copies = self._copies()
         for number, tally in sorted(self.total.windows.items()):
             counts = [tally.counts[source] for source in sorted(tally.counts)]
             if tally.named and len(named := _in_order(Rows.joined(tally.named), copies)):
-                counts.append(counter(named.outputs))
+                counts.append(counter(self._labelled(named.outputs, named.ids)))
             whole = reduce(add, counts) if counts else None
             rows = 0 if whole is None else int(whole.rows.sum())
             sample = _in_order(tally.sample, copies).outputs
-            yield number, Window(sample, whole, rows, sum(tally.unreadable.values()))
+            sample = self._labelled(sample, None if sample.ids is None else id_hashes(sample.ids))
+            yield number, Counted(sample, whole, rows, sum(tally.unreadable.values()))
+
+    def outcome_counts(self, reference: Outputs) -> OutcomeCounts | None:
+        if self.outcomes is None:
+            return None
+        copies = self._copies()
+        named = (_in_order(Rows.joined(tally.named), copies) for tally in self.total.windows.values() if tally.named)
+        return self.outcomes.counts([(rows.outputs, rows.ids) for rows in named if rows.ids is not None], reference)
+
+    def _labelled(self, rows: Outputs, ids: Array | None) -> Outputs:
+        return rows if self.outcomes is None or ids is None else self.outcomes.label(rows, ids)
 
     def _copies(self) -> tuple[Array, Array]:
         """The places of the rows with ids that have copies, in order, and the place at which each counts.

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -9,34 +10,36 @@ from typing import Any
 from deadreckon._base import progress
 from deadreckon._base.cluster import mapper
 from deadreckon._base.errors import InputError, check_fraction, listing
-from deadreckon._base.results import FORMAT_VERSION, plain
+from deadreckon._base.results import plain
 from deadreckon._numerics.arrays import Seed
-from deadreckon.assessment import Assessor, Check, Objective
-from deadreckon.io import PathLike
+from deadreckon.assessment import Assessor, Objective
+from deadreckon.io import NO_IDS, Outcomes, PathLike, Source, local
 from deadreckon.outputs import Outputs, check_outputs
-from deadreckon.report.checks import check_json
+from deadreckon.report.outcomes import outcome_notes
+from deadreckon.results.monitoring import LEVELS, Monitoring, Stream, Window
 from deadreckon.shift import FALSE_ALARMS
 from deadreckon.workflows.monitor import _state
 from deadreckon.workflows.monitor._calendar import Calendar
 from deadreckon.workflows.monitor._intake import Intake, content_hash
-from deadreckon.workflows.monitor._ledger import Ledger, Window
+from deadreckon.workflows.monitor._ledger import Counted, Ledger
 from deadreckon.workflows.monitor._strays import strays
 from deadreckon.workflows.monitor._tally import MOST_WINDOWS
 from deadreckon.workflows.monitor._timeline import Timeline
-from deadreckon.workflows.monitor._windows import allowance, assess_window
+from deadreckon.workflows.monitor._windows import allowance, assess_window, without_any_output
 
 MOST_READING_NOTES = 8
 
 
 def monitor(
     reference: Outputs,
-    stream: Outputs | PathLike,
+    stream: Outputs | Source,
     *,
     every: str | None = None,
     rows: int | None = None,
     timezone: str = "UTC",
     train: Outputs | None = None,
     state: PathLike | None = None,
+    outcomes: Source | None = None,
     metric: str | Sequence[str] | None = None,
     threshold: float | None = None,
     positive: object = None,
@@ -51,16 +54,18 @@ def monitor(
     """Audit each window of a prediction log against one reference.
 
     Args:
-        stream: outputs, or a file, folder or glob of any size, which is read in blocks.
+        stream: outputs, or anything that ``read`` takes, of any size. It is read in blocks.
         every, rows: a window is an hour, day, week, month, quarter or year in ``timezone``, or that many rows.
         state: a file that keeps what has been counted, so that the next call reads only new or changed files.
+        outcomes: a table of ids and labels that arrived later. They revise old windows, and the state keeps them.
         metric, threshold, positive, costs, tolerance: the objective, as in ``audit``.
         false_alarms: the chance of any false alarm in a run of any length.
         scheduler, workers: read on the Dask cluster at that address, or on that many local processes.
         columns: the options of ``read``, such as ``time`` and ``label``.
     """
     check_outputs(reference=reference, train=train)
-    if columns and isinstance(stream, Outputs):
+    stream = stream if isinstance(stream, Outputs) else local(stream)
+    if columns and outcomes is None and isinstance(stream, Outputs):
         raise InputError(f"{listing(columns)} can only be used with a file. Outputs carry their own times and labels.")
     check_fraction("false_alarms", false_alarms)
     # The files are listed under the lock, so that a run which had to wait sees them as they are by then.
@@ -78,57 +83,66 @@ def monitor(
         ledger = Ledger(f"{content_hash(reference)} {assessor.baseline.seed}", calendar, objective, intake.reading)
         if state is not None and Path(state).exists():
             ledger = _state.load(state, ledger, reference.take(slice(0)))
+        if outcomes is not None:
+            if first.ids is None:
+                raise InputError(f"{intake.source or 'The stream'}: {NO_IDS}")
+            ledger.outcomes = Outcomes.read(outcomes, reference, **columns).after(ledger.outcomes)
         with mapper(scheduler, workers) as run:
             intake.update(ledger, assessor, run)
         if not (counted := dict(ledger.windows(assessor.counter))):
             raise InputError("No row of the stream has a time. Check --time.")
         aside = strays({number: w.rows + w.unreadable for number, w in counted.items()}, ledger.calendar)
         kept = {number: window for number, window in counted.items() if number not in aside}
-        windows = list(_audited(ledger, kept, assessor, false_alarms, "" if train is None else content_hash(train)))
+        windows = dict(_audited(ledger, kept, assessor, false_alarms, "" if train is None else content_hash(train)))
+        level, deciding = _news(ledger, windows)
+        joined = ledger.outcome_counts(reference)
         if state is not None:
             _state.save(ledger, state)
     before = {metric.name: metric.value(assessor.totals[metric.name].sums) for metric in assessor.metrics}
-    document = {
-        "format_version": FORMAT_VERSION,
-        "task": reference.task,
-        "reference": {"source": reference.source, "rows": len(assessor.reference), **before},
-        "stream": {
-            "source": stream.source if isinstance(stream, Outputs) else str(stream),
-            "rows": sum(w["rows"] for w in windows),
-            "read_as": next(iter(first.notes), None),
-        },
-        "objective": objective.to_dict(),
-        "every": every,
-        "tolerance": assessor.tolerance(assessor.metrics[0]),
-        "false_alarms": false_alarms,
-        "windows": windows,
-        "notes": [*_notes(ledger, intake, counted, aside), *_warnings(reference, ledger)],
-    }
-    return Timeline(plain(document))
+    record = Monitoring(
+        task=reference.task,
+        reference={"source": reference.source, "rows": len(assessor.reference), **before},
+        stream=Stream(intake.source, sum(window.rows for window in windows.values()), next(iter(first.notes), None)),
+        objective=objective.to_dict(),
+        every=every,
+        tolerance=assessor.tolerance(assessor.metrics[0]),
+        false_alarms=false_alarms,
+        windows=tuple(windows.values()),
+        notes=(*_notes(ledger, intake, counted, aside), *outcome_notes(joined), *_warnings(reference, ledger)),
+        outcomes=joined,
+        level=level,
+        deciding=list(windows).index(deciding),
+    )
+    return Timeline(record)
 
 
 def _audited(
-    ledger: Ledger, windows: Mapping[int, Window], assessor: Assessor, false_alarms: float, train: str
-) -> Iterator[dict[str, Any]]:
+    ledger: Ledger, windows: Mapping[int, Counted], assessor: Assessor, false_alarms: float, train: str
+) -> Iterator[tuple[int, Window]]:
     earlier, ledger.results = ledger.results, {}
     turns, release = {number: turn for turn, number in enumerate(windows, 1)}, version("deadreckon")
     numbers = range(min(windows), max(windows) + 1) if _span(windows) <= MOST_WINDOWS else list(windows)
     for number in progress.track(numbers, "Auditing windows"):
-        window = windows.get(number)
-        entry = {"start": ledger.calendar.start(number), "rows": 0 if window is None else window.rows}
-        entry |= dict.fromkeys(("verdict", "shift", "estimate", "measured"))
+        window, found = windows.get(number), Window()
         if window is not None and window.counts is not None and len(window.sample):
             rows = _hash([content_hash(window.sample), plain(window.counts), window.unreadable])
             share = _share_of_look(ledger, number, rows) if number == numbers[-1] else 1 / 2
             rate = false_alarms * allowance(turns[number]) * share
             key = _hash([rows, rate, assessor.objective, train, release])
-            ledger.results[key] = earlier.get(key) or assess_window(
-                assessor, window.sample, window.counts, rate, unreadable=window.unreadable
-            )
-            entry |= ledger.results[key]
+            found = earlier.get(key) or assess_window(assessor, window.sample, window.counts, rate, window.unreadable)
+            ledger.results[key] = found
         elif window is not None and window.unreadable and not window.rows:
-            entry |= _without_any_output(window.unreadable)
-        yield entry
+            found = without_any_output(window.unreadable)
+        yield number, replace(found, start=ledger.calendar.start(number), rows=0 if window is None else window.rows)
+
+
+def _news(ledger: Ledger, windows: Mapping[int, Window]) -> tuple[str, int]:
+    """The worst verdict that is current or was not yet reported, and its window. An old alarm fails one run only."""
+    levels = {number: window.verdict.level for number, window in windows.items() if window.verdict is not None}
+    news = [number for number, level in levels.items() if ledger.levels.get(number) != level or number == max(levels)]
+    worst = max(news, key=lambda number: (LEVELS.index(levels[number]), number))
+    ledger.levels = levels
+    return levels[worst], worst
 
 
 def _share_of_look(ledger: Ledger, number: int, rows: str) -> float:
@@ -139,31 +153,15 @@ def _share_of_look(ledger: Ledger, number: int, rows: str) -> float:
     return 1 / 4 if looks == 1 else allowance(looks - 1) / 4
 
 
-def _without_any_output(rows: int) -> dict[str, Any]:
-    check = Check("score", "unreadable", 0.0, 1.0)
-    return {
-        "verdict": {
-            "level": "alarm",
-            "headline": "The model's output is missing.",
-            "reasons": [f"None of the {rows:,} rows has a score or a prediction."],
-            "next_steps": ["Find out why the model's output was not logged."],
-            "basis": "measured",
-        },
-        "metrics": [],
-        "checks": [check_json(check)],
-        "shift": {"detected": False, "p_value": None, "kind": "none", "features": [], "priors": [], "threshold": None},
-    }
-
-
 def _hash(values: list[Any]) -> str:
     return hashlib.sha256(repr(values).encode()).hexdigest()
 
 
-def _span(windows: Mapping[int, Window]) -> int:
+def _span(windows: Mapping[int, Counted]) -> int:
     return max(windows) - min(windows) + 1
 
 
-def _notes(ledger: Ledger, intake: Intake, windows: Mapping[int, Window], aside: Sequence[int]) -> Iterator[str]:
+def _notes(ledger: Ledger, intake: Intake, windows: Mapping[int, Counted], aside: Sequence[int]) -> Iterator[str]:
     if untimed := sum(source.untimed for source in ledger.sources.values()):
         which = "without a time, or dated over a year ahead," if ledger.calendar.rows else "without a time"
         yield f"Rows {which} were left out: {untimed:,}."

@@ -9,13 +9,13 @@ from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.hashing import mixed
 from deadreckon.assessment import Counter, Objective
-from deadreckon.io import Readable, contents, details, row_names, sketch
+from deadreckon.io import Readable, contents, details, id_hashes, row_names, sketch
 from deadreckon.outputs import Outputs, Schema, task_of
 from deadreckon.workflows.monitor._calendar import Calendar
 from deadreckon.workflows.monitor._tally import POSITION_BITS, Rows, Summary, Tally
 
-NOT_SAMPLED = ("_outside", "soft_labels", "groups", "texts", "paths")
-NOT_COUNTED = ("embeddings", "features", "ids", "times", "units", "member_logits", "member_predictions")
+NOT_SAMPLED = ("_outside", "soft_labels", "texts", "paths")
+NOT_COUNTED = ("embeddings", "features", "groups", "ids", "times", "units", "member_logits", "member_predictions")
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ class Reader:
         places = (source << POSITION_BITS) + positions
         own = {name: x for name, x in block.task_fields.items() if name not in task_of(block).text_fields}
         sampled = Rows(block._evolve(**dict.fromkeys(NOT_SAMPLED), layers={}, task_fields=own, notes=()), places, keys)
-        counted = Rows(self._for_counting(sampled.outputs), places, names, content)
+        ids = None if block.ids is None else id_hashes(block.ids)
+        counted = Rows(self._for_counting(sampled.outputs), places, names, content, ids)
         for number, inside in self._by_window(times, offset + positions, summary):
             named, unnamed = inside[names[inside] != 0], inside[names[inside] == 0]
             counts = {source: self.counter(counted.outputs.take(unnamed))} if len(unnamed) else {}
@@ -103,10 +104,13 @@ class Reader:
 
     def _for_counting(self, block: Outputs) -> Outputs:
         """Without the scores too, if no metric reads them."""
-        lean = block._evolve(**dict.fromkeys(NOT_COUNTED), feature_names=(), categories={}, task_fields={})
+        lean = block._evolve(
+            **dict.fromkeys(NOT_COUNTED), feature_names=(), categories={}, group_names=(), task_fields={}
+        )
         decided = lean._evolve(logits=None, _probs=None, _predictions=block.predictions)
         try:
-            self.counter(decided.take(slice(1)))
+            # With a label, since one may arrive later.
+            self.counter(task_of(block).as_if_right(decided.take(slice(1))))
         except InputError:
             return lean
         return decided

@@ -14,7 +14,7 @@ from deadreckon._base.errors import InputError
 from deadreckon._base.saveable import Attributes, migration, saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon.assessment import Counts, Objective
-from deadreckon.io import PathLike, load_object, save_object
+from deadreckon.io import Outcomes, PathLike, load_object, save_object
 from deadreckon.metrics import Totals
 from deadreckon.outputs import Outputs
 from deadreckon.workflows.monitor._calendar import Calendar
@@ -38,6 +38,8 @@ class _State:
     reading: dict[str, Any] | None
     looks: dict[int, tuple[str, int]]
     notes: tuple[str, ...]
+    outcomes: Outcomes | None = None
+    levels: dict[int, str] | None = None
 
 
 @contextmanager
@@ -70,6 +72,8 @@ def save(ledger: Ledger, path: PathLike) -> None:
         ledger.reading,
         ledger.looks,
         ledger.total.notes,
+        ledger.outcomes and replace(ledger.outcomes, revised=0),
+        ledger.levels,
     )
     save_object(path, state, private=True)
 
@@ -95,6 +99,8 @@ def load(path: PathLike, fresh: Ledger, no_rows: Outputs) -> Ledger:
         total=Summary(windows, notes=state.notes),
         results=state.results,
         looks=state.looks,
+        outcomes=state.outcomes,
+        levels=state.levels or {},
     )
 
 
@@ -115,7 +121,7 @@ def _plain(rows: Rows) -> dict[str, Any]:
 
 
 def _rows(saved: dict[str, Any], no_rows: Outputs) -> Rows:
-    return Rows(no_rows._evolve(**saved["outputs"] or {}), saved["places"], saved["keys"], saved["content"])
+    return Rows(**saved | {"outputs": no_rows._evolve(**saved["outputs"] or {})})
 
 
 def _counts_serve(saved: Objective | None, objective: Objective) -> bool:

@@ -32,6 +32,8 @@ class Rows:
     """In a sample, each row's random key. Among rows with ids, the hash of the id and the time."""
     content: Array | None = None
     """Among rows with ids, the hash of the time and the score."""
+    ids: Array | None = None
+    """Among rows with ids, the hash of the id alone."""
 
     def __len__(self) -> int:
         return len(self.places)
@@ -41,19 +43,24 @@ class Rows:
         return self.places >> POSITION_BITS
 
     def take(self, rows: Any) -> "Rows":
-        content = None if self.content is None else self.content[rows]
-        return Rows(self.outputs.take(rows), self.places[rows], self.keys[rows], content)
+        hashes = (None if values is None else values[rows] for values in (self.content, self.ids))
+        return Rows(self.outputs.take(rows), self.places[rows], self.keys[rows], *hashes)
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
         if len(parts := [part for part in parts if len(part)] or parts[:1]) == 1:
             return parts[0]
-        lacking = {name: None for name in OPTIONAL if any(getattr(part.outputs, name) is None for part in parts)}
+        lacking: dict[str, Any] = {
+            name: None for name in OPTIONAL if any(getattr(part.outputs, name) is None for part in parts)
+        }
+        if len({part.outputs.group_names for part in parts}) > 1:
+            lacking |= {"groups": None, "group_names": ()}
         return cls(
             concatenate([part.outputs._evolve(**lacking) for part in parts]),
             np.concatenate([part.places for part in parts]),
             np.concatenate([part.keys for part in parts]),
             None if parts[0].content is None else np.concatenate([np.asarray(part.content) for part in parts]),
+            None if parts[0].ids is None else np.concatenate([np.asarray(part.ids) for part in parts]),
         )
 
 

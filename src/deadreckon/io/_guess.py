@@ -1,0 +1,95 @@
+"""Proposals for the roles of columns that the reader would not assume. A person checks them before they are used."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deadreckon._base.errors import InputError, naming
+from deadreckon.io import _cells, _times
+from deadreckon.io._atomic import PathLike
+from deadreckon.io._evidence import Evidence
+from deadreckon.io._folders import partition_of, shards
+from deadreckon.io._options import Options
+from deadreckon.io._resolve import model_columns
+from deadreckon.io._roles import label_column
+from deadreckon.io._table import tables
+
+NAMES = {
+    "score": r"score|prob|risk",
+    "prediction": r"pred|decision|alert|flag|forecast",
+    "label": r"label|truth|actual|outcome|target|^y$|^is[ _]",
+    "unit": r"user|customer|account|patient|session|client|device",
+    "id": r"(^|[ _.-])(uu)?id$|[a-z](?-i:I[dD])$|key$",
+}
+MOST_GROUPS = 12
+
+
+@dataclass(frozen=True)
+class Proposal:
+    columns: tuple[str, ...]
+    guessed: dict[str, str]
+    """Options of ``read``."""
+    groups: tuple[str, ...]
+
+
+def propose(path: PathLike, given: dict[str, Any]) -> Proposal:
+    file, options = shards(path)[0], Options.of(**given)
+    with naming(path):
+        table = next(tables(file, partition=partition_of(file, path)))[:20_000]
+    if not len(table):
+        raise InputError(f"{path}: there are no rows below the header.")
+    evidence, header = Evidence(table, options), table.column_names
+    flat = [name for name in header if not _cells.holds_lists(table[name])]
+    levels = {name: len(_cells.encoded(table[name])[0]) for name in flat}
+    taken = {value for value in given.values() if isinstance(value, str)}
+    guessed: dict[str, str] = {}
+
+    def choose(role: str, candidates: list[str], *, by_name: bool = True) -> None:
+        """By its name, or else as the only candidate."""
+        free = [name for name in candidates if name not in taken]
+        named = [name for name in free if re.search(NAMES.get(role, "^$"), name, re.IGNORECASE)]
+        if role not in given and (found := named or ([] if by_name or len(free) > 1 else free)):
+            guessed[role] = found[0]
+            taken.add(found[0])
+
+    scored = bool(options.score or options.scores or options.confidence)
+    with suppress(InputError):
+        model = model_columns(evidence)
+        scored = scored or bool(model.scores or model.prediction)
+        taken |= {*model.scores.values(), *filter(None, [model.prediction])}
+    if not scored:
+        choose(
+            "score", [name for name in flat if levels[name] > 2 and evidence.shares(name) is not None], by_name=False
+        )
+    score = guessed.get("score", options.score)
+    pairs = [name for name in flat if levels[name] == 2]
+    if score in header and (values := evidence.shares(score)) is not None:
+        choose("prediction", [name for name in pairs if _is_cut(values, evidence.keys(name))], by_name=False)
+    elif not scored:
+        choose("prediction", flat)
+    if label := label_column(header, options):
+        guessed["label"] = label
+    choose("label", [] if label else pairs if score else flat, by_name=not score)
+    choose("time", [name for name in flat if _times.holds_times(table[name])][:1], by_name=False)
+    choose("id", [name for name in flat if levels[name] > 0.9 * len(table)])
+    choose(
+        "unit",
+        [name for name in flat if len(table) / 100 < levels[name] <= 0.9 * len(table) and _is_key(evidence, name)],
+    )
+    groups = [name for name in flat if name not in taken and 1 < levels[name] <= MOST_GROUPS and name != label]
+    return Proposal(tuple(header), guessed, tuple(name for name in groups if evidence.numbers(name) is None))
+
+
+def _is_cut(scores: np.ndarray, keys: np.ndarray) -> bool:
+    """Whether a threshold on the score gives this column."""
+    first = keys == keys[0]
+    one, other = scores[first], scores[~first]
+    return bool(len(other) and (one.max() <= other.min() or other.max() <= one.min()))
+
+
+def _is_key(evidence: Evidence, column: str) -> bool:
+    """A column such as customer_age names a unit too, but is none."""
+    return evidence.numbers(column) is None or bool(re.search(r"(?i)(id|#|no|number|key|user|customer)$", column))
