@@ -14,6 +14,7 @@ from synthetic import classifier, unlabelled
 
 import deadreckon as dr
 from deadreckon.workflows.monitor import _monitor, _tally
+from deadreckon.workflows.monitor._windows import without_any_output
 
 REFERENCE = classifier(300).replace(embeddings=None)
 
@@ -128,7 +129,7 @@ def test_looks_at_a_filling_window_share_its_rate(tmp_path, monkeypatch):
     def record(assessor, sample, counts, rate, unreadable):
         spent.append(rate)
         samples.append(sample)
-        return {"verdict": "some"}
+        return without_any_output(1)
 
     monkeypatch.setattr(_monitor, "assess_window", record)
     rows = log().replace(ids=np.arange(300), units=np.arange(300) // 3)

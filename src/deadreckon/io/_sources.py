@@ -75,7 +75,9 @@ def _copy_frame(frame: Any, folder: Path) -> Path:
             f"a {type(frame).__name__} cannot be read. Give a path, a URL, or a pandas, Polars or Arrow frame."
         )
     try:
-        table = pa.table(frame)
+        # A pandas index with a name is a column, even where it is a plain range.
+        named = any(getattr(getattr(frame, "index", None), "names", ()))
+        table = pa.Table.from_pandas(frame, preserve_index=True) if named else pa.table(frame)
     except (pa.ArrowException, ValueError) as error:
         raise InputError(f"{' '.join(map(str, error.args))[:300]}. Give each column one name and one type.") from None
     plain = [field.with_type(_stored_type(field.type)) for field in table.schema]

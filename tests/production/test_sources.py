@@ -1,0 +1,95 @@
+"""Frames, databases and object stores give what a file gives, and no password comes back out."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+import sqlalchemy as sa
+
+import deadreckon as dr
+
+COLUMNS = {"label": "fraud", "score": "risk", "id": "txn", "time": "at"}
+FLAGS = [word for name, column in COLUMNS.items() for word in (f"--{name}", column)]
+
+
+def assert_same(outputs, frame):
+    assert outputs.classes == ("no", "yes") and outputs.feature_names == ("signal", "shop")
+    assert outputs.ids.tolist() == frame["txn"].astype(str).tolist()
+    assert outputs.label_names.tolist() == frame["fraud"].tolist()
+    assert np.array(outputs.categories["shop"])[outputs.features[:, 1].astype(int)].tolist() == frame["shop"].tolist()
+    np.testing.assert_allclose(outputs.probs[:, 1], frame["risk"])
+    np.testing.assert_array_equal(outputs.times, frame["at"].to_numpy())
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda frame: frame,
+        lambda frame: frame.set_index("txn").astype({"shop": "category"}),
+        pl.from_pandas,
+        lambda frame: pl.from_pandas(frame).cast({"shop": pl.Categorical}),
+        pa.Table.from_pandas,
+    ],
+)
+def test_frames(payments, convert):
+    outputs = dr.read(convert(frame := payments()), **COLUMNS)
+    assert_same(outputs, frame)
+    assert_same(dr.read(dr.to_table(outputs)), frame)
+
+
+def test_a_query_in_several_batches(payments, database, monkeypatch):
+    monkeypatch.setattr("deadreckon.io._database.BATCH_ROWS", 250)
+    (frame := payments()).to_sql("log", database.engine, index=False)
+    assert_same(dr.read(f"{database.url}#log", **COLUMNS), frame)
+    late = "SELECT risk, CASE WHEN txn >= 500 THEN fraud END AS fraud FROM log WHERE shop LIKE '%' ORDER BY txn"
+    assert dr.read(f"{database.url}#{late}", label="fraud", score="risk").labelled.sum() == 100
+    with pytest.raises(dr.InputError, match=r"query failed.*nowhere"):
+        dr.read(f"{database.url}#nowhere")
+
+
+def test_no_password_is_written(payments, database, cli):
+    if not (password := sa.make_url(database.url).password):
+        pytest.skip("SQLite has none.")
+    payments().to_sql("log", database.engine, index=False)
+    source = f"{database.url}#log"
+    runs = [cli("monitor", source, source, *FLAGS, "--every", "day", "--state", "s", "--out", ".", "--markdown", "m")]
+    runs += [cli("audit", source.replace(password, password + wrong)) for wrong in ("x", "#x", "@x")]
+    assert [run.code for run in runs] == [0, 2, 2, 2]
+    texts = [(run.out + run.err).encode() for run in runs] + [file.read_bytes() for file in Path().iterdir()]
+    assert not any(password.encode() in text for text in texts)
+
+
+def test_an_object_store(payments, cli, monkeypatch):
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    (server := ThreadedMotoServer("127.0.0.1", 0, verbose=False)).start()
+    try:
+        place, frame = f"127.0.0.1:{server.get_host_and_port()[1]}", payments()
+        keys = {"aws_access_key_id": "me", "aws_secret_access_key": "hunter2", "region_name": "us-east-1"}
+        store = boto3.client("s3", endpoint_url=f"http://{place}", **keys)
+        store.create_bucket(Bucket="shop")
+        for name, rows in (("a", frame[:300]), ("b", frame[300:]), ("_temporary/c", payments(seed=1))):
+            store.put_object(Bucket="shop", Key=f"log/{name}.parquet", Body=rows.to_parquet())
+        url = f"s3://me:hunter2@shop/{{}}?endpoint_override={place}&scheme=http&region=us-east-1".format
+        assert_same(dr.read(url("log/"), **COLUMNS), frame)
+        assert_same(dr.read(url("log/a*"), **COLUMNS), frame[:300])
+        done = cli("audit", url("log/a.parquet"), url("log/b.parquet"), *FLAGS, "--json")
+        assert json.loads(done.out)["target"] == {"source": "s3://shop/log/b.parquet", "rows": 300}
+        missing = cli("audit", url("none.parquet"))
+        assert missing.code == 2 and "hunter2" not in done.out + done.err + missing.err
+    finally:
+        server.stop()
+
+
+def test_a_column_named_like_an_id_tells_redeliveries(payments):
+    frame = payments().rename(columns={"txn": "Order ID"})
+    frame["Order ID"] = "T" + frame["Order ID"].astype(str)
+    Path("log").mkdir()
+    frame.to_csv("log/a.csv", index=False)
+    frame.sample(200, random_state=0).to_csv("log/retry.csv", index=False)
+    assert len(dr.read("log", label="fraud", score="risk", time="at")) == 600
