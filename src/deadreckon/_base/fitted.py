@@ -1,6 +1,8 @@
 """The scikit-learn habit that every fitted method shares."""
 
-from typing import TYPE_CHECKING, Any
+import copy
+import inspect
+from typing import TYPE_CHECKING, Any, Self
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -13,6 +15,20 @@ class Fitted:
     def __repr__(self) -> str:
         options = (f"{k}={v!r}" for k, v in vars(self).items() if not k.startswith("_") and not k.endswith("_"))
         return f"{type(self).__name__}({', '.join(options)})"
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, as ``sklearn.clone`` asks for them."""
+        parameters = inspect.signature(type(self)).parameters.values()
+        return {p.name: getattr(self, p.name) for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+    def set_params(self, **changes: Any) -> Self:
+        """They are checked as the constructor checks them."""
+        vars(self).update(vars(type(self)(**self.get_params() | changes)))
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        """Constructors here check and convert their arguments, which scikit-learn's own way of cloning forbids."""
+        return type(self)(**copy.deepcopy(self.get_params()))
 
     if not TYPE_CHECKING:
 

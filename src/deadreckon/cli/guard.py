@@ -30,6 +30,8 @@ def fit(
     ] = None,
     sheet: Sheet = None,
     train: Train = None,
+    adapter: Annotated[Path | None, typer.Option(metavar="FILE", help="Ship this .adapter in the guard.")] = None,
+    head: Annotated[Path | None, typer.Option(metavar="FILE", help="Ship this .head in the guard.")] = None,
     coverage: Annotated[float, typer.Option(metavar="SHARE", help="How often a set should hold the truth.")] = 0.9,
     max_risk: Annotated[float, typer.Option(metavar="SHARE", help="The most error among accepted rows.")] = 0.05,
     precision: Annotated[float | None, typer.Option(metavar="SHARE", help="Promise it of the accepted alerts.")] = None,
@@ -53,7 +55,7 @@ def fit(
     check_fraction("--max-risk", max_risk)
     if sheet is not None and target is None:
         raise InputError("--labels needs the target that the sheet was made for. Give it with --target.")
-    refuse_overwrite(out, [reference, target, train, sheet])
+    refuse_overwrite(out, [reference, target, train, sheet, adapter, head])
     with showing_progress():
         before = read(reference, **table)
         after, trained = (None if path is None else read(path, **table) for path in (target, train))
@@ -64,8 +66,10 @@ def fit(
             "precision": precision,
             "recall": recall,
         }
-        guard = Guard.fit(before, after, train=trained, sample=sample, rng=seed, **promises, **objective)
-        guard.save(out)
+        guard = Guard.fit(
+            before, after, train=trained, sample=sample, adapter=adapter, head=head, rng=seed, **promises, **objective
+        )
+        guard._with_columns(table).save(out)
     present(guard.to_dict() if as_json else guard._summary())
     note(f"Wrote {out}.")
 

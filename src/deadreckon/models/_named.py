@@ -13,7 +13,7 @@ import numpy as np
 from deadreckon._base import progress
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon._numerics.arrays import Array, Seed
-from deadreckon.io import load_object, save_object
+from deadreckon.io import load_object, save_object, write
 from deadreckon.models._chunks import Chunk, Job, run_all
 from deadreckon.models._classes import as_classes, class_names
 from deadreckon.models._head import Head, training_half
@@ -78,6 +78,10 @@ def collect_named(
         note = f"Used the head {path}, for {listing(saved.classes)}."
     outputs, notes = _with_head(found, saved)
     if not path.exists():
+        assert lesson is not None
+        rows_file = path.with_suffix(".train.npz")
+        write(_outputs(_scored(lesson, saved), saved.classes), rows_file)
+        notes = (*notes, f"Its training rows are in {rows_file}, for `deadreckon attribute`.")
         save_object(path, saved)
     return Collected(outputs, skipped, (note, *notes))
 
@@ -143,9 +147,13 @@ def _lesson(train: Chunk, held_out: Chunk) -> Chunk:
     return _take(train, ~shared & (train["labels"] != ""))
 
 
-def _with_head(found: Chunk, head: Head) -> tuple[Outputs, tuple[str, ...]]:
+def _scored(found: Chunk, head: Head) -> Chunk:
     found = {name: values for name, values in found.items() if name not in ("predictions", UNDECLARED)}
-    found["logits"] = head.linear.logits(found["embeddings"])
+    return found | {"logits": head.linear.logits(found["embeddings"])}
+
+
+def _with_head(found: Chunk, head: Head) -> tuple[Outputs, tuple[str, ...]]:
+    found = _scored(found, head)
     if "labels" not in found:
         return _outputs(found, head.classes), ()
     seen = np.isin(found["digests"], head.trained_on) & (found["labels"] != "")

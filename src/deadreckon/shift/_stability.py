@@ -36,7 +36,7 @@ def population_stability(reference: Outputs, target: Outputs) -> Stability:
     """
     target, features = align(target, reference), {}
     positions = {name: at for at, name in enumerate(reference.feature_names)}
-    for at, name in enumerate(target.feature_names):
+    for at, name in enumerate(target.feature_names if reference.features is not None else ()):
         old, new = reference._require("features")[:, positions[name]], target._require("features")[:, at]
         features[name] = _index(*(_by_level(old, new) if name in target.categories else _by_decile(old, new)))
     score = _index(*_by_decile(_score(reference), _score(target)))

@@ -1,4 +1,5 @@
 from ._decisions import Decisions as Decisions
+from ._decisions import typed_classes as typed_classes
 from ._files import apply_to_file as apply_to_file
 from ._fitters import FITTERS as FITTERS
 from ._guard import Guard as Guard

@@ -1,5 +1,7 @@
 """What a guard says about each row."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +47,7 @@ class Decisions:
         return f"<Decisions: {len(self):,} rows, {self.accepted.sum():,} accepted>"
 
     def to_table(self) -> "pa.Table":
-        """An Arrow table with class names, as ``guard apply`` writes it. It has ``to_pandas`` and ``to_pylist``."""
+        """An Arrow table as ``guard apply`` writes it, with classes in their own type. It has ``to_pandas``."""
         import pyarrow as pa
 
         columns: dict[str, Any] = {} if self._ids is None else {"id": self._ids}
@@ -54,7 +56,7 @@ class Decisions:
             own = {name: getattr(self, name) for name in ("low", "high", "confidence", "supported")}
             columns |= {"prediction": self.predictions} | {name: x for name, x in own.items() if x is not None}
         else:
-            names, (rows, members) = pa.array(self.classes), np.nonzero(self.sets)
+            names, (rows, members) = pa.array(typed_classes(self.classes)), np.nonzero(self.sets)
             members = members[np.lexsort((-self.probs[rows, members], rows))]
             offsets = np.append(0, self.sets.sum(axis=1).cumsum())
             columns |= {
@@ -65,3 +67,11 @@ class Decisions:
             by_class = {f"prob_{name}": column for name, column in zip(self.classes, self.probs.T, strict=True)}
         columns |= {"novelty": pa.array(self.novelty, from_pandas=True), "accepted": self.accepted}
         return pa.table(columns | {"reason": self.reasons} | by_class)
+
+
+def typed_classes(names: Sequence[str]) -> list[Any]:
+    """Whole numbers or truth values, if every name is one and would be written back the same."""
+    if set(names) in ({"False", "True"}, {"false", "true"}):
+        return [name.lower() == "true" for name in names]
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
+    return [int(name) if whole else name for name in names]

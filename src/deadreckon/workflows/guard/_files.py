@@ -12,7 +12,7 @@ from deadreckon._base.cluster import mapper
 from deadreckon._base.results import FORMAT_VERSION, plain
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import binomial_interval, binomial_lower, binomial_upper
-from deadreckon.io import PathLike, Piece, pieces, read_blocks, table_writer
+from deadreckon.io import PathLike, Piece, Source, local, pieces, read_blocks, table_writer
 from deadreckon.outputs import Outputs, align, task_of
 from deadreckon.workflows.guard._decisions import Decisions
 from deadreckon.workflows.guard._guard import REASONS, Guard
@@ -31,13 +31,14 @@ SLACK = 0.05
 
 def apply_to_file(
     guard: Guard,
-    path: PathLike,
+    path: Source,
     out: PathLike,
     scheduler: str | None = None,
     workers: int | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Write the decisions in the rows' order, and return their tally as JSON. The options are those of ``read``."""
+    path = local(path)
     total: Counter[str] = Counter()
     with table_writer(out) as append, mapper(scheduler, workers) as run:
         decided: Iterator[Decided]
@@ -58,6 +59,7 @@ def _decide_piece(guard: Guard, piece: Piece) -> list[Decided]:
 
 def decide_block(guard: Guard, block: Outputs) -> Decided:
     """The table of decisions, and the block's counts."""
+    block = guard._stored.stages.apply(block)
     decisions = guard.apply(block)
     counts = Counter({str(why): int((decisions.reasons == why).sum()) for why in REASONS[1:]})
     counts.update(rows=len(block), accepted=int(decisions.accepted.sum()))

@@ -1,5 +1,6 @@
 """The guard: fitted once, then applied to any rows."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -7,24 +8,27 @@ import numpy as np
 from deadreckon._base import progress
 from deadreckon._base.errors import InputError, check_fraction
 from deadreckon._numerics.arrays import Array, Seed
+from deadreckon.adaptation import Adapter
 from deadreckon.assessment import Assessor, Objective, ObjectiveOptions, Sample
 from deadreckon.io import PathLike, load_object, save_object
 from deadreckon.metrics import METRICS
-from deadreckon.outputs import Outputs, Schema, check_outputs
+from deadreckon.outputs import Outputs, Schema, align, check_outputs
 from deadreckon.workflows.guard._decisions import Decisions
-from deadreckon.workflows.guard._estimator import Guarded, outputs_of
 from deadreckon.workflows.guard._fitters import FITTERS
 from deadreckon.workflows.guard._promises import describe
 from deadreckon.workflows.guard._rules import ByClassRule, Record, Stored
 from deadreckon.workflows.guard._setting import NOVEL, Setting
+from deadreckon.workflows.guard._stages import Stages, adapted_with_sample
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from deadreckon.workflows.guard._estimator import Guarded
+
 REASONS = np.array(["", "uncertain", "no_threshold", "novel"])
 OTHER_MODEL = (
     "these scores and those that the guard was fitted on are not from the same model, since an adapter changed one of "
-    "them. Fit a guard on labelled rows that went through the same adapter."
+    "them. Give the model's own outputs to a guard that was fitted with --adapter."
 )
 NO_PREDICTIONS = (
     "the guard was fitted on decisions that follow no one threshold, and these rows have scores alone. Give their "
@@ -56,6 +60,8 @@ class Guard:
         *,
         train: Outputs | None = None,
         sample: Sample | None = None,
+        adapter: Adapter | PathLike | None = None,
+        head: PathLike | None = None,
         coverage: float = 0.9,
         max_risk: float = 0.05,
         precision: float | None = None,
@@ -70,6 +76,8 @@ class Guard:
             target: outputs on rows like those to be guarded. Its labels are never read.
             train: outputs on the training rows, which sharpen the novelty score.
             sample: a few labels of the target, from ``plan_labels``.
+            adapter: one from ``adapt``, which the guard holds and is calibrated after. Give the model's own outputs.
+            head: the file of the head from ``collect``. The guard holds it, and then takes embeddings alone too.
             coverage: the share of rows whose set or interval should hold the truth, or whose kept text is true.
             max_risk: the largest error rate among the accepted rows of a classifier or a language model.
             precision: the least share of the accepted alerts that is right.
@@ -81,6 +89,11 @@ class Guard:
         levels = check_fraction("coverage", coverage), check_fraction("max_risk", max_risk)
         if sample is not None and target is None:
             raise InputError("A labelled sample needs the target that it was drawn from.")
+        stages = Stages.of(head, adapter)
+        stages.check_head(reference)
+        reference, target, sample = _staged(stages, reference, target, sample)
+        if stages.adapter is not None and stages.adapter._kept is not None:
+            objective.pop("threshold", None)  # The adapter has carried it over to its own scores.
         goal = Objective.of(reference, target, **objective)
         for name, promised in (("precision", precision), ("recall", recall)):
             if promised is not None and goal.positive is None:
@@ -94,29 +107,34 @@ class Guard:
             assessment = assessor.assess(target._evolve(labels=None, _outside=None), sample, details=False)
             assert assessment.diagnosis is not None
             evidence = assessment.diagnosis._evidence
-        setting = Setting(evidence, goal, assessment, *levels, precision, recall)
+        setting = Setting(evidence, goal, assessment, *levels, precision, recall, adapted=stages.adapter is not None)
         if (
             setting.sample is not None
             and not goal.keeps_decisions
             and METRICS[reference.task][0].name not in setting.sample.values
         ):
             raise InputError("The sheet holds alerts alone. Give the --metric and --threshold that it was drawn for.")
-        return cls(stored_for(setting))
+        return cls(replace(stored_for(setting), stages=stages))
 
     @classmethod
-    def wrap(cls, estimator: Any, inputs: Any, labels: Any, *, target: Any = None, **options: Any) -> Guarded:
+    def wrap(cls, estimator: Any, inputs: Any, labels: Any, *, target: Any = None, **options: Any) -> "Guarded":
         """Guard a fitted scikit-learn estimator, given held-out inputs with their labels.
 
-        ``target`` is inputs like those to be guarded, and the options are those of ``fit``. The result's ``apply``
-        takes inputs, and its ``guard`` can be saved.
+        ``target`` is inputs like those to be guarded, and the options are those of ``fit``. The result is a
+        scikit-learn estimator. Its ``predict`` and ``apply`` take inputs, and its ``guard`` can be saved.
         """
-        new = None if target is None else outputs_of(estimator, target)
-        return Guarded(estimator, cls.fit(outputs_of(estimator, inputs, labels), new, **options))
+        from deadreckon.workflows.guard._estimator import guarded
+
+        return guarded(estimator, cls.fit, options).fit(inputs, labels, target=target)
+
+    def _with_columns(self, columns: dict[str, Any]) -> "Guard":
+        return Guard(replace(self._stored, columns=columns))
 
     def apply(self, outputs: Outputs) -> Decisions:
         """Decide each row by itself: the other rows of a batch never matter."""
         check_outputs(outputs=outputs)
         stored = self._stored
+        outputs = stored.stages.apply(outputs)
         if outputs.adapted_by != stored.adapted_by:
             raise InputError(outputs._about(OTHER_MODEL))
         if stored.objective.needs_predictions and outputs._predictions is None:
@@ -157,6 +175,20 @@ class Guard:
         from deadreckon.report.guard import summary
 
         return summary(self.to_dict())
+
+
+def _staged(
+    stages: Stages, reference: Outputs, target: Outputs | None, sample: Sample | None
+) -> tuple[Outputs, Outputs | None, Sample | None]:
+    reference, target = stages.scored(reference), None if target is None else stages.scored(target)
+    if stages.adapter is None:
+        return reference, target, sample
+    if target is None or target.adapted_by or reference.adapted_by:
+        raise InputError("With an adapter, give the model's own outputs: the reference, and the target it adapted to.")
+    if sample is None:
+        return stages.apply(reference), stages.apply(target), None
+    sample._check(align(target, reference))
+    return stages.apply(reference), *adapted_with_sample(stages.adapter, reference, target, sample)
 
 
 def stored_for(setting: Setting) -> Stored:

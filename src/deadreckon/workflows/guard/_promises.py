@@ -154,6 +154,10 @@ def _notes(stored: Stored) -> Iterator[str]:
         yield "No target was given, so nothing has checked the assumption. Under a shift the promises are void."
     elif record.shift == "none" and record.rows["target"] < FEW_ROWS:
         yield f"Most shifts would go unseen in a target of under {FEW_ROWS} rows. Under a shift the promises are void."
+    if stored.stages.head is not None:
+        yield "It holds the head, so embeddings alone are enough."
+    if stored.stages.adapter is not None:
+        yield f"It holds the adapter, {type(stored.stages.adapter).__name__}, so give it the model's own outputs."
     if record.remedy == "priors":
         yield "Each prediction is the likeliest class after the correction."
     if (

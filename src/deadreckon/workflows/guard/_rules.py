@@ -1,6 +1,7 @@
 """What a fitted guard does to each row. These classes are the saved format: a change needs a migration."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
@@ -19,6 +20,7 @@ from deadreckon.ensembles import members_of
 from deadreckon.metrics import METRICS
 from deadreckon.outputs import Outputs, Schema
 from deadreckon.workflows.guard._novelty import Novelty
+from deadreckon.workflows.guard._stages import Stages
 
 if TYPE_CHECKING:
     from deadreckon.workflows.guard._fit_answers import AnswerRule
@@ -186,6 +188,9 @@ class Stored:
     objective: Objective
     adapted_by: str
     """The mark of the outputs that it was fitted on."""
+    stages: Stages = Stages()  # noqa: RUF009
+    columns: Mapping[str, Any] | None = None
+    """The options that its files were read with, which name the fields of a request."""
 
 
 @migration("guard", to_version=2)

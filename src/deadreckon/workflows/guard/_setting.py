@@ -30,6 +30,8 @@ class Setting:
     max_risk: float
     precision: float | None = None
     recall: float | None = None
+    adapted: bool = False
+    """Whether an adapter has learned from the reference, which then proves nothing."""
 
     @property
     def kind(self) -> str | None:
@@ -37,7 +39,7 @@ class Setting:
         if self.assessment is None or self.assessment.diagnosis is None:
             return None
         kind = self.assessment.diagnosis.kind
-        return "covariate" if kind == "none" and self.assessment.checks else kind
+        return "covariate" if kind == "none" and (self.assessment.checks or self.adapted) else kind
 
     @property
     def novel_share(self) -> Interval | None:
