@@ -2,6 +2,7 @@ from . import adaptation as adaptation
 from . import answers as answers
 from . import attribution as attribution
 from . import calibration as calibration
+from . import combining as combining
 from . import concepts as concepts
 from . import conformal as conformal
 from . import embeddings as embeddings
@@ -14,6 +15,7 @@ from . import models as models
 from . import nn as nn
 from . import novelty as novelty
 from . import perturbations as perturbations
+from . import probing as probing
 from . import selection as selection
 from . import shift as shift
 from . import shortcuts as shortcuts
@@ -42,6 +44,7 @@ from .workflows.guard import Guard as Guard
 from .workflows.labelling import LabelPlan as LabelPlan
 from .workflows.monitor import Timeline as Timeline
 from .workflows.monitor import monitor as monitor
+from .workflows.probe import probe as probe
 from .workflows.repair import repair as repair
 from .workflows.stress import Stress as Stress
 from .workflows.stress import stress as stress

@@ -7,6 +7,7 @@ from torch import nn
 
 import deadreckon as dr
 from deadreckon.nn.adaptation import Online, source_free_agreement
+from deadreckon.nn.adaptation._disagreement import radius_factors
 from deadreckon.nn.adaptation._learners import class_confusion, entropy, regional
 from deadreckon.nn.adaptation._online import LEARNERS
 from deadreckon.nn.adaptation._rotta import Memory
@@ -142,5 +143,12 @@ def test_bad_batches_teach_nothing(model):
 def test_disagreement_falls_with_accuracy(model):
     clean, shifted = images(256, 1)[0], images(256, 1, 3.0)[0]
     assert source_free_agreement(model, shifted, epochs=0, radius=0).adversarial == 1
+    assert source_free_agreement(model, shifted, epochs=0, radius=50).adaptive == 1
     good, bad = source_free_agreement(model, clean), source_free_agreement(model, shifted)
     assert good.plain > 0.95 > 0.8 > bad.plain and good.adversarial < good.plain
+
+
+def test_the_adaptive_radius_multiplies_its_factors():
+    original, adapted = torch.tensor([[30.0, 0.0]]), torch.tensor([[0.0, 30.0]])
+    sampled = torch.stack([original, adapted])
+    assert radius_factors(original, adapted, sampled).item() == pytest.approx(0.693147**2 * 0.5**0.5, rel=1e-4)

@@ -6,6 +6,7 @@ from synthetic import classifier
 
 import deadreckon as dr
 from deadreckon.conformal._sdm import Adaptor, similarity
+from deadreckon.conformal._sdm_rescaling import Rescaler
 
 C = dr.conformal
 
@@ -52,3 +53,20 @@ def test_the_centroid_threshold_is_the_nearest_errors_distance():
     assert fitted.accepts(reference).tolist() == [True, True, False, True]
     rows = classifier(500)
     assert (rows.predictions == rows.labels)[C.SoftmaxCentroid().fit(rows).accepts(rows)].all()
+
+
+def test_the_rescaler_learns_that_two_classes_are_swapped():
+    rng = np.random.default_rng(0)
+    first = rng.random(2000)
+    probs, labels = np.column_stack([first, 1 - first]), (rng.random(2000) < first).astype(int)
+    said, run = probs.argmax(axis=1), np.full(2000, 5)
+    rescaled, soft = Rescaler(said, probs, run, labels)(said, probs, run)
+    assert np.abs(rescaled[:, 1] - first).mean() < 0.06
+    assert soft.max() == pytest.approx(np.log(7))
+
+
+def test_rescaled_sdm_accepts_accurate_rows():
+    new = classifier(1000, k=3, d=5, seed=1)
+    result = C.SDM(rescale=True, epochs=20).fit(classifier(2000, k=3, d=5)).predict(new)
+    assert result.accepted.any()
+    assert (result.predictions == new.labels)[result.accepted].mean() >= 0.95

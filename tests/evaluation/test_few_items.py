@@ -132,3 +132,13 @@ def test_a_shared_wrong_answer_is_flagged():
 def test_bad_input_is_named(call, message):
     with pytest.raises(dr.InputError, match=message):
         call()
+
+
+def test_the_subset_takes_the_items_that_track_ability():
+    rng = np.random.default_rng(0)
+    ability = np.linspace(0, 1, 60)[:, None]
+    scores = np.c_[ability > np.linspace(0.2, 0.8, 20), rng.random((60, 40)) < 0.5, np.zeros((60, 10))]
+    review = dr.evaluation.review_items(scores)
+    assert review.subset(20).tolist() == list(range(20))
+    chosen = review.subset(10, verified=range(60, 70), exclude=range(10))
+    assert (chosen[-2:].tolist(), set(chosen[:-2]) <= set(range(10, 20))) == ([60, 61], True)

@@ -10,6 +10,7 @@ from deadreckon.answers._marks import Piece as Piece
 from deadreckon.answers._marks import marked as marked
 from deadreckon.answers._outputs import Columns as Columns
 from deadreckon.answers._outputs import as_outputs as as_outputs
+from deadreckon.answers._outputs import hashed_words as hashed_words
 from deadreckon.answers._outputs import outputs, records_of
 from deadreckon.answers._probabilities import option_signals, p_true, token_signals
 from deadreckon.answers._records import Record as Record

@@ -24,7 +24,8 @@ class HCalibration(Calibrator):
 
     The loss sorts the probabilities of all classes, takes the mean error in a window of 201, and averages it over
     15 clusters of probability (Huang et al. 2025). This variant has the paper's first map alone, starts from the best
-    single temperature, uses one loss over all rows, and keeps the epoch with the lowest loss on one batch of them.
+    single temperature, uses one loss over all rows, and keeps the epoch with the lowest loss on one batch of them. Its
+    clusters start evenly spaced, where the authors' code starts them at randomly drawn probabilities.
     """
 
     keeps_ranking = True

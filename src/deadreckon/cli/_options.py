@@ -40,6 +40,15 @@ ShowRows = Annotated[bool, typer.Option("--show-rows", help="Put texts and pictu
 Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="The seed of every random draw.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")]
 Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Run on this many local Dask workers.")]
+Url = Annotated[
+    str | None, typer.Option("--url", metavar="URL", help="An OpenAI-compatible server, usually ending in /v1.")
+]
+KeyEnv = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The variable that holds the key. For OpenAI, by default OPENAI_API_KEY."),
+]
+AtOnce = Annotated[int, typer.Option(min=1, metavar="N", help="The batch size, or the requests in flight.")]
+Device = Annotated[str | None, typer.Option(metavar="NAME", help="Such as cpu or cuda:1. Default: a GPU, if any.")]
 
 
 def with_options(

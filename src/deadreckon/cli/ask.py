@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from deadreckon.cli._options import Json, OutFile, Seed
+from deadreckon.cli._options import AtOnce, Device, Json, KeyEnv, OutFile, Seed, Url
 from deadreckon.cli._output import present
 from deadreckon.cli._run import showing_progress
 
@@ -14,22 +14,15 @@ def command(
     model: Annotated[str, typer.Argument(help="A hub name or folder, or with --url the server's name for the model.")],
     questions: Annotated[Path, typer.Argument(help="A table with prompt or messages, and maybe context and gold.")],
     out: OutFile,
-    url: Annotated[
-        str | None, typer.Option("--url", metavar="URL", help="An OpenAI-compatible server, usually ending in /v1.")
-    ] = None,
-    key_env: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The variable that holds the key. For OpenAI, by default OPENAI_API_KEY."),
-    ] = None,
+    url: Url = None,
+    key_env: KeyEnv = None,
     system: Annotated[str | None, typer.Option(metavar="TEXT", help="An instruction before every question.")] = None,
     samples: Annotated[int, typer.Option(min=0, metavar="N", help="More answers to draw for each question.")] = 0,
     temperature: Annotated[float, typer.Option(metavar="X", help="Of the samples. The answer is greedy.")] = 1.0,
     max_tokens: Annotated[int, typer.Option(min=1, metavar="N", help="The longest answer.")] = 256,
     p_true: Annotated[bool, typer.Option("--p-true", help="Also ask the model whether its answer is true.")] = False,
-    at_once: Annotated[int, typer.Option(min=1, metavar="N", help="The batch size, or the requests in flight.")] = 8,
-    device: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Such as cpu or cuda:1. Default: a GPU, if any.")
-    ] = None,
+    at_once: AtOnce = 8,
+    device: Device = None,
     as_json: Json = False,
     seed: Seed = 0,
 ) -> None:

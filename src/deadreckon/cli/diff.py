@@ -21,7 +21,7 @@ class FailOn(StrEnum):
 @table_options
 @objective_options
 def command(
-    old: Annotated[Path, typer.Argument(help="The old version's outputs.")],
+    old: Annotated[Path, typer.Argument(help="The old version's outputs, or its report from probe.")],
     new: Annotated[Path, typer.Argument(help="The new version's outputs on the same rows.")],
     table: dict[str, Any],
     objective: dict[str, Any],
@@ -44,12 +44,19 @@ def command(
     from deadreckon.io import read
     from deadreckon.workflows.diff import diff
     from deadreckon.workflows.guard import Guard
+    from deadreckon.workflows.probe import diff_runs, is_probe_run
 
     check_folder(out, [old, new, sheet, guard])
-    with showing_progress():
-        versions, saved = (read(old, **table), read(new, **table)), None if guard is None else Guard.load(guard)
-        found = diff(*versions, sheet=sheet, guard=saved, show_rows=show_rows, rng=seed, **objective)
-    deliver(found, out=out, as_json=as_json)
-    if fail_on is not None and found.gate in ("fail", fail_on):
-        note(f"Failed: the gate says {found.gate}.")
+    if is_probe_run(old) or is_probe_run(new):
+        runs = diff_runs(old, new)
+        deliver(runs, out=out, as_json=as_json)
+        gate = runs.record.gate
+    else:
+        with showing_progress():
+            versions, saved = (read(old, **table), read(new, **table)), None if guard is None else Guard.load(guard)
+            found = diff(*versions, sheet=sheet, guard=saved, show_rows=show_rows, rng=seed, **objective)
+        deliver(found, out=out, as_json=as_json)
+        gate = found.gate
+    if fail_on is not None and gate in ("fail", fail_on):
+        note(f"Failed: the gate says {gate}.")
         raise typer.Exit(1)

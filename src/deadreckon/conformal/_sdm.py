@@ -15,6 +15,7 @@ from deadreckon._numerics.arrays import Array, Seed, as_floats
 from deadreckon._numerics.blocks import PRODUCT_CELLS, row_blocks
 from deadreckon._numerics.neighbours import squared_distances
 from deadreckon._numerics.softmax import softmax_block
+from deadreckon.conformal._sdm_rescaling import Rescaler
 from deadreckon.outputs import Outputs, Schema, align, drawn_rows
 from deadreckon.shift import known_rows
 
@@ -50,7 +51,7 @@ class SDM(Fitted):
     Half of the reference trains the adaptor and half finds the region, in which each class's rows had at least
     ``accuracy``. The search has no finite-sample correction, so this is no guarantee. Schmaltz 2025. The defaults
     are lighter than the paper's 1,000 dimensions, 200 epochs at 1e-5 and 10 splits, and its band for sample size is
-    left out.
+    left out. ``rescale`` adds the learned rescaling of the earlier paper, and finds the region on its outputs.
     """
 
     def __init__(
@@ -61,12 +62,13 @@ class SDM(Fitted):
         epochs: int = 100,
         rate: float = 1e-2,
         splits: int = 1,
+        rescale: bool = False,
         rng: Seed = 0,
     ) -> None:
         if min(width, epochs, splits) < 1 or not rate > 0:
             raise InputError("width, epochs and splits must be at least 1, and rate above 0.")
         self.accuracy, self.width, self.epochs = check_fraction("accuracy", accuracy), width, epochs
-        self.rate, self.splits, self.rng = rate, splits, rng
+        self.rate, self.splits, self.rescale, self.rng = rate, splits, rescale, rng
 
     def fit(self, reference: Outputs) -> Self:
         reference, rng = known_rows(reference), np.random.default_rng(self.rng)
@@ -88,16 +90,22 @@ class SDM(Fitted):
                 run, quantile = adaptor.remember(x[train], labels[train])
                 seen = adaptor.read(x[held], labels[held])
                 if (loss := _balanced_loss(*seen[1:3], labels[held])) < best:
-                    best, self.adaptor_ = loss, copy.deepcopy(adaptor)
-                    self.least_similarity_, self.thresholds_ = region(*seen[:3], labels[held], self.accuracy)
+                    best, self.adaptor_, calibration = loss, copy.deepcopy(adaptor), (*seen[:3], labels[held])
+        self.rescaler_ = Rescaler(*calibration) if self.rescale else None
+        self.least_similarity_, self.thresholds_ = region(*self._final(*calibration[:3]), calibration[3], self.accuracy)
         return self
 
     def predict(self, outputs: Outputs) -> SDMResult:
         x = align(outputs, self.schema_)._require("embeddings", "SDM").astype(np.float64)
         said, probs, run, quantile = self.adaptor_.read((x - self.centre_) / self.scale_)
+        probs, support = self._final(said, probs, run)
         sets = probs >= self.thresholds_
         alone = sets[np.arange(len(sets)), said] & (sets.sum(axis=1) == 1)
-        return SDMResult(said, probs, run, quantile, alone & (_rescaled(said, probs, run) >= self.least_similarity_))
+        return SDMResult(said, probs, run, quantile, alone & (support >= self.least_similarity_))
+
+    def _final(self, said: Array, probs: Array, run: Array) -> tuple[Array, Array]:
+        """The probabilities and the rescaled similarities that the region is drawn on."""
+        return (probs, _rescaled(said, probs, run)) if self.rescaler_ is None else self.rescaler_(said, probs, run)
 
 
 class Adaptor:
@@ -155,9 +163,9 @@ def similarity(points: Array, said: Array, bank: Array, support: Array, skip_sel
     return run, nearest
 
 
-def region(said: Array, probs: Array, run: Array, labels: Array, accuracy: float) -> tuple[float, Array]:
+def region(probs: Array, rescaled: Array, labels: Array, accuracy: float) -> tuple[float, Array]:
     """The least rescaled similarity above which every class's threshold reaches ``accuracy``, and those thresholds."""
-    rescaled, true = _rescaled(said, probs, run), probs[np.arange(len(labels)), labels]
+    true = probs[np.arange(len(labels)), labels]
     order = np.argsort(true)
     by_class = [(true[rows], rescaled[rows]) for rows in (order[labels[order] == at] for at in range(probs.shape[1]))]
     for least in np.unique(rescaled[rescaled >= 1]):

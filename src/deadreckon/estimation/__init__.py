@@ -6,6 +6,7 @@
 
 from deadreckon.estimation._agreement import EnsembleAgreement
 from deadreckon.estimation._answer_confidence import AnswerConfidence
+from deadreckon.estimation._answer_confidence import signal_columns as signal_columns
 from deadreckon.estimation._answer_confidence import signals_in as signals_in
 from deadreckon.estimation._answers import AnswerEstimator as AnswerEstimator
 from deadreckon.estimation._answers import Combination as Combination

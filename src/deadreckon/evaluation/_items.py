@@ -1,11 +1,13 @@
 """Benchmark items that tell models apart, and those that do not."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtr
 
+from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array
 from deadreckon.evaluation._scores import check_known, marks
 
@@ -13,6 +15,8 @@ WEAK = 0.1
 """The correlation below which an item does not discriminate."""
 SIGNIFICANCE = 0.05
 CONSENSUS = 0.9
+FRONTIER = 0.2
+"""The largest share of a subset that is kept for items which every model fails."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,27 @@ class ItemReview:
     """The correlation, over models, of the item with the other items' total. NaN if all models score alike."""
     flag: Array
     """Empty, or ``all_pass``, ``all_fail``, ``weak``, ``reversed`` or ``other_answer``."""
+
+    def subset(self, size: int, *, verified: Sequence[int] = (), exclude: Sequence[int] = ()) -> Array:
+        """The positions of DatBench's subset: the items that discriminate best, and some that no model has solved.
+
+        It ranks models, but its mean score is not the benchmark's: ``Disco`` estimates that.
+
+        Args:
+            verified: items that every model fails and that you have read and found sound. They fill up to a fifth.
+            exclude: items to leave out, such as those that can be answered without reading the input.
+
+        >>> review_items([[1, 0, 0, 0], [1, 0, 0, 0], [1, 0, 1, 0], [1, 0, 1, 1]]).subset(2)
+        array([2, 3])
+        """
+        items = np.arange(len(self.flag))
+        allowed = ~np.isin(items, exclude)
+        frontier = items[allowed & np.isin(items, verified) & (self.mean == 0)][: int(FRONTIER * size)]
+        useful = items[allowed & (self.discrimination > 0) & (self.flag != "other_answer")]
+        if not 1 <= size <= len(useful) + len(frontier):
+            raise InputError(f"size must be from 1 to {len(useful) + len(frontier):,}, the items that discriminate.")
+        best = useful[np.argsort(-self.discrimination[useful], kind="stable")]
+        return np.sort(np.r_[frontier, best[: size - len(frontier)]])
 
 
 def review_items(scores: Any, *, labels: Any = None) -> ItemReview:

@@ -1,6 +1,7 @@
 """A language model from the hub or a folder, run here in batches."""
 
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -15,19 +16,32 @@ class HubModel:
 
     def __init__(self, name: str, batch_size: int, device: str | None) -> None:
         self.name, self.batch_size, self.device = name, batch_size, device
+        self.chats = True
+        """Whether prompts go through the tokeniser's chat template, if it has one."""
+
+    @classmethod
+    def around(cls, network: Any, tokeniser: Any, batch_size: int) -> "HubModel":
+        """A network that is in memory already."""
+        model = cls(network.name_or_path or type(network).__name__, batch_size, None)
+        model.loaded = network, _padding(network, copy.deepcopy(tokeniser))
+        return model
+
+    def without_chat(self) -> "HubModel":
+        """The same network, continuing plain text as it did in pretraining."""
+        plain = HubModel(self.name, self.batch_size, self.device)
+        plain.loaded, plain.chats = self.loaded, False
+        return plain
 
     @cached_property
     def loaded(self) -> tuple[Any, Any]:
         """The network and its tokeniser."""
         model, tokeniser = pretrained(self.name, self.device, _kind)
-        tokeniser.padding_side = "right" if model.config.is_encoder_decoder else "left"
-        tokeniser.pad_token = tokeniser.pad_token or tokeniser.eos_token
-        return model, tokeniser
+        return model, _padding(model, tokeniser)
 
     def complete(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
         if not requests:
             return
-        prompts = [self._encoded(request) for request in requests]
+        prompts = [self.encoded(request.messages) for request in requests]
         limit = getattr(self.loaded[0].config, "max_position_embeddings", None)
         fitting = []
         for at, request in enumerate(requests):
@@ -50,11 +64,11 @@ class HubModel:
                 for place, at in enumerate(batch):
                     yield at, completions[place * first.count : (place + 1) * first.count]
 
-    def _encoded(self, request: Request) -> list[int]:
+    def encoded(self, messages: Sequence[Mapping[str, str]]) -> list[int]:
         tokeniser = self.loaded[1]
-        if not tokeniser.chat_template:
-            return tokeniser("\n\n".join(message["content"] for message in request.messages))["input_ids"]
-        text = tokeniser.apply_chat_template(list(request.messages), add_generation_prompt=True, tokenize=False)
+        if not (self.chats and tokeniser.chat_template):
+            return tokeniser("\n\n".join(message["content"] for message in messages))["input_ids"]
+        text = tokeniser.apply_chat_template(list(messages), add_generation_prompt=True, tokenize=False)
         return tokeniser(text, add_special_tokens=False)["input_ids"]
 
     def _generate(self, prompts: list[list[int]], request: Request) -> list[Completion]:
@@ -116,6 +130,12 @@ class _Recorder:
             pairs = zip(others[row], values[row], strict=True)
             alternatives.append({tokeniser.decode([other]): value for other, value in reversed(list(pairs))})
         return tokens, [step[row] for step in self.chosen[: len(ids)]], alternatives
+
+
+def _padding(model: Any, tokeniser: Any) -> Any:
+    tokeniser.padding_side = "right" if model.config.is_encoder_decoder else "left"
+    tokeniser.pad_token = tokeniser.pad_token or tokeniser.eos_token
+    return tokeniser
 
 
 def _kind(config: Any) -> str:

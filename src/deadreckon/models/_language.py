@@ -9,6 +9,10 @@ from typing import Protocol
 TOP_LOGPROBS = 5
 
 
+def said_by_user(text: str) -> list[dict[str, str]]:
+    return [{"role": "user", "content": text}]
+
+
 @dataclass(frozen=True)
 class Request:
     messages: Sequence[Mapping[str, str]]

@@ -6,7 +6,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from deadreckon._base import progress
-from deadreckon.models._language import Completion, LanguageModel, Refused, Reply, Request
+from deadreckon._base.errors import InputError
+from deadreckon.models._language import Completion, LanguageModel, Refused, Reply, Request, said_by_user
 
 
 class Runner:
@@ -35,6 +36,19 @@ class Runner:
             more = self._once([request for _, request in short.values()], doing)
             for (at, (before, _)), reply in zip(short.items(), more, strict=True):
                 replies[at] = reply if isinstance(reply, Refused) else before + reply
+
+    def completions(self, requests: Sequence[Request], doing: str = "Asking") -> list[list[Completion]]:
+        """For callers that need every reply: a refusal is an error."""
+        replies = self.run(requests, doing)
+        for reply in replies:
+            if isinstance(reply, Refused):
+                raise InputError(f"{self.model.name} refused a request: {reply.reason}")
+        return [reply for reply in replies if isinstance(reply, list)]
+
+    def texts(self, prompts: Sequence[str], max_tokens: int, doing: str = "Asking") -> list[str]:
+        """The greedy answer to each prompt."""
+        requests = [Request(said_by_user(prompt), max_tokens) for prompt in prompts]
+        return [reply[0].text for reply in self.completions(requests, doing)]
 
     def _once(self, requests: Sequence[Request], doing: str) -> list[Reply]:
         keys = [request.key(self.model.name) for request in requests]

@@ -1,5 +1,6 @@
 """How far a model agrees with a copy that was adapted to the inputs. It needs no labels and no source data."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -16,16 +17,19 @@ from deadreckon.nn.adaptation._statistics import batch_norms
 from deadreckon.nn.tensors import head_name, run, torch_seed
 
 BATCH = 64
+DROPOUT, DROPOUT_SAMPLES = 0.5, 10
 
 
 @dataclass(frozen=True)
 class SourceFreeAgreement:
-    """Two shares of agreeing rows. They fall as a shift grows, but they are not the model's accuracy."""
+    """Three shares of agreeing rows. They fall as a shift grows, but they are not the model's accuracy."""
 
     plain: float
     """Agreement with the adapted copy. It stays high, since the copy keeps many of the model's errors."""
     adversarial: float
     """Agreement when the copy's input is pushed the way that changes its answer most."""
+    adaptive: float
+    """The same with a longer push for rows on which the copy is unsure, or far from the model."""
 
 
 def source_free_agreement(
@@ -35,8 +39,8 @@ def source_free_agreement(
 
     The copy learns to be confident, to use all classes evenly, and to answer a strongly changed view as it does a
     weakly changed one. So it assumes even classes; and with no epochs, ``plain`` is 1 whatever the truth. ``radius``
-    is the length of the push on each input. Lee, Woo, Moon, Lee 2023; this variant has one radius for all rows,
-    and equal weights on the three losses.
+    is the length of the push on each input. Lee, Woo, Moon, Lee 2023; this variant has equal weights on the three
+    losses, and its adaptive radius takes its uncertainty from dropout on the head's inputs.
 
     >>> model = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.Linear(8, 3))
     >>> source_free_agreement(model, torch.eye(4), epochs=0).plain
@@ -56,13 +60,35 @@ def source_free_agreement(
         copy = frozen_copy(model)
         device = next(copy.parameters()).device
         batches = [batch.detach().to(device, copy=True) for batch in inputs.split(BATCH)]
-        original = torch.cat([check_logits(run(copy, batch)).argmax(dim=1) for batch in batches])
+        before = [check_logits(run(copy, batch)) for batch in batches]
         _train(copy, torch.cat(batches), epochs, rate, generator)
-        plain = torch.cat([run(copy, batch).argmax(dim=1) for batch in batches])
-        pushed = torch.cat(
-            [run(copy, x + radius * _worst_direction(copy, x, generator)).argmax(dim=1) for x in batches]
-        )
-    return SourceFreeAgreement(*(float((answers == original).double().mean()) for answers in (plain, pushed)))
+        spread, agreeing = float(inputs.std()), []
+        for x, original in zip(batches, before, strict=True):
+            adapted, direction = run(copy, x), radius * _worst_direction(copy, x, generator)
+            factors = spread * radius_factors(original, adapted, _with_dropout(copy, x, generator))
+            pushed = (run(copy, x + push) for push in (direction, factors.view(-1, *[1] * (x.ndim - 1)) * direction))
+            agreeing.append(torch.stack([adapted, *pushed]).argmax(dim=2) == original.argmax(dim=1))
+    return SourceFreeAgreement(*torch.cat(agreeing, dim=1).double().mean(dim=1).tolist())
+
+
+def radius_factors(original: Tensor, adapted: Tensor, sampled: Tensor) -> Tensor:
+    """The log of the classes, times the Jensen-Shannon divergence, times the spread of the top class under dropout."""
+    top = adapted.argmax(dim=1)
+    uncertainty = sampled.softmax(dim=2)[:, torch.arange(len(top)), top].std(dim=0)
+    middle = torch.logaddexp(original.log_softmax(dim=1), adapted.log_softmax(dim=1))
+    divergence = (entropy(middle) - (entropy(original) + entropy(adapted)) / 2).clamp(min=0)
+    return math.log(adapted.shape[1]) * divergence * uncertainty
+
+
+def _with_dropout(model: nn.Module, x: Tensor, generator: torch.Generator) -> Tensor:
+    """(samples, rows, classes) logits."""
+
+    def drop(_: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+        kept = torch.rand(inputs[0].shape, generator=generator) >= DROPOUT
+        return inputs[0] * kept.to(x) / (1 - DROPOUT)
+
+    with model.get_submodule(head_name(model)).register_forward_pre_hook(drop):
+        return torch.stack([run(model, x) for _ in range(DROPOUT_SAMPLES)])
 
 
 def _train(model: nn.Module, inputs: Tensor, epochs: int, rate: float, generator: torch.Generator) -> None:

@@ -90,12 +90,16 @@ def _minimising(loss: Callable[[Tensor], Tensor], model: nn.Module, free: list[T
     return learn
 
 
+REGION = 1.2
+"""The paper's factor on the features' variance. Copies of the authors' code put 12 on a stored variance."""
+
+
 def recap(model: nn.Module, settings: Settings) -> Learner:
     assert settings.feature_variance is not None
     install(model, lambda layer: Mixed(layer, 0.0))
     weights, variance = (
         model.get_parameter(f"{head_name(model)}.weight".lstrip(".")).flatten(1),
-        1.2 * settings.feature_variance,
+        REGION * settings.feature_variance,
     )
     optimiser = torch.optim.SGD(scales_and_shifts(model, share=0.75), settings.rate_or(2.5e-4), momentum=0.9)
     products, limit = (weights * variance) @ weights.T, math.log(len(weights))

@@ -1,5 +1,6 @@
 """Losses and batch transforms for your own training loop. Each loss returns one number, a mean over rows."""
 
+from deadreckon.nn.objectives._calibrated import calibration_penalty
 from deadreckon.nn.objectives._dropout import large_dropout
 from deadreckon.nn.objectives._evidential import (
     Evidence,
@@ -16,6 +17,7 @@ __all__ = [
     "MixupMP",
     "RegMixup",
     "SEDLoss",
+    "calibration_penalty",
     "class_evidence",
     "distillation_loss",
     "evidential_loss",

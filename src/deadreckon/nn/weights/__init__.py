@@ -5,6 +5,8 @@ from deadreckon.nn.weights._barrier import Barrier, barrier
 from deadreckon.nn.weights._cycles import FastGeometric
 from deadreckon.nn.weights._paths import Curve, Starlight
 from deadreckon.nn.weights._rebasin import rebasin
+from deadreckon.nn.weights._task_features import merge_tasks
+from deadreckon.nn.weights._zip import zipit
 
 __all__ = [
     "Barrier",
@@ -15,6 +17,8 @@ __all__ = [
     "ema",
     "greedy_soup",
     "interpolate",
+    "merge_tasks",
     "rebasin",
     "soup",
+    "zipit",
 ]

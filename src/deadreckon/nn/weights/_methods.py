@@ -11,6 +11,8 @@ METHODS = (
     Method("curve", "Curve", "A curve of low loss between two networks.", "Garipov et al. 2018"),
     Method("rebasin", "rebasin", "Hidden units reordered to match another network.", "Ainsworth et al. 2023"),
     Method("repair", "interpolate", "A merged network's activations re-normalised.", "Jordan et al. 2023"),
+    Method("zipit", "zipit", "Two networks merged by joining their most alike units.", "Stoica et al. 2024"),
+    Method("task_features", "merge_tasks", "Fine-tunings merged so that their features survive.", "Qiu et al. 2025"),
     Method("starlight", "Starlight", "One model joined to many by straight lines.", "Sonthalia et al. 2024"),
     Method("barrier", "barrier", "The loss on the line between two networks.", "Frankle et al. 2020"),
 )
