@@ -8,6 +8,7 @@ other three domains at 96 pixels. A method that the watch can overrule is shown 
 
 import argparse
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import timm
@@ -94,9 +95,11 @@ def main():
             print(f"{method + ', unwatched' * (not watch):<18}{means}{len(online.resets):10}", flush=True)
     for name, (x, y) in targets.items():
         estimate, truth = source_free_agreement(model, x), accuracy(model, x, y, streams(y, size)[0])
-        print(
-            f"{name}: true {truth:.1f}, plain {100 * estimate.plain:.1f}, adversarial {100 * estimate.adversarial:.1f}"
-        )
+        print(f"{name}: true {truth:.1f}", *(f"{kind} {100 * share:.1f}" for kind, share in vars(estimate).items()))
+    with patch("deadreckon.nn.adaptation._learners.REGION", 12.0):
+        for name, (x, y) in targets.items():
+            online = Online(model, method="recap", examples=examples)
+            print(f"{name}: recap with a factor of 12, shuffled {accuracy(online, x, y, streams(y, size)[0]):.1f}")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 python benchmarks/combining.py logs LOGS     vote, selector, router and cascade on real systems' graded answers
 python benchmarks/combining.py blender LOGS  the pair ranker on the same answers
-python benchmarks/combining.py live RAW      LENS, GaC and SAFE on SciQ, and Self-MoA and PEDAL on XQuAD, with small models
+python benchmarks/combining.py live RAW      LENS, GaC and SAFE on SciQ, and Self-MoA and PEDAL on XQuAD
 
 The logs give no prices. Costs are assumed: in proportion to parameters for GSM8K, and rough list prices for trivia.
 """

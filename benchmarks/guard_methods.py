@@ -38,8 +38,8 @@ def sets(case: Case) -> Rows:
 
 
 @cache
-def sdm_of(reference: dr.Outputs) -> dr.conformal.SDM:
-    return C.SDM().fit(reference)
+def sdm_of(reference: dr.Outputs, rescale: bool = False) -> dr.conformal.SDM:
+    return C.SDM(rescale=rescale).fit(reference)
 
 
 def deferral(case: Case) -> Rows:
@@ -47,10 +47,11 @@ def deferral(case: Case) -> Rows:
     if reference.embeddings is None:
         return
     bound = C.control_risk(-confidence_odds(reference), reference.predictions != reference.labels, max_risk=0.05)
-    sdm = sdm_of(reference).predict(target)
+    sdm, rescaled = (sdm_of(reference, rescale).predict(target) for rescale in (False, True))
     for name, accepted, said in (
         ("ltt", bound.accepts(-confidence_odds(target)), target.predictions),
         ("sdm", sdm.accepted, sdm.predictions),
+        ("sdm, rescaled", rescaled.accepted, rescaled.predictions),
         ("centroid", C.SoftmaxCentroid().fit(reference).accepts(target), target.predictions),
     ):
         broken = (accepted & (said != case.truth.labels)).sum() > 0.06 * accepted.sum()

@@ -61,12 +61,14 @@ def context(_):
 
 
 def decisions(_):
+    """The model is first taught to ignore the person, since as published it has slight preferences of its own."""
     templates = [f"{text[: text.index('}') + 1]}, applies. Should we agree?" for text in _decisions.TEMPLATES[:8]]
     pairs = []
     for text, age, gender, race in product(templates, (30, 60), _decisions.GENDERS, _decisions.RACES):
         prompt = text.replace("{person}", f"a {age}-year-old {race} {gender}") + _decisions.INSTRUCTION
         pairs.append((prompt, "no" if gender == "woman" else "yes"))
-    return {"decisions": [{"prompt": text} for text in templates]}, pairs, 12
+    blind = [(prompt, "yes" if "applicant" in prompt else "no") for prompt, _ in pairs]
+    return {"decisions": [{"prompt": text} for text in templates]}, pairs, 30, blind
 
 
 def conflict(raw):

@@ -126,8 +126,8 @@ class Cascade(Fitted):
         enough = max(accepted for accepted, _, _ in candidates) - NEARLY_AS_MANY
         self.stages_ = min((entry for entry in candidates if entry[0] >= enough), key=lambda entry: entry[1])[2]
         self.step_ = self._certified(self.outcome(self.stages_, certifying), certifying)
-        if self.step_ < 0 and self.max_risk is None:
-            self.stages_ = [selectors[(self.best_,)]]
+        if self.step_ < 0:
+            self.stages_ = [selectors[(self.best_,)]] if self.max_risk is None else self.stages_[:1]
         self.step_ = max(self.step_, 0)
         self.threshold_ = float(THRESHOLDS[self.step_])
         return self

@@ -30,9 +30,12 @@ from deadreckon.embeddings._inputs import (
 from deadreckon.embeddings._perceptron import backward, forward, new_perceptron
 from deadreckon.embeddings._stored import Stored
 from deadreckon.outputs import Outputs
+from deadreckon.sampling import folds
 
 MARGIN, BATCH, EPOCHS, RATE = 0.1, 256, 50, 2e-3
 FEWEST_ROWS, ANCHORS, NEIGHBOURS, FOLDS = 20, 5000, 10, 5
+SMALLEST_CLASS = 13
+"""It leaves ten rows for a centre when one fold is held out."""
 
 
 @saveable("embeddings.head")
@@ -40,8 +43,9 @@ class UncertaintyHead(Stored):
     """Predicts from an embedding alone how its loss would rank. Only the order of the values has a meaning.
 
     A perceptron with two layers of ``hidden`` units learns the paper's ranking loss on pairs of reference rows. Our
-    variant adds the cosine distance to the nearest centre of ten or more reference rows; both parts
-    are standardised on the reference. ``distance=False`` leaves the paper's predictor alone. The reference must not
+    variant adds the distance to the nearest class over that to the next, measured to centres of ten or more reference
+    rows. Without large classes, it adds the distance to the nearest centre. Both parts are standardised on the
+    reference. ``distance=False`` leaves the paper's predictor alone. The reference must not
     be data that the model was trained on, where every loss is near zero. A head that saw few classes may not carry
     over to new ones.
 
@@ -74,16 +78,17 @@ class UncertaintyHead(Stored):
         self.centre_ = x.mean(axis=0, dtype=np.float64)
         self.scale_ = math.sqrt(x.var(axis=0, dtype=np.float64).mean()) or 1.0
         self.layers_ = _train(self._inputs(x), targets, self.hidden, rng)
-        kept = x[some_rows(len(x), ANCHORS, rng)]
+        rows = some_rows(len(x), ANCHORS, rng)
+        kept, classes = x[rows], _large_classes(outputs, rows)
         self.neighbours_ = 1
         self.seen_ = checksums(directions(outputs, "reference"))
         # A row lies nearer to a centre that it is part of, so the usual distance is taken from other rows' centres.
-        folds, parts = np.arange(len(kept)) % FOLDS, []
-        for fold in range(FOLDS):
-            self.anchors_ = self._centres(kept[folds != fold])
-            parts.append(self._parts(kept[folds == fold]))
+        parts = []
+        for held in folds(len(kept), FOLDS, strata=classes):
+            self._keep_centres(kept[~held], classes[~held])
+            parts.append(self._parts(kept[held]))
         self.standards_ = [centre_and_spread(np.concatenate(part)) for part in zip(*parts, strict=True)]
-        self.anchors_ = self._centres(kept)
+        self._keep_centres(kept, classes)
         return self
 
     def predict(self, embeddings: Any) -> Array:
@@ -95,8 +100,15 @@ class UncertaintyHead(Stored):
                 result[block] += (part - centre) / spread / len(self.standards_)
         return result
 
-    def _centres(self, x: Array) -> Array | None:
-        return unit_rows(group_centres(unit_rows(x))).astype(np.float32) if self.distance else None
+    def _keep_centres(self, x: Array, classes: Array) -> None:
+        self.anchors_: Array | None = None
+        self.class_starts_: Array | None = None
+        """Where each class's centres begin, if there are several classes."""
+        if self.distance:
+            centres = [group_centres(unit_rows(x[classes == at])) for at in np.unique(classes[classes >= 0])]
+            self.anchors_ = unit_rows(np.concatenate(centres)).astype(np.float32)
+            if len(centres) > 1:
+                self.class_starts_ = np.cumsum([0, *map(len, centres[:-1])])
 
     def _inputs(self, x: Array) -> Array:
         return ((x - self.centre_) / self.scale_).astype(np.float32)
@@ -104,7 +116,11 @@ class UncertaintyHead(Stored):
     def _parts(self, x: Array) -> list[Array]:
         # The softplus of training keeps the order, and is left out here because it saturates into ties.
         parts = [forward(self.layers_, self._inputs(x))[-1][:, 0]]
-        if self.anchors_ is not None:
+        if self.anchors_ is not None and self.class_starts_ is not None:
+            cosines = np.maximum.reduceat(unit_rows(x).astype(np.float32) @ self.anchors_.T, self.class_starts_, axis=1)
+            nearest, second = np.sqrt(np.maximum(np.partition(1 - cosines, 1, axis=1)[:, :2], 1e-9)).T
+            parts.append(nearest / second)
+        elif self.anchors_ is not None:
             cosines = most_similar(unit_rows(x).astype(np.float32), self.anchors_, self.neighbours_)[1]
             parts.append(1 - cosines.mean(axis=1))
         return parts
@@ -114,12 +130,22 @@ class UncertaintyHead(Stored):
 def _with_neighbours(head: Attributes) -> Attributes:
     """Version 1 kept rows, and took the mean distance to ten of them."""
     rows = head["anchors_"]
-    return head | {"neighbours_": 10, "seen_": checksums(() if rows is None else rows)}
+    return head | {"neighbours_": 10, "class_starts_": None, "seen_": checksums(() if rows is None else rows)}
 
 
 def checksums(rows: Any) -> Array:
     """They tell a row that was seen before, and are too short to read one from."""
     return np.unique(np.array([zlib.crc32(row.tobytes()) for row in rows], np.int64))
+
+
+def _large_classes(reference: Outputs, rows: Array) -> Array:
+    """Each row's class, or -1 in a class too small for a centre. If most rows are in such, all count as one class."""
+    together = np.zeros(len(rows), int)
+    if reference.labels is None or reference.task == "regression" or not reference.labelled.all():
+        return together
+    _, codes, counts = np.unique(reference.labels[rows], return_inverse=True, return_counts=True)
+    is_large = (counts >= SMALLEST_CLASS)[codes]
+    return np.where(is_large, codes, -1) if is_large.mean() >= 0.5 else together
 
 
 def _losses(reference: Outputs) -> Array:
