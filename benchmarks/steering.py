@@ -40,7 +40,7 @@ def main():
         rows = [row for row in csv.DictReader(file) if 4 <= len(row["text"].split()) <= 9]
     bad, good = ([row["text"] for row in rows if row["label"] == label][:100] for label in ("negative", "positive"))
     lines = gzip.decompress((raw / "questions/xquad-en.jsonl.gz").read_bytes()).splitlines()
-    passages = list(dict.fromkeys(json.loads(line)["context"] for line in lines))
+    passages = [text for text in dict.fromkeys(json.loads(line)["context"] for line in lines) if len(text) > 400]
     neutral = model[1](passages[:12], truncation=True, max_length=48, return_tensors="pt").input_ids
 
     def measured():

@@ -17,9 +17,10 @@ from deadreckon.models._language import said_by_user as said_by_user
 from deadreckon.models._likelihood import log_likelihoods as log_likelihoods
 from deadreckon.models._model import Model as Model
 from deadreckon.models._model import model_on as model_on
-from deadreckon.models._open_language import language_model as language_model
+from deadreckon.models._open_language import language_model
 from deadreckon.models._pretrained import pretrained as pretrained
 from deadreckon.models._rows import Columns as Columns
 from deadreckon.models._runner import Runner as Runner
 
 __all__ = ["Apricot", "Entailment", "ask", "collect", "with_adapted_head"]
+__all__ = ["Apricot", "Entailment", "ask", "collect", "language_model"]

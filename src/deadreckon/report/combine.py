@@ -71,6 +71,8 @@ def _trade_off(axes: Axes, record: CombinationRecord) -> None:
             )
             is_left = way.kind in ("cascade", "vote")
             offset, side = (-7, 5) if is_left else (7, -3), "right" if is_left else "left"
+            if way == record.best_model:
+                offset, side = (0, 8), "center"
             axes.annotate(tick(way.name), place, offset, textcoords="offset points", color=colour, ha=side)
     axes.set(xlabel="Cost a question", ylabel="Accuracy", xlim=(0, 1.18 * max(way.cost for way in record.strategies)))
     axes.legend(loc="lower right")
