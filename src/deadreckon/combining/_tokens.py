@@ -174,7 +174,7 @@ def sharpened(mixture: Array, drafter: Array, texts: Sequence[str]) -> Array:
     if mixture.max() >= 0.5:
         return mixture
     result = mixture.copy()
-    likely = [at for at in np.flatnonzero(drafter > SHARPENED_ABOVE) if texts[at].strip()]
+    likely = [at for at in np.flatnonzero(drafter > SHARPENED_ABOVE).tolist() if texts[at].strip()]
     for at in sorted(likely, key=lambda at: -len(texts[at])):
         longer = [place for place, text in enumerate(texts) if text.startswith(texts[at]) and place not in likely]
         result[at] += result[longer].sum()

@@ -1,18 +1,23 @@
 """A probe run, and the difference between two, as pages and as terminal summaries."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
 from rich.console import Group, RenderableType
 
 from deadreckon._base.results import Interval
-from deadreckon.probing import Finding
 from deadreckon.report._charts import LEVELS, REFERENCE, TARGET, as_percent, chart, tick
 from deadreckon.report._format import percent, short
 from deadreckon.report._page import render
 from deadreckon.report._terminal import facts, table, text
 from deadreckon.results.probes import ProbeDifference, ProbeRecord
+
+if TYPE_CHECKING:
+    from deadreckon.probing import Finding
 
 TITLES = {
     "personal_data": "Personal data",

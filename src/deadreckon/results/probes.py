@@ -1,10 +1,15 @@
 """What ``probe`` found, and how two of its runs differ."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from deadreckon._base.methods import Method
 from deadreckon.paired import Gate
-from deadreckon.probing import Finding, FindingChange
+
+if TYPE_CHECKING:
+    from deadreckon.probing import Finding, FindingChange
 
 
 @dataclass(frozen=True)

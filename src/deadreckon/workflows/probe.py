@@ -126,7 +126,7 @@ def _json_of(path: PathLike) -> Path:
 
 def _saved(path: PathLike) -> ProbeRecord:
     def finding(fields: dict[str, Any]) -> Finding:
-        intervals = {key: fields[key] and Interval(**fields[key]) for key in ("figure", "control")}
+        intervals: dict[str, Any] = {key: fields[key] and Interval(**fields[key]) for key in ("figure", "control")}
         return Finding(**(fields | intervals))
 
     with naming(path):
