@@ -54,9 +54,11 @@ def fit_head(
     weights: Array | None = None,
     start: Array | None = None,
     tolerance: float = 1e-9,
+    free_constant: bool = True,
 ) -> Array:
     """The (d, k) coefficients that minimise the summed loss plus ``penalty`` / 2 times their squared norm."""
-    weights, ridge = np.ones(len(design)) if weights is None else weights, ridge_of(design, penalty)
+    weights = np.ones(len(design)) if weights is None else weights
+    ridge = ridge_of(design, penalty) if free_constant else np.full((design.shape[1], 1), penalty)
     if targets.shape[1] == 1:
         return np.linalg.solve((design.T * weights) @ design + np.diag(ridge[:, 0]), (design.T * weights) @ targets)
     loss = _summed_loss(design, targets, weights)

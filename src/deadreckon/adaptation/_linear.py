@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deadreckon import sampling
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
-from deadreckon._numerics.head import with_constant
+from deadreckon._numerics.head import fit_head, with_constant
 from deadreckon._numerics.softmax import log_softmax, softmax
 
 FOLDS = 5
@@ -39,23 +40,13 @@ def fit_softmax(
     penalty: float,
     *,
     start: Array | None = None,
-    tolerance: float = 1e-5,
+    tolerance: float = 1e-10,
 ) -> Array:
     """The (d, k) matrix that minimises the weighted sum of cross-entropies plus ``penalty`` times its squared norm."""
-    from scipy.optimize import minimize
-
-    at, shape = (np.arange(len(labels)), labels), (design.shape[1], classes)
-
-    def objective(flat: Array) -> tuple[float, Array]:
-        logs = log_softmax(design @ flat.reshape(shape))
-        errors = np.exp(logs)
-        errors[at] -= 1
-        gradient = design.T @ (errors * weights[:, None])
-        return -weights @ logs[at] + penalty * flat @ flat, gradient.ravel() + 2 * penalty * flat
-
-    first = np.zeros(shape) if start is None else start
-    options = {"maxiter": 500, "gtol": tolerance, "ftol": tolerance**2}
-    return minimize(objective, first.ravel(), jac=True, method="L-BFGS-B", options=options).x.reshape(shape)
+    targets = np.eye(classes)[labels]
+    return fit_head(
+        design, targets, 2 * penalty, weights=weights, start=start, tolerance=tolerance, free_constant=False
+    )
 
 
 def probe(points: Array, labels: Array, classes: int, strength: float = 1.0) -> Linear:
@@ -64,15 +55,13 @@ def probe(points: Array, labels: Array, classes: int, strength: float = 1.0) -> 
     scale = float(np.sqrt(np.square(points - centre).sum(axis=1).mean())) or 1.0
     design = with_constant((points - centre) / scale)
     rows = len(labels)
-    theta = fit_softmax(design, labels, classes, np.full(rows, 1 / rows), 0.01 * strength / rows, tolerance=1e-4)
+    theta = fit_softmax(design, labels, classes, np.full(rows, 1 / rows), 0.01 * strength / rows, tolerance=1e-7)
     return Linear(theta[:-1] / scale, theta[-1] - centre @ theta[:-1] / scale)
 
 
 def folds(labels: Array, count: int = FOLDS) -> list[Array]:
     """Masks of held-out rows. Each class's rows are dealt to the folds in turn."""
-    dealt = np.empty(len(labels), np.int64)
-    dealt[np.argsort(labels, kind="stable")] = np.arange(len(labels)) % count
-    return [dealt == fold for fold in range(min(count, len(labels)))]
+    return sampling.folds(len(labels), count, strata=labels)
 
 
 def held_out_logits(fit: Callable[[Array, Array], Linear], points: Array, labels: Array) -> Array:

@@ -1,7 +1,7 @@
 """The command line. Each module without a leading underscore is one command, named after it.
 
 A command module defines ``command``: a function, or a Typer app for a group. It imports the library inside that
-function, so that ``--help`` stays fast.
+function, so that ``--help`` stays fast. Its name also goes under its job in ``_help.py``.
 """
 
 import importlib
@@ -12,9 +12,11 @@ from typing import Annotated
 import typer
 
 from deadreckon.cli._config import ARGUMENTS
+from deadreckon.cli._help import ByJob
 from deadreckon.cli._run import run
 
 app = typer.Typer(
+    cls=ByJob,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

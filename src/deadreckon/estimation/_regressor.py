@@ -18,7 +18,7 @@ from deadreckon.estimation._settings import SETTINGS
 from deadreckon.estimation._trees import Inputs, boosted
 from deadreckon.metrics import Metric
 from deadreckon.outputs import Outputs
-from deadreckon.sampling import design_effect
+from deadreckon.sampling import design_effect, folds
 from deadreckon.shift import Baseline, Diagnosis, shared_fields
 
 FEWEST_ROWS = 40
@@ -127,7 +127,7 @@ class SecondOpinion:
     def __init__(self, reference: Outputs) -> None:
         self.inputs = Inputs().fit(reference, 128)
         points, labels = self.inputs.of(reference), reference._require("labels")
-        halves = [np.arange(len(points)) % 2 == half for half in (0, 1)]
+        halves = folds(len(points), 2)
         self.models = [[fit(points[~held], labels[~held]) for held in halves] for fit in (_trees, _line_and_trees)]
         self.usual = [
             np.mean(

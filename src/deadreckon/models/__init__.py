@@ -22,5 +22,4 @@ from deadreckon.models._pretrained import pretrained as pretrained
 from deadreckon.models._rows import Columns as Columns
 from deadreckon.models._runner import Runner as Runner
 
-__all__ = ["Apricot", "Entailment", "ask", "collect", "with_adapted_head"]
-__all__ = ["Apricot", "Entailment", "ask", "collect", "language_model"]
+__all__ = ["Apricot", "Entailment", "ask", "collect", "language_model", "with_adapted_head"]
