@@ -98,7 +98,7 @@ def apply(
     refuse_overwrite(out, [saved, target])
     with showing_progress():
         result = apply_to_file(Guard.load(saved), target, out, scheduler, workers, **table)
-    present(result if as_json else tally(result))
+    present(result.to_dict() if as_json else tally(result))
     note(f"Wrote {out}.")
 
 

@@ -9,13 +9,14 @@ import numpy as np
 
 from deadreckon._base import progress
 from deadreckon._base.cluster import mapper
-from deadreckon._base.results import FORMAT_VERSION, plain
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import binomial_interval, binomial_lower, binomial_upper
 from deadreckon.io import PathLike, Piece, Source, local, pieces, read_blocks, table_writer
 from deadreckon.outputs import Outputs, align, task_of
+from deadreckon.results.guarding import DecisionTally
 from deadreckon.workflows.guard._decisions import Decisions
 from deadreckon.workflows.guard._guard import REASONS, Guard
+from deadreckon.workflows.guard._promises import describe
 from deadreckon.workflows.guard._rules import ByClassRule
 
 if TYPE_CHECKING:
@@ -36,8 +37,8 @@ def apply_to_file(
     scheduler: str | None = None,
     workers: int | None = None,
     **options: Any,
-) -> dict[str, Any]:
-    """Write the decisions in the rows' order, and return their tally as JSON. The options are those of ``read``."""
+) -> DecisionTally:
+    """Write the decisions in the rows' order, and return their tally. The options are those of ``read``."""
     path = local(path)
     total: Counter[str] = Counter()
     with table_writer(out) as append, mapper(scheduler, workers) as run:
@@ -99,11 +100,11 @@ def _by_class(decisions: Decisions, labels: Array, acted: Array, covered: Array)
     return counts
 
 
-def tally(guard: Guard, counts: Counter[str]) -> dict[str, Any]:
+def tally(guard: Guard, counts: Counter[str]) -> DecisionTally:
     classifier = guard._stored.schema.task == "classification"
     measured: dict[str, Any] = {"rows": counts["labelled"]}
     measured["coverage"] = binomial_interval(counts["covered"], counts["judged"])
-    promises = guard.to_dict()["promises"]
+    promises = describe(guard._stored).promises
     if "risk" in promises:
         measured["risk"] = binomial_interval(counts["wrong"], counts["acted"])
     if isinstance(guard._stored.rule, ByClassRule):
@@ -116,17 +117,14 @@ def tally(guard: Guard, counts: Counter[str]) -> dict[str, Any]:
             }
             for at, name in enumerate(guard._stored.schema.classes)
         ]
-    return plain(
-        {
-            "format_version": FORMAT_VERSION,
-            "rows": counts["rows"],
-            "accepted": counts["accepted"],
-            "deferred": {why: counts[why] for why in REASONS[1:]},
-            **({"set_size": counts["members"] / counts["rows"]} if classifier else {}),
-            "measured": measured if counts["labelled"] else None,
-            "promises": promises,
-            "notes": list(_warnings(guard, counts)),
-        }
+    return DecisionTally(
+        rows=counts["rows"],
+        accepted=counts["accepted"],
+        deferred={str(why): counts[why] for why in REASONS[1:]},
+        set_size=counts["members"] / counts["rows"] if classifier else None,
+        measured=measured if counts["labelled"] else None,
+        promises=promises,
+        notes=tuple(_warnings(guard, counts)),
     )
 
 

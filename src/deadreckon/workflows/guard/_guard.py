@@ -160,7 +160,7 @@ class Guard:
 
     def to_dict(self) -> dict[str, Any]:
         """What is promised, on which basis and under which assumption, as strict JSON values."""
-        return describe(self._stored)
+        return describe(self._stored).to_dict()
 
     def __repr__(self) -> str:
         record = self._stored.record
@@ -174,7 +174,7 @@ class Guard:
     def _summary(self) -> "RenderableType":
         from deadreckon.report.guard import summary
 
-        return summary(self.to_dict())
+        return summary(describe(self._stored))
 
 
 def _staged(

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from deadreckon._base.results import FORMAT_VERSION, plain
 from deadreckon._numerics.quantile import LEVEL, rows_needed
 from deadreckon.conformal import rows_to_certify
+from deadreckon.results.guarding import GuardDescription, Promise, Remedy
 from deadreckon.workflows.guard._fit_answers import AnswerRule
 from deadreckon.workflows.guard._rules import ByClassRule, ClassifierRule, RegressorRule, Stored
 
@@ -38,7 +38,7 @@ ASSUMPTIONS = {
 }
 
 
-def describe(stored: Stored) -> dict[str, Any]:
+def describe(stored: Stored) -> GuardDescription:
     record = stored.record
     needs = stored.novelty.needs
     if isinstance(stored.rule, ClassifierRule):
@@ -50,25 +50,19 @@ def describe(stored: Stored) -> dict[str, Any]:
     expected = {"accepted": record.accepted}
     if stored.schema.task in SIZES:
         expected[SIZES[stored.schema.task]] = record.size
-    return plain(
-        {
-            "format_version": FORMAT_VERSION,
-            "task": stored.schema.task,
-            "classes": stored.schema.classes,
-            "needs": needs,
-            "rows": record.rows,
-            "shift": record.shift and {"kind": record.shift},
-            "remedy": {"name": record.remedy, "summary": REMEDIES[record.remedy]},
-            stored.objective.metrics[0]: record.performance,
-            "objective": stored.objective.to_dict(),
-            "promises": dict(_promises(stored)),
-            "expected": expected,
-            "accepted_by_class": [
-                {"class": name, "share": share}
-                for name, share in zip(stored.schema.classes, record.accepted_by_class, strict=False)
-            ],
-            "notes": list(_notes(stored)),
-        }
+    return GuardDescription(
+        task=stored.schema.task,
+        classes=stored.schema.classes,
+        needs=needs,
+        rows=record.rows,
+        shift=record.shift,
+        remedy=Remedy(record.remedy, REMEDIES[record.remedy]),
+        performance=record.performance,
+        objective=stored.objective.to_dict(),
+        promises={name: Promise(**terms) for name, terms in _promises(stored)},
+        expected=expected,
+        accepted_by_class=dict(zip(stored.schema.classes, record.accepted_by_class, strict=False)),
+        notes=tuple(_notes(stored)),
     )
 
 
