@@ -4,6 +4,8 @@ import numpy as np
 
 from deadreckon._numerics.arrays import Array
 
+MOST_EXACT_COLUMNS = 1024
+
 
 def covariance(residuals: Array, shrinkage: float | None = None) -> Array:
     """The mean outer product, shrunk towards a multiple of the identity; by default as Ledoit and Wolf (2004) do."""
@@ -31,9 +33,18 @@ def whitening(matrix: Array) -> Array:
 
 
 def principal_axes(centred: Array, count: int) -> Array:
-    """The leading axes of centred rows, as columns, each signed so that the rows' skew along it is positive."""
-    axes = axes_of((centred.T @ centred).astype(np.float64))[1][:, :count].astype(centred.dtype)
-    return axes * np.where(((centred @ axes) ** 3).sum(axis=0) < 0, -1, 1).astype(centred.dtype)
+    """The leading axes of centred rows, as columns, each signed so that the rows' skew along it is positive.
+
+    Very wide rows get them by randomised subspace iteration (Halko, Martinsson, Tropp 2011), with a fixed seed.
+    """
+    if centred.shape[1] > MOST_EXACT_COLUMNS and 2 * count < min(centred.shape):
+        from sklearn.utils.extmath import randomized_svd
+
+        axes = randomized_svd(centred, count, n_iter=2, transpose=False, random_state=0)[2].T
+    else:
+        axes = axes_of((centred.T @ centred).astype(np.float64))[1][:, :count].astype(centred.dtype)
+    along = centred @ axes
+    return axes * np.where((along * along * along).sum(axis=0) < 0, -1, 1).astype(centred.dtype)
 
 
 def class_means(points: Array, labels: Array, classes: int) -> Array:

@@ -22,6 +22,8 @@ def squared_distances(a: Array, b: Array) -> Array:
 
 def largest(scores: Array, k: int) -> Array:
     """The columns of each row's ``k`` largest scores, largest first."""
+    if k == 1:
+        return scores.argmax(axis=1)[:, None]
 
     def block(part: Array) -> Array:
         columns = np.sort(np.argpartition(part, -k, axis=1)[:, -k:], axis=1)

@@ -107,6 +107,8 @@ def _feature_kind(column: _cells.Column, untyped: bool) -> bool | None:
         return None
     if not _cells.is_text(column):
         return pa.types.is_boolean(column.type) or isinstance(column.type, pa.BaseExtensionType)
+    if not untyped and len(levels := pc.unique(column[:10_000])) <= 20:
+        return None if _times.holds_times(levels) else True
     if untyped and _cells.reads_as_numbers(column):
         return False
     if _times.holds_times(column) or (untyped and _all_lists(column)):

@@ -83,7 +83,9 @@ def _as_column(values: Any) -> _cells.Column:
 
 @contextmanager
 def _parquet(file: Any, schema: pa.Schema) -> Iterator[Append]:
-    with pq.ParquetWriter(file, schema) as writer:
+    # Scores seldom repeat, so trying a dictionary on them only costs time.
+    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    with pq.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
         yield writer.write_table
 
 

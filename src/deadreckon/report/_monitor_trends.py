@@ -12,7 +12,7 @@ from deadreckon.report._format import percent, short
 from deadreckon.results.monitoring import Monitoring, Window
 
 Table = tuple[list[str], list[list[object]]]
-WIDTH, HEIGHT, MARGIN = 360, 36, 4
+WIDTH, HEIGHT, MARGIN = 260, 36, 4
 MOST_CELLS, MOST_LABELLED_POINTS = 100_000, 60
 LARGE_PSI = 0.25
 

@@ -57,8 +57,11 @@ class Decisions:
             columns |= {"prediction": self.predictions} | {name: x for name, x in own.items() if x is not None}
         else:
             names, (rows, members) = pa.array(typed_classes(self.classes)), np.nonzero(self.sets)
-            members = members[np.lexsort((-self.probs[rows, members], rows))]
-            offsets = np.append(0, self.sets.sum(axis=1).cumsum())
+            sizes = np.bincount(rows, minlength=len(self))
+            several = np.flatnonzero(sizes[rows] > 1)
+            order = np.lexsort((-self.probs[rows[several], members[several]], rows[several]))
+            members[several] = members[several[order]]
+            offsets = np.append(0, sizes.cumsum())
             columns |= {
                 "prediction": names.take(self.predictions),
                 "confidence": self.probs[np.arange(len(self)), self.predictions],
