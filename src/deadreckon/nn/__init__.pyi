@@ -4,6 +4,7 @@ from . import objectives as objectives
 from . import quantisation as quantisation
 from . import robustness as robustness
 from . import steering as steering
+from . import training as training
 from . import weights as weights
 from ._ensemble import Ensemble as Ensemble
 from ._ensemble import bayesianize as bayesianize
