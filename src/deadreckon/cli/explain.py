@@ -19,6 +19,14 @@ def command(
     target: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Outputs on new data, to see which concepts changed.")
     ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The model, to see which pixels or words made a prediction.")
+    ] = None,
+    head: Annotated[Path | None, typer.Option(metavar="FILE", help="The head that `collect` used with it.")] = None,
+    row: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROW", help="That row's id, or its position. Repeatable. By default, the worst errors."),
+    ] = None,
     out: OutFolder = None,
     as_json: Json = False,
     seed: Seed = 0,
@@ -32,10 +40,12 @@ def command(
     from deadreckon.io import read
     from deadreckon.workflows.explain import explain
 
-    check_folder(out, [reference, train, target])
+    check_folder(out, [reference, train, target, head])
     with showing_progress():
         trained, new = (None if path is None else read(path, **table) for path in (train, target))
-        result = explain(read(reference, **table), train=trained, target=new, rng=seed)
+        result = explain(
+            read(reference, **table), train=trained, target=new, model=model, head=head, rows=row or (), rng=seed
+        )
     deliver(result, out=out, as_json=as_json)
     if out is not None:
         note("These files show rows of your data, with any texts and pictures. Share them as you would the data.")

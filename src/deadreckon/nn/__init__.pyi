@@ -1,5 +1,6 @@
 from . import adaptation as adaptation
 from . import embeddings as embeddings
+from . import explanation as explanation
 from . import objectives as objectives
 from . import quantisation as quantisation
 from . import robustness as robustness

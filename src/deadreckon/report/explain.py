@@ -7,7 +7,15 @@ from rich.console import Group, RenderableType
 
 from deadreckon.report._format import p_value, percent, short, span
 from deadreckon.report._terminal import facts, text
-from deadreckon.results.explanation import Concept, Concepts, ExplanationRecord, FoundShortcut, Slice, Value
+from deadreckon.results.explanation import (
+    Concept,
+    Concepts,
+    ExplanationRecord,
+    FoundShortcut,
+    Predictions,
+    Slice,
+    Value,
+)
 
 TITLES = {
     "failure_directions": "Failure directions",
@@ -96,6 +104,19 @@ def _shifted(result: ExplanationRecord) -> list[Concept]:
     return sorted(shifted, key=lambda concept: -abs((concept.target_share or 0) - concept.share))[:CONCEPTS_ON_PAGE]
 
 
+def _attributed(found: Predictions) -> str:
+    if not found.passed:
+        return f"No attribution method passed both checks on {found.checked_rows} rows, so none is shown."
+    return f"Of the methods that passed both checks on {found.checked_rows} rows, {found.method} did best."
+
+
+def _check_rows(found: Predictions) -> list[tuple[str, ...]]:
+    return [
+        (c.method, percent(c.deletion.value), span(c.deletion), f"{c.randomisation:.2f}", "yes" if c.passed else "no")
+        for c in found.checks
+    ]
+
+
 def summary(result: ExplanationRecord) -> RenderableType:
     rows = [] if result.shortcuts else [("Shortcuts", NONE_FOUND)]
     for found in result.shortcuts:
@@ -108,6 +129,8 @@ def summary(result: ExplanationRecord) -> RenderableType:
     for concept in _shifted(result)[:3]:
         shares = f"{percent(concept.share, 0)} to {percent(concept.target_share, 0)}"
         rows.append(("Changed", f"{_concept_title(concept)}, from {shares} of rows."))
+    if result.predictions:
+        rows.append(("Attributions", _attributed(result.predictions)))
     rows += [("Skipped", f"{part}: {why}") for part, why in result.skipped.items()]
     if result.shortcuts:
         command = _command(result, result.shortcuts[0])
@@ -116,6 +139,7 @@ def summary(result: ExplanationRecord) -> RenderableType:
 
 
 def page(result: ExplanationRecord) -> str:
+    from deadreckon.report._heatmaps import heatmap
     from deadreckon.report._page import render
     from deadreckon.report._thumbnails import thumbnail
 
@@ -139,6 +163,9 @@ def page(result: ExplanationRecord) -> str:
         concept_title=_concept_title,
         about_concept=_concept,
         shifted=_shifted(result),
+        attributed=_attributed,
+        check_rows=_check_rows,
+        heatmap=heatmap,
         picture=picture,
         most_classes=CLASSES_ON_PAGE,
         most_concepts=CONCEPTS_ON_PAGE,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from deadreckon._base.methods import Method
 from deadreckon._base.results import Interval
+from deadreckon._numerics.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,31 @@ class Concepts:
 
 
 @dataclass(frozen=True)
+class AttributedRow:
+    example: Example
+    tokens: tuple[tuple[str, float], ...]
+    _pixels: Array | None = None
+    _values: Array | None = None
+
+
+@dataclass(frozen=True)
+class AttributionCheck:
+    method: str
+    deletion: Interval
+    randomisation: float
+    passed: bool
+
+
+@dataclass(frozen=True)
+class Predictions:
+    method: str
+    passed: bool
+    checked_rows: int
+    checks: tuple[AttributionCheck, ...]
+    rows: tuple[AttributedRow, ...]
+
+
+@dataclass(frozen=True)
 class ExplanationRecord:
     source: str
     train_source: str | None
@@ -103,5 +129,6 @@ class ExplanationRecord:
     shortcuts: tuple[FoundShortcut, ...]
     slices: tuple[Slice, ...]
     concepts: Concepts | None
+    predictions: Predictions | None
     skipped: dict[str, str]
     methods_used: tuple[Method, ...]
