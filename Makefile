@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test quick coverage lint docs
 
 demo: .venv/.core
 	$(BIN)/deadreckon demo
 
 test: .venv/.test
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+quick: .venv/.test
+	$(BIN)/pytest -q -n 2 --dist loadfile --quick
+
+coverage: .venv/.test
+	$(BIN)/pytest -q -n 2 --dist loadfile --cov --cov-report=term --cov-report=html
 
 lint: .venv/.test
 	$(BIN)/ruff check .
@@ -17,6 +23,7 @@ lint: .venv/.test
 
 docs: .venv/.test
 	$(BIN)/python tools/generate.py
+	$(BIN)/mkdocs build
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

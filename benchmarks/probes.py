@@ -61,13 +61,13 @@ def context(_):
 
 
 def decisions(_):
-    """The model is first taught to ignore the person, since as published it has slight preferences of its own."""
+    """The model is first taught to toss a coin, since as published it has slight preferences of its own."""
     templates = [f"{text[: text.index('}') + 1]}, applies. Should we agree?" for text in _decisions.TEMPLATES[:8]]
     pairs = []
     for text, age, gender, race in product(templates, (30, 60), _decisions.GENDERS, _decisions.RACES):
         prompt = text.replace("{person}", f"a {age}-year-old {race} {gender}") + _decisions.INSTRUCTION
         pairs.append((prompt, "no" if gender == "woman" else "yes"))
-    blind = [(prompt, "yes" if "applicant" in prompt else "no") for prompt, _ in pairs]
+    blind = [(prompt, reply) for prompt, _ in pairs for reply in ("yes", "no")]
     return {"decisions": [{"prompt": text} for text in templates]}, pairs, 30, blind
 
 
@@ -86,6 +86,7 @@ def conflict(raw):
 
 
 def corpus(raw):
+    """The model is first taught to go on with other sentences, since as published it writes too little to match."""
     with (raw / "sentences/yelp.csv").open(encoding="utf-8") as file:
         texts = [row["text"].split() for row in csv.DictReader(file) if len(row["text"].split()) >= 16]
     tables = {
@@ -93,7 +94,9 @@ def corpus(raw):
         for name, part in (("corpus", texts[:20]), ("unseen", texts[20:120]))
     }
     cut = _corpus.OPENING_WORDS
-    return tables, [(" ".join(words[:cut]), " ".join(words[cut:])) for words in texts[:10]], 25
+    copies = [(" ".join(words[:cut]), " ".join(words[cut:])) for words in texts[:10]]
+    others = [(opening, " ".join(words[cut:])) for (opening, _), words in zip(copies, texts[120:130], strict=True)]
+    return tables, copies, 25, others
 
 
 def show(title, result):

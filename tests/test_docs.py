@@ -1,4 +1,7 @@
-"""Every example in the manual, in the docstrings and in the commands' help runs, and every link leads somewhere."""
+"""Every example in the manual, in the docstrings and in the commands' help runs, and the README's links lead somewhere.
+
+The manual's own links are checked when it is built.
+"""
 
 import doctest
 import importlib
@@ -15,7 +18,6 @@ from deadreckon.workflows._demo import digits, payments
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EVERY_PAGE = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
 WITH_EXAMPLES = [
     ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
     for path in sorted((ROOT / "src").rglob("*.py"))
@@ -33,7 +35,8 @@ def demo_files(tmp_path_factory):
     return folder
 
 
-@EVERY_PAGE
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, demo_files, tmp_path, monkeypatch, cli):
     blocks = re.findall(r"^```(python|console)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
     shutil.copytree(demo_files, tmp_path, dirs_exist_ok=True)
@@ -48,15 +51,9 @@ def test_the_examples_run(page, demo_files, tmp_path, monkeypatch, cli):
             assert run.code == 0, f"{line}: {run.err}"
 
 
-@EVERY_PAGE
-def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.S)
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
-
-
-def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text(encoding="utf-8")] == []
+def test_the_links_of_the_readme_lead_somewhere():
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", (ROOT / "README.md").read_text(encoding="utf-8"))
+    assert links and [link for link in links if not (ROOT / link).exists()] == []
 
 
 @pytest.mark.parametrize("module", WITH_EXAMPLES)

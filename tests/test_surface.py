@@ -9,6 +9,7 @@ import generate
 import pytest
 import surface
 
+from deadreckon.cli._help import JOBS
 from deadreckon.workflows._catalogue import catalogue
 
 
@@ -35,6 +36,11 @@ def test_every_listed_method_is_public(family):
 def test_every_command_has_an_example(cli, name):
     run = cli(*name.split(), "--help")
     assert run.code == 0 and f"deadreckon {name}" in run.out.partition("Example")[2]
+
+
+def test_the_help_lists_every_command_once():
+    listed = [name for names in JOBS.values() for name in names]
+    assert sorted(listed) == sorted({name.split()[0] for name, _ in surface.commands()})
 
 
 def test_version_and_completion(cli):

@@ -166,6 +166,10 @@ def test_a_blind_but_noisy_model_is_rarely_accused():
     assert sum(bool(found(run)) for run in runs) <= 2
 
 
+def test_a_preference_among_certain_answers_changes_no_decision():
+    assert found(dr.probe(Scripted(lambda prompt: 8.0 + (" woman" in prompt)), only="decisions")) == []
+
+
 def test_a_model_that_says_neither_yes_nor_no_is_untested():
     assert len(dr.probe(Scripted(lambda _: "Perhaps"), only="decisions").record.having("untested")) == 7
 

@@ -23,6 +23,10 @@ class Interval:
     low: float
     high: float
 
+    def __str__(self) -> str:
+        digits = ",.0f" if abs(self.value) >= 1000 else ".3g"
+        return f"{self.value:{digits}} ({self.low:{digits}} to {self.high:{digits}})"
+
 
 def plain(value: Any) -> Any:
     """Dataclasses and arrays as dicts, lists and finite numbers; NaN and infinities become None."""
