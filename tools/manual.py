@@ -15,7 +15,7 @@ EXAMPLES = sorted([*ROOT.glob("examples/*.py"), *ROOT.glob("examples/*.ipynb")])
 
 
 def cells(example: Path) -> list[tuple[str, str]]:
-    """The kind, ``markdown`` or ``code``, and the text of each cell of a notebook or of a script with ``# %%`` marks."""
+    """The kind, ``markdown`` or ``code``, and the text of each cell of a notebook, or of a ``# %%`` script."""
     text = example.read_text(encoding="utf-8")
     if example.suffix == ".ipynb":
         return [(cell["cell_type"], "".join(cell["source"])) for cell in json.loads(text)["cells"]]

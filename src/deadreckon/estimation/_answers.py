@@ -24,7 +24,10 @@ DRIFT_WITH_CHANGE = 0.1
 """More drift for each unit of log-odds by which the signals did move."""
 BLIND_DRIFT, USEFUL_AUROC = 1.5, 0.65
 """More drift for signals that tell nothing. It falls to none at this AUROC."""
-UNSHIFTED = "No shift was detected, so the reference's share of right answers stands, moved by what the signals show."
+UNSHIFTED = (
+    "No shift was detected, so the estimate is the reference's share of right answers, adjusted for the change in "
+    "the signals."
+)
 SHIFTED = (
     "The prompts or the signals changed. The estimate is the mean chance of being right, and assumes that each signal "
     "means what it meant on the reference. The range allows for some change in that."

@@ -27,14 +27,16 @@ VOTERS = {
     "mixed": SETTINGS.voters,
 }
 REASONS = {
-    "none": "No shift was detected, so the reference's accuracy stands, moved only by the change in confidence.",
+    "none": (
+        "No shift was detected, so the estimate is the reference's accuracy, adjusted for the change in confidence."
+    ),
     "label": "A new mix of classes explains the data, so the reference is reweighted to that mix. Transport methods "
     "would mistake the new mix for errors.",
     "novel": "If the unfamiliar rows are of a new class, they are all errors. If they are odd rows of known classes, "
     "the model's confidence is the better guide. Only labels tell which, so the range covers both.",
-    "covariate": "The inputs changed, and then no one estimator can be trusted. This is a trimmed mean of several that "
-    "fail in different ways; those that read confidence alone tend to run high.",
-    "mixed": "Both the inputs and the mix of classes changed, and no one estimator allows for both. This is a "
+    "covariate": "The inputs changed, so no single estimator can be trusted. This is a trimmed mean of several that "
+    "fail in different ways; those that use confidence alone tend to be too high.",
+    "mixed": "Both the inputs and the mix of classes changed, and no single estimator allows for both. This is a "
     "trimmed mean of several that fail in different ways.",
 }
 REHEARSED = " Each is weighted by its record in the stress test of this model."

@@ -52,8 +52,11 @@ REASONS = {
     "how common the event is can be too faint to detect, and the range allows for that.",
     "label": "A new share of the event explains the data. That share is estimated from the scores, and each row's "
     "chance is corrected to it.",
-    "other": "The inputs changed, and then no one assumption can be trusted. Precision and recall are each the median "
-    "of three: that the calibration holds, that they are as they were, and that the event is as common as it was.",
+    "other": (
+        "The inputs changed, so no single assumption can be trusted. Precision and recall are each the median of "
+        "three estimates, which assume that the calibration holds, that both figures are unchanged, and that the "
+        "event is as common as before."
+    ),
 }
 
 

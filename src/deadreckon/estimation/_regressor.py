@@ -22,14 +22,14 @@ from deadreckon.sampling import design_effect, folds
 from deadreckon.shift import Baseline, Diagnosis, shared_fields
 
 FEWEST_ROWS = 40
-UNSHIFTED = "No shift was detected, so the reference's error stands, moved by what the inputs foretell."
+UNSHIFTED = "No shift was detected, so the estimate is the reference's error, adjusted for how hard the new inputs are."
 SHIFTED = (
-    "The inputs changed. The error that the reference foretells is raised where a second model, trained on the "
-    "reference, parts from this one more than it used to."
+    "The inputs changed. The error is predicted from similar reference rows. It is raised where a second model, "
+    "trained on the reference, disagrees with this one more than before."
 )
 UNCHECKED = (
     "The predictions changed, and there are too few inputs or rows for a second model to check them. The estimate "
-    "assumes that the outcomes moved with them. The range allows that they did not."
+    "assumes that the outcomes moved with them. The range also covers the case that they did not."
 )
 
 

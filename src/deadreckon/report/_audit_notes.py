@@ -33,7 +33,10 @@ def notes_of(record: AuditRecord) -> list[str]:
     notes = [*outcome_notes(record.outcomes), *_about_reference(record)]
     if record.assessment.diagnosis is not None and target is not None:
         notes += _about_target(record, target, record.assessment.diagnosis._evidence)
-    return list(dict.fromkeys([*notes, *reference.notes, *(() if target is None else target.notes)]))
+    notes += [f"Reference: {note}" for note in reference.notes]
+    if target is not None:
+        notes += [f"New data: {note}" for note in target.notes if note not in reference.notes]
+    return list(dict.fromkeys(notes))
 
 
 def skipped_of(record: AuditRecord) -> dict[str, str]:
@@ -55,9 +58,11 @@ def skipped_of(record: AuditRecord) -> dict[str, str]:
 def decision_rule(objective: Objective) -> str:
     """Empty for a model that predicts its likeliest class."""
     if objective.threshold is None:
-        return "The model's own decisions are used. They follow no one threshold." if objective.own_decisions else ""
-    rule = f"A row is flagged as {objective.positive} from a score of {objective.threshold:g}"
-    return f"{rule}." if objective.threshold_given else f"{rule}, as the model's own predictions show."
+        return (
+            "The model's own decisions are used. No single threshold explains them." if objective.own_decisions else ""
+        )
+    rule = f"A row is flagged when its score for class {objective.positive} is at least {objective.threshold:g}"
+    return f"{rule}." if objective.threshold_given else f"{rule}. That threshold was read off the predictions."
 
 
 def _about_reference(record: AuditRecord) -> Iterator[str]:
@@ -105,9 +110,15 @@ def _about_target(record: AuditRecord, target: Outputs, evidence: Evidence) -> I
         return
     if assessment.headline.basis == "sampled" and not sample.contradicts:
         alone = figure(sample.labels_alone, assessment.headline.metric.is_share)
-        yield f"The labels alone give {alone}. The figure shown also leans on the estimate, and its interval does not."
+        yield (
+            f"The labels alone give {alone}. The figure shown also uses the estimate without labels. Its interval "
+            "uses the labels alone."
+        )
     if unseen := [j.metric.title.lower() for j in assessment.judgements if j.basis == "estimated"]:
-        yield f"The sheet has no label on one of the decisions, so it says nothing of {' or '.join(unseen)}."
+        yield (
+            "The sheet lacks labels for either the flagged or the unflagged rows, so it cannot measure "
+            f"{' or '.join(unseen)}."
+        )
     if blank := len(sample._asked) - len(sample.rows):
         yield f"{blank:,} rows of the sheet are empty. The interval holds only if they were not skipped for being hard."
 

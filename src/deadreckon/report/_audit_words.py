@@ -31,7 +31,7 @@ TESTS = {
     "domain": "A classifier of new against old rows",
     "features": "The most changed feature",
     "novelty": "Too many unfamiliar rows",
-    "remainder": "What a new mix of classes leaves unexplained",
+    "remainder": "The shift left after reweighting the classes",
 }
 KINDS = {"none": "None found", "label": "Label", "covariate": "Covariate", "novel": "Novel rows", "mixed": "Mixed"}
 GOALS = {"precision": "a precision of {}", "recall": "a recall of {}", "flagged": "at most {} of rows flagged"}
@@ -103,8 +103,8 @@ def in_rows(record: AuditRecord) -> str:
         return ""  # The labels know better than this table does.
     about = "" if classes.basis == "measured" else "about "
     return (
-        f"Of {record.target_rows:,} new rows, {flagged:,.0f} are flagged as {short(objective.positive)}: "
-        f"{about}{found:,.0f} rightly and {about}{flagged - found:,.0f} wrongly. "
+        f"Of {record.target_rows:,} new rows, {flagged:,.0f} are flagged: {about}{found:,.0f} rightly and "
+        f"{about}{flagged - found:,.0f} wrongly. "
         f"{(about + format(missed, ',.0f')).capitalize()} rows of that class are missed."
     )
 

@@ -66,9 +66,9 @@ def moved(window: Window, detail: bool) -> str:
         f"class {short(c['class'])} from {percent(c['reference'], 0)} to {percent(c['target'], 0)}"
         for c in window.shift.priors
     ]
-    if len(classes) == 2:  # The one mirrors the other.
-        del classes[window.shift.priors[0]["reference"] < 0.5]
-    features = [short(f.name) + f" ({short(f.change, 60)})" * detail for f in window.shift.features]
+    if len(classes) == 2:  # One mirrors the other, so only the rarer is named.
+        classes = classes[:1] if window.shift.priors[0]["reference"] < 0.5 else classes[1:]
+    features = [f"{short(f.name)} ({short(f.change, 60)})" if detail else short(f.name) for f in window.shift.features]
     return ", ".join((classes or features)[: 3 if detail or features else 1])
 
 

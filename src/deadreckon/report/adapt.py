@@ -21,11 +21,11 @@ def summary(result: Json, method: Method) -> RenderableType:
         rows.append(("Accuracy", f"{', '.join(sides)}, measured on the target's own labels."))
     if gain := result["gain"]:
         value, low, high = (f"{100 * gain[end]:+.0f}" for end in ("value", "low", "high"))
-        rows.append(("Gain", f"{value} points of accuracy ({low} to {high}), on the labels held out in turn."))
+        rows.append(("Gain", f"{value} points of accuracy ({low} to {high}), by cross-validation on the labels."))
     if result["trials"]:
         ranked = sorted(result["trials"].items(), key=lambda pair: -pair[1])
         rows.append(("Tried", text(", ".join(f"{name} {percent(value, 0)}" for name, value in ranked))))
-        rows.append(("", "These are cross-validated on few labels, so they are rough, and the best runs high."))
+        rows.append(("", "These are cross-validated on few labels, so they are rough, and the best one is optimistic."))
     elif not measured and result["shift"] and result["shift"]["kind"] != "none":
         purpose = "may win some accuracy back" if alone else "would check the gain, which has not been measured"
         rows.append(("Next", f"About 30 labels {purpose}: run `deadreckon label`, then adapt with --labels."))

@@ -54,7 +54,7 @@ def _basis(result: AttributionRecord) -> str:
     if head.agreement is not None:
         sentences.append(f"The head {AGREEMENT[result.task].format(percent(head.agreement, 0))}.")
         if head.agreement < FAITHFUL:
-            sentences.append("That is too little to speak for the model.")
+            sentences.append("That is too little for these scores to explain the model.")
     if result.explained is not None:
         sentences.append(f"The datamodels predict {percent(result.explained, 0)} of the variance on held-out runs.")
         if result.explained < 0.5:
@@ -126,7 +126,7 @@ def summary(result: AttributionRecord) -> RenderableType:
         text(_basis(result)),
         "",
         table(("Query", "Most harmful", "Most helpful"), rows, left=(0, 1, 2)),
-        text(f"~ is lost in the noise of {result.retrainings:,} retrainings.{more}", "dim"),
+        text(f"~ marks a score within the noise of {result.retrainings:,} retrainings.{more}", "dim"),
         "",
         facts(notes),
     )

@@ -11,7 +11,8 @@ from deadreckon.results.combination import CombinationRecord
 
 COLUMNS = ("", "Accuracy", "90% interval", "Answered", "Cost a question")
 OPTIMISM = (
-    "The same questions set the threshold, so the cascade's own figure is a little flattering. The promise is not."
+    "The same questions set the threshold, so the cascade's own figure is a little optimistic. The promise allows "
+    "for that."
 )
 
 

@@ -50,7 +50,7 @@ def _finding(result: RetrievalRecord) -> str:
     if np.isnan(area.value):
         return "Uncertainty cannot be judged without both right and wrong matches."
     if area.low <= 0.5:
-        return "These queries do not show that uncertainty foresees the wrong matches."
+        return "These queries do not show that uncertainty predicts wrong matches."
     return (
         f"Declining the most uncertain {percent(after.declined, 0)} takes the error "
         f"from {percent(before.error.value)} to {percent(after.error.value)}."

@@ -28,6 +28,10 @@ def summary(result: SelectionRecord) -> RenderableType:
         parts.append(text("These measure likeness to the target, not the accuracy that training will reach.", "dim"))
     if method.name == "match":
         parts.append(
-            text("match takes what teaches a linear head most. For the most alike rows: --method nearest.", "dim")
+            text(
+                "The method match picks the rows that train a linear head best. For the rows most like the target: "
+                "--method nearest.",
+                "dim",
+            )
         )
     return Group(*parts)

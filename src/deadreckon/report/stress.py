@@ -66,7 +66,7 @@ def audit_sentence(found: StressFindings) -> str:
         if result.missed:
             missed[short(result.perturbation, 40)].append(str(result.strength))
     if not missed:
-        return "An audit without labels passed none of the losses that exceed its own tolerance."
+        return "An audit without labels would have flagged every loss that exceeds its tolerance."
     named = "; ".join(f"{name} at strength {', '.join(strengths)}" for name, strengths in missed.items())
     return f"An audit without labels would have missed these, so only labels will show them in service: {named}."
 

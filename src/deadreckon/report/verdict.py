@@ -24,7 +24,7 @@ CONTRADICTED = (
 MOST_CHECKS = 3
 NO_ACTION = "No action is needed."
 MORE_ROWS = "Gather more rows, or more labels, and audit again."
-LABEL = "Label {} rows to settle it: `deadreckon label`, then `deadreckon audit --labels`."
+LABEL = "Label {} rows to check this estimate: `deadreckon label`, then `deadreckon audit --labels`."
 LABEL_MORE = "Label more rows to narrow the interval: `deadreckon label --labels`."
 SPOT_CHECK = "Label a few rows now and then, since only labels show a change in what they mean."
 GUARD = "Act only on the predictions that a guard accepts: `deadreckon guard fit --target`."
@@ -77,7 +77,7 @@ def _with_checks(assessment: Assessment, headline: str, reasons: list[str], step
     if (more := len(assessment.checks) - MOST_CHECKS) > 0:
         facts.append(f"{more} more data {'check' if more == 1 else 'checks'} failed.")
     first = assessment.checks[0]
-    step = f"Find out why column {short(first.column, 60)} changed. If it is a fault, mend it and audit again."
+    step = f"Find out why column {short(first.column, 60)} changed. If it is a fault, fix it and audit again."
     if not first.of_feature:
         step = "Check the job that scores and logs these rows."
     moot = (NO_ACTION, SPOT_CHECK, MORE_ROWS, REMEDIES["none"])
@@ -105,7 +105,7 @@ def _on_reference(assessment: Assessment) -> Verdict:
     worries = [worry for worry, _ in findings]
     steps = [step for _, step in findings]
     steps.append("Add the model's outputs on new data, to see whether this still holds there.")
-    headline = worries[0] if worries else "Nothing is amiss on the reference."
+    headline = worries[0] if worries else "No problem was found on the reference."
     return Verdict(assessment.level, headline, (*facts, *worries[1:]), tuple(steps))
 
 
@@ -165,7 +165,7 @@ def changes(assessment: Assessment) -> Iterator[str]:
     if diagnosis.kind == "novel" and diagnosis.novel_share:
         yield f"About {percent(diagnosis.novel_share.value, 0)} of the rows are unfamiliar."
         if assessment.headline.basis == "estimated":
-            yield "If they belong to known classes after all, expect the top of the range."
+            yield "If those rows belong to known classes, expect the top of the range."
     if (
         diagnosis.detected
         and diagnosis.kind != "label"
@@ -208,9 +208,10 @@ def _finding(finding: Finding) -> tuple[str, str]:
             return "Even on the reference, the model tells the classes apart no better than chance.", CHECK_NAMES
         case "lost_class":
             name = short(finding.subject)
+            fell = "fell" if finding.measured else "has probably fallen"
             return (
-                f"The model {'' if finding.measured else 'probably '}finds {percent(finding.current, 0)} of class "
-                f"{name}, against {percent(finding.reference, 0)} on the reference.",
+                f"The recall of class {name} {fell} from {percent(finding.reference, 0)} on the reference to "
+                f"{percent(finding.current, 0)}.",
                 f"Look at rows of class {name}, since accuracy hides the loss.",
             )
         case "few_rows":

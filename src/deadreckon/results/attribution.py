@@ -28,7 +28,7 @@ class ScoredRow(TrainingRow):
     score: float
     spread: float
     noise: bool
-    """Whether the score is lost in the noise of retraining."""
+    """Whether the score marks a score within the noise of retraining."""
 
 
 @dataclass(frozen=True)

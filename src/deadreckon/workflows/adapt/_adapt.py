@@ -72,7 +72,9 @@ def adapt(
     if method == "auto":
         choice = choose(assessment)
     else:
-        choice = Choice(method, fitted.get(method), (f"{method} was asked for, so no check could veto it.",))
+        choice = Choice(
+            method, fitted.get(method), (f"{method} was asked for, so it was used without any safety check.",)
+        )
     chosen, reasons, hits = choice.method, [MEANINGS[diagnosis.kind], *choice.reasons], {}
     if choice.adapter is not None:
         fitted[chosen] = choice.adapter

@@ -58,7 +58,7 @@ def _alone(*reasons: str) -> Choice:
 
 
 def _for_priors(evidence: Evidence) -> Choice:
-    progress.step("Rehearsing prior correction on the reference")
+    progress.step("Testing prior correction on the reference")
     reference, labels = evidence.baseline.reference, evidence.baseline.labels
     assert evidence.priors is not None
     gained = np.zeros(len(labels))
@@ -91,7 +91,7 @@ def _for_inputs(diagnosis: Diagnosis) -> Choice:
     if found.scarcest < SETTINGS.least_share:
         return _alone(
             "Even after refinement, some classes are far rarer than in the reference. "
-            "Without labels, a biased model cannot be told from a target that a few classes fill."
+            "Either the model is biased or those classes really are rare now, and only labels can tell."
         )
     reason = "The shift is strong, the classes form clusters, and none of them is rare."
     return Choice("prototypes", adapter, (reason,))
@@ -99,7 +99,7 @@ def _for_inputs(diagnosis: Diagnosis) -> Choice:
 
 def _on_reference(evidence: Evidence) -> float:
     """What refinement gains where the labels are known. The two halves of the reference teach and judge."""
-    progress.step("Rehearsing prototype refinement on the reference")
+    progress.step("Testing prototype refinement on the reference")
     reference = evidence.baseline.near
     teacher, trial = reference.take(slice(0, None, 2)), reference.take(slice(1, None, 2))
     refined = PrototypeRefinement().fit(teacher, trial._evolve(labels=None, _outside=None)).apply(trial)

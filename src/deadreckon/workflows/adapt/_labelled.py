@@ -74,10 +74,10 @@ def winner(labelled: LabelledPool, hits: Mapping[str, Array], favourite: str) ->
     ahead = [name for name in hits if labelled.lead(hits[name], hits[holder]) >= SETTINGS.clear_lead]
     if ahead:
         best = max(ahead, key=lambda name: labelled.weights @ hits[name])
-        return best, f"On {labels}, held out in turn, {best} is clearly better than {_called(holder)}."
+        return best, f"On {labels}, in cross-validation, {best} is clearly better than {_called(holder)}."
     if vetoed:
         return "none", f"On {labels}, {favourite} does worse than the unchanged model, and no method is clearly better."
-    return holder, f"On {labels}, held out in turn, no method is clearly better than {_called(holder)}."
+    return holder, f"On {labels}, in cross-validation, no method is clearly better than {_called(holder)}."
 
 
 def _called(method: str) -> str:

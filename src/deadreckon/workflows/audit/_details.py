@@ -35,7 +35,7 @@ from deadreckon.workflows.audit._rows import rows_to_look_at
 
 CURVE_POINTS = 40
 TASK_DETAILS = {"answers": answer_details}
-SELECTIVE = "the labelled rows are not of both decisions, or not of both alike"
+SELECTIVE = "the labels do not cover flagged and unflagged rows evenly"
 
 
 def record_of(assessor: Assessor, assessment: Assessment, show_rows: bool) -> AuditRecord:

@@ -101,8 +101,8 @@ def _floored(models: Mapping[str, Outputs], kind: str) -> Iterator[str]:
             known = np.flatnonzero(outputs.labels >= 0)
             if zeros := int((outputs.probs[known, outputs.labels[known]] == 0).sum()):
                 yield (
-                    f"{name} gives the true class a probability of 0 on {zeros:,} of the {kind}. Its log loss rests on "
-                    "a floor and may be far too low: go by the Brier score."
+                    f"{name} gives the true class a probability of 0 on {zeros:,} of the {kind}. Its log loss is "
+                    "capped there and may be far too low. Use the Brier score."
                 )
 
 

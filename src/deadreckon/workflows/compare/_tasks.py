@@ -31,7 +31,7 @@ _LABELLED = {
     "ece": Task("Calibration error", "The gap between confidence and accuracy, over 15 bins."),
     "mae": Task("Absolute error", "The mean distance from the outcome."),
     "mse": Task("Squared error", "The mean squared distance from the outcome."),
-    "deferral": Task("Deferral", "AUGRC: the error that gets through as the most doubted rows are set aside."),
+    "deferral": Task("Deferral", "AUGRC: the error that remains as the least certain rows are deferred."),
 }
 TASKS = {
     **_LABELLED,

@@ -104,7 +104,7 @@ def _members(setting: Setting) -> int:
 
 
 def _with_novel_rows(fit: Fit[ClassifierRule], setting: Setting) -> Fit[ClassifierRule]:
-    """Familiar rows keep the reference's sets, and the chance of a new class counts against accepting a row."""
+    """Familiar rows keep the reference's sets, and rows that may be of a new class are deferred sooner."""
     assert setting.novel_share is not None
     share = float(np.clip(setting.novel_share.high, 1e-3, 0.9))
     odds = FAMILIAR_SLOPE * setting.scores

@@ -31,7 +31,7 @@ OTHER_MODEL = (
     "them. Give the model's own outputs to a guard that was fitted with --adapter."
 )
 NO_PREDICTIONS = (
-    "the guard was fitted on decisions that follow no one threshold, and these rows have scores alone. Give their "
+    "the guard was fitted on decisions that no single threshold explains, and these rows have scores alone. Give their "
     "predictions too, or fit the guard with --threshold."
 )
 

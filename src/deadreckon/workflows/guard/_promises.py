@@ -15,13 +15,15 @@ SIZES = {"classification": "set_size", "regression": "width"}
 REMEDIES = {
     "reference": "The thresholds come from the labelled reference.",
     "priors": "The probabilities are corrected to the new mix of classes, and the reference is reweighted to it.",
-    "novelty": "The sets come from the reference, and the chance of a new class counts against accepting a row.",
-    "softened": "The probabilities are softened until their confidence matches the estimated accuracy.",
+    "novelty": "The sets come from the reference, and rows that may be of a new class are deferred sooner.",
+    "softened": "The probabilities are made less confident, to match the estimated accuracy.",
     "widened": "The intervals are widened in step with the estimated error.",
     "class_priors": "The probabilities are corrected to the new mix of classes, and the decisions stay as they were.",
     "class_estimates": "Each class's thresholds are tightened wherever the estimate expects more errors.",
     "cross_validated": "The threshold comes from the graded reference, by cross-validation.",
-    "tightened": "The threshold is tightened until the bound holds at less than the estimated accuracy.",
+    "tightened": (
+        "The threshold is tightened, so that the bound holds even if the accuracy is somewhat below the estimate."
+    ),
     "sample": "The thresholds are recalibrated on the labelled sample, weighted as it was drawn.",
 }
 ASSUMPTIONS = {
