@@ -1,5 +1,6 @@
 """Greedy decoding by several language models at once, across their tokenisers."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -43,6 +44,9 @@ class Member:
         self.tokens = {text: token for token, text in reversed(list(enumerate(self.texts)))}
         self._cached: list[int] = []
         self._cache: Any = None
+        # The supported releases of transformers have two names for it.
+        has_cache = "cache" in inspect.signature(self.network.forward).parameters
+        self._cache_name = "cache" if has_cache else "past_key_values"
 
     def prompt(self, text: str) -> list[int]:
         return self.hub.encoded(said_by_user(text))
@@ -64,10 +68,10 @@ class Member:
             self._cache.crop(kept - len(self._cached))
         with torch.inference_mode():
             new = torch.tensor([ids[kept:]], device=self.network.device)
-            result = self.network(
-                new, past_key_values=self._cache if kept else None, use_cache=True, logits_to_keep=last
-            )
-        self._cached, self._cache = list(ids), result.past_key_values
+            cache = {self._cache_name: self._cache if kept else None}
+            result = self.network(new, use_cache=True, logits_to_keep=last, **cache)
+        self._cached = list(ids)
+        self._cache = getattr(result, self._cache_name)
         return result.logits[0, -last:, : len(self.texts)].float().softmax(dim=-1).cpu().numpy()
 
 
