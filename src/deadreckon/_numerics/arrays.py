@@ -45,6 +45,11 @@ def as_floats(values: Any, name: str, *, ndim: tuple[int, ...], gaps: bool = Fal
     return array
 
 
+def count_of(labels: Any) -> int:
+    """The number of rows, each of which may be a list or an array of any size."""
+    return len(labels) if isinstance(labels, list | tuple) else sum(as_array(labels, "labels").shape[:1])
+
+
 def row_name(position: Any) -> str:
     return f"row {int(position)} (counting from 0)"
 

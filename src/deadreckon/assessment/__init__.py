@@ -21,6 +21,9 @@ from deadreckon.assessment._record import (
     Thresholds,
 )
 from deadreckon.assessment._sample import Sample, fingerprint
+from deadreckon.assessment._set_details import ClassRow as ClassRow
+from deadreckon.assessment._set_details import SetDetails as SetDetails
+from deadreckon.assessment._set_details import set_details as set_details
 from deadreckon.assessment._sheet import read_sheet as read_sheet
 from deadreckon.assessment._sheet import write_sheet
 from deadreckon.assessment._trade_off import OperatingPoint, TradeOff

@@ -67,6 +67,15 @@ class ErrorDesign(Design):
         return min(len(self.target), max(10, int(np.ceil(rows / (1 + rows / len(self.target))))))
 
 
+class EvenDesign(ErrorDesign):
+    """Strata by each row's expected figure, all drawn from alike."""
+
+    def strata(self, pool: Array, budget: int) -> list[tuple[Array, int]]:
+        expected = np.full(len(self.target), self.estimate._rows.mean())
+        expected[self.estimated_rows] = self.estimate._rows
+        return [(pool[run], count) for run, count in strata_of(expected[pool], np.ones(len(pool)), budget)]
+
+
 class AccuracyDesign(Design):
     """Strata by each row's chance of being right."""
 
@@ -154,7 +163,11 @@ def _spread(chance: Array) -> Array:
     return np.sqrt(np.maximum(chance * (1 - chance), 0))
 
 
-DESIGNS: dict[str, Callable[["Assessment"], Design]] = {"classification": _for_classifier, "answers": AccuracyDesign}
+DESIGNS: dict[str, Callable[["Assessment"], Design]] = {
+    "classification": _for_classifier,
+    "answers": AccuracyDesign,
+    **dict.fromkeys(("multilabel", "masks", "tokens"), EvenDesign),
+}
 """A task without a row draws by expected error."""
 
 

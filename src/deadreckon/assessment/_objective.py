@@ -11,16 +11,20 @@ from deadreckon._base.saveable import saveable
 from deadreckon.assessment._threshold import threshold_behind
 from deadreckon.estimation import rare_class
 from deadreckon.metrics import DECISIONS, METRICS, Costs, Metric, MetricOptions, metric_named
-from deadreckon.outputs import Outputs, Schema, align, find_names, follows_top_class, task_of, text_of
+from deadreckon.outputs import Outputs, Schema, SetTask, align, find_names, follows_top_class, task_of, text_of
 
 COST_TERM = re.compile(r"([-+]?)(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)?(\*?amount)?")
+ONE_SIDED = (
+    "there are scores alone, while the other rows have predictions that follow thresholds of their own. Give "
+    "predictions for both, or the thresholds."
+)
 
 
 class ObjectiveOptions(TypedDict, total=False):
     """The arguments by which every workflow is told the objective."""
 
     metric: str | Sequence[str] | None
-    threshold: float | None
+    threshold: float | Mapping[str, float] | None
     positive: object
     costs: Mapping[str, float | str] | None
     tolerance: float | Mapping[str, float] | None
@@ -43,6 +47,8 @@ class Objective:
     costs: Costs = field(default_factory=dict)
     tolerances: Mapping[str, float] = field(default_factory=dict)
     """Those that the owner gave."""
+    label_thresholds: tuple[float, ...] = ()
+    """One for each label of a multi-label model, in place of ``threshold``."""
 
     @classmethod
     def of(cls, reference: Outputs, target: Outputs | None = None, **options: Unpack[ObjectiveOptions]) -> "Objective":
@@ -55,12 +61,12 @@ class Objective:
         reference._require_prediction()
         costs = {_decision(name): _cost(name, cost) for name, cost in (options.get("costs") or {}).items()}
         names = _metric_names(options.get("metric"), reference.task, bool(costs))
-        threshold = options.get("threshold")
+        threshold, by_label = _thresholds(options.get("threshold"), reference)
         positive = _positive(reference, options.get("positive"))
-        own_decisions = threshold is not None
-        if threshold is not None:
-            threshold = check_fraction("threshold", threshold)
-        elif task_of(reference).has_classes:
+        own_decisions = threshold is not None or bool(by_label)
+        if not own_decisions and isinstance(task_of(reference), SetTask):
+            own_decisions = any(_departs_from_scores(side) for side in (reference, target) if side is not None)
+        elif not own_decisions and task_of(reference).has_classes:
             stated = reference
             if reference._predictions is None and target is not None and target._predictions is not None:
                 stated = align(target, reference)
@@ -85,6 +91,7 @@ class Objective:
             positive=None if positive is None else reference.classes[positive],
             costs=costs,
             tolerances=_tolerances(options.get("tolerance"), metrics, reference.task),
+            label_thresholds=by_label,
         )
 
     @property
@@ -95,11 +102,12 @@ class Objective:
     @property
     def needs_predictions(self) -> bool:
         """Whether the decisions cannot be worked out from the scores."""
-        return self.own_decisions and self.threshold is None
+        return self.own_decisions and self.threshold is None and not self.label_thresholds
 
     def to_dict(self) -> dict[str, object]:
         costs = {name: {"fixed": fixed, "share_of_amount": share} for name, (fixed, share) in self.costs.items()}
-        return {"metrics": self.metrics, "threshold": self.threshold, "positive": self.positive, "costs": costs}
+        found = {"metrics": self.metrics, "threshold": self.threshold, "positive": self.positive, "costs": costs}
+        return found | ({"label_thresholds": self.label_thresholds} if self.label_thresholds else {})
 
     def position(self, like: Outputs | Schema) -> int | None:
         """Of the positive class."""
@@ -110,6 +118,10 @@ class Objective:
         outputs._require_prediction()
         stated = outputs._predictions is not None
         outputs = align(outputs, like)
+        if self.label_thresholds:
+            return task_of(outputs).with_threshold(outputs, self.label_thresholds, 0)
+        if self.needs_predictions and not stated and isinstance(task_of(outputs), SetTask):
+            raise InputError(outputs._about(ONE_SIDED))
         if self.threshold is None or (stated and not self.threshold_given):
             return outputs
         positive = self.position(like)
@@ -129,11 +141,32 @@ def _metric_names(given: str | Sequence[str] | None, task: str, has_costs: bool)
     return list(dict.fromkeys(metric_named(name, task).name for name in names))
 
 
+def _thresholds(
+    given: float | Mapping[str, float] | None, reference: Outputs
+) -> tuple[float | None, tuple[float, ...]]:
+    """The one threshold, or else those of the labels. A label that has none keeps one half."""
+    if not isinstance(given, Mapping):
+        return None if given is None else check_fraction("threshold", given), ()
+    reference._require_task("A threshold for each label", "multilabel")
+    thresholds, names = [0.5] * len(reference.classes), list(map(text_of, given))
+    for name, at, threshold in zip(names, find_names(names, reference.classes), given.values(), strict=True):
+        if at < 0:
+            raise InputError(f"There is a threshold for {name!r}, which is not among {listing(reference.classes, 12)}.")
+        thresholds[at] = check_fraction(f"The threshold of {name}", threshold)
+    return None, tuple(thresholds)
+
+
+def _departs_from_scores(outputs: Outputs) -> bool:
+    return outputs._predictions is not None and bool(
+        (outputs._predictions != task_of(outputs).predictions(outputs)).any()
+    )
+
+
 def _positive(reference: Outputs, given: object) -> int | None:
     if given is None:
         return None
-    if not reference.classes:
-        raise InputError(f"positive names a class, and {reference.task} has none. Leave it out.")
+    if not task_of(reference).has_classes:
+        raise InputError(f"positive names a class, and {reference.task} has none to single out. Leave it out.")
     position = int(find_names([text_of(given)], reference.classes)[0])
     if position < 0:
         raise InputError(f"The positive class {text_of(given)!r} is not among {listing(reference.classes, 12)}.")

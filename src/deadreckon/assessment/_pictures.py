@@ -106,6 +106,11 @@ def _of_regressor(record: AuditRecord) -> RegressorPictures:
     return RegressorPictures(fit, histograms(record.baseline.near.predictions, diagnosis._evidence.near.predictions))
 
 
+def _of_sets(record: AuditRecord) -> Histograms | None:
+    """Of each row's expected F1."""
+    return None if record.of_task._row_f1 is None else histograms(*record.of_task._row_f1)
+
+
 def _curve(confidence: Array, losses: Array) -> tuple[Array, Array]:
     curve, coverage = risk_coverage(confidence, losses.astype(float)), np.linspace(0.02, 1, CURVE_POINTS)
     return coverage, np.interp(coverage, curve.coverage, curve.risk)
@@ -125,5 +130,6 @@ TASK_PICTURES: dict[str, Callable[[AuditRecord], Any]] = {
     "classification": _of_classifier,
     "regression": _of_regressor,
     "answers": _of_answers,
+    "masks": _of_sets,
 }
 """The page shows each through ``report/templates/audit_<task>.html``."""

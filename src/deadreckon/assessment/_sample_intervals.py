@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
-from deadreckon._numerics.quantile import LEVEL, effective_size
+from deadreckon._numerics.quantile import LEVEL, binomial_upper, effective_size
 from deadreckon.metrics import Metric
 from deadreckon.outputs import Outputs, drawn_rows, task_of
 from deadreckon.sampling import Stratum, hits_interval, mean_interval
@@ -152,6 +152,18 @@ def _share_of_answers(
     return _share_right(np.ones(len(rows), bool), rows._require("labels") == 1, cells, 1.0)
 
 
+def _of_sets(metric: Metric, rows: Outputs, cells: Sequence[Stratum], target: Outputs, reference: Outputs) -> Interval:
+    """The linearised interval, and never narrower than a few wrong or right rows that were not drawn would make it."""
+    figure = _linearised(metric, rows, cells, target, reference)
+    unseen = float(np.average([cell.unseen for cell in cells], weights=[cell.weight for cell in cells]))
+    if math.isnan(figure.value):
+        return figure
+    counted = (metric.statistics(rows) @ np.ones(metric.statistics(rows).shape[1])) > 0
+    surprise = unseen * float(binomial_upper(0, counted.sum(), (1 - LEVEL) / 2))
+    low, high = figure.value * (1 - surprise), figure.value + (1 - figure.value) * surprise
+    return Interval(figure.value, max(0.0, min(figure.low, low)), min(1.0, max(figure.high, high)))
+
+
 def _design(weights: Array, rows: Outputs) -> Array:
     return weights if rows.weights is None else weights / np.maximum(rows.weights, 1e-300)
 
@@ -227,5 +239,6 @@ def _joined(
 INTERVALS: dict[str, Callable[[Metric, Outputs, Sequence[Stratum], Outputs, Outputs], Interval | None]] = {
     "classification": _by_decision,
     "answers": _share_of_answers,
+    **dict.fromkeys(("multilabel", "masks", "tokens"), _of_sets),
 }
 """A task without a row gets the linearised interval."""

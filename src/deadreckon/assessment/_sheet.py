@@ -59,19 +59,20 @@ def read_sheet(path: PathLike, target: Outputs, mark: str) -> tuple[list[Draw], 
         asked: set[Draw] = set()
         labels: dict[Draw, Any] = {}
         for key, row, cell in zip(keys, rows, cells, strict=True):
-            key, blank = text_of(key).strip().lower(), not text_of(cell).strip()
-            if not key and blank:
+            key, empty = text_of(key).strip().lower(), not text_of(cell).strip()
+            if not key and empty:
                 continue
             asked.add(draw := _draw(key, row, target, mark))
-            if not blank:
-                label = _label(cell, draw.row, target)
+            if not empty:
+                label = _label(cell, draw.row, target.take([draw.row]))
                 if not np.array_equal(labels.setdefault(draw, label), label):
                     raise InputError(f"row {draw.row} is on the sheet twice, with different labels. Keep one.")
         draws = sorted(asked, key=lambda draw: (draw.round, draw.stratum, draw.row))
         _check_one_design(draws)
         if not labels:
             raise InputError("no row has a label yet. Fill in the label column.")
-    return draws, np.array([labels.get(draw, task.no_label) for draw in draws])
+    blank = task.blank_labels(target, 1)[0]
+    return draws, np.array([labels.get(draw, blank) for draw in draws])
 
 
 def _column(table: "pa.Table", name: str) -> list[Any]:

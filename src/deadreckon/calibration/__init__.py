@@ -7,6 +7,7 @@ A calibrator has ``fit(reference)`` and ``predict(outputs)``, which returns (n, 
 from deadreckon.calibration._calibrator import Calibrator
 from deadreckon.calibration._choice import CrossValidated
 from deadreckon.calibration._h import HCalibration
+from deadreckon.calibration._label_thresholds import label_thresholds as label_thresholds
 from deadreckon.calibration._one_against_rest import Isotonic, Platt
 from deadreckon.calibration._one_against_rest import isotonic as isotonic
 from deadreckon.calibration._scaling import PENALTY as PENALTY

@@ -27,6 +27,8 @@ from deadreckon.estimation._prior_corrected import PriorCorrected
 from deadreckon.estimation._rehearsal import Rehearsal as Rehearsal
 from deadreckon.estimation._rehearsal import Trial as Trial
 from deadreckon.estimation._result import Estimate
+from deadreckon.estimation._sets import ItemCalibration as ItemCalibration
+from deadreckon.estimation._sets import SetEstimator as SetEstimator
 from deadreckon.estimation._structure import ClusterAgreement, LinearAgreement, NearestAgreement, NeighbourAgreement
 from deadreckon.estimation._transport import COT, COTT, SoftTransport
 from deadreckon.estimation._transport import balanced as balanced

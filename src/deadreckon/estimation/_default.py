@@ -11,6 +11,7 @@ from deadreckon.estimation._events import EventEstimator, predicts_events
 from deadreckon.estimation._regressor import RegressorEstimator
 from deadreckon.estimation._rehearsal import Rehearsal
 from deadreckon.estimation._result import Estimate
+from deadreckon.estimation._sets import SetEstimator
 from deadreckon.metrics import METRICS, Metric, MetricOptions
 from deadreckon.outputs import Outputs
 from deadreckon.shift import Baseline, Diagnosis, diagnosis_of
@@ -31,6 +32,7 @@ TASK_ESTIMATORS: dict[str, Callable[[Baseline, Sequence[Metric]], TaskEstimator]
     "classification": _for_classifier,
     "regression": RegressorEstimator,
     "answers": AnswerEstimator,
+    **dict.fromkeys(("multilabel", "masks", "tokens"), SetEstimator),
 }
 
 

@@ -15,7 +15,7 @@ from deadreckon._numerics.arrays import Array, as_array
 from deadreckon._numerics.quantile import LEVEL, binomial_interval
 from deadreckon.conformal import cells_of
 from deadreckon.metrics import confidence_odds, positive_mean_interval
-from deadreckon.outputs import Outputs, align, task_of
+from deadreckon.outputs import Outputs, SetTask, align, task_of
 from deadreckon.sampling import independent_size, unit_codes
 
 MOST_CELLS = 100
@@ -87,6 +87,8 @@ def _columns(outputs: Outputs, decisions: Any) -> dict[str, Array]:
         if decisions is not None:
             columns["coverage"] = counted * ((decisions.low <= labels) & (labels <= decisions.high))
         return {"mae": np.abs(labels - outputs.predictions), **columns}
+    if isinstance(task_of(outputs), SetTask):
+        return {"row_f1": 1 - task_of(outputs).errors(outputs), **columns}
     if not task_of(outputs).has_classes:
         errors = task_of(outputs).errors(outputs)
         if decisions is not None:

@@ -78,7 +78,7 @@ def _conditions(rows: Outputs, half: int) -> Iterator[tuple[str, Array]]:
     if rows.groups is not None:
         for name, values in zip(rows.group_names, rows.groups.reshape(len(rows), -1).T, strict=True):
             yield from ((f"{name} = {level}", values == level) for level in commonest(values))
-    if rows.classes:
+    if task_of(rows).has_classes:
         yield from ((f"prediction = {rows.classes[at]}", rows.predictions == at) for at in commonest(rows.predictions))
     numbers = [] if rows.features is None else list(zip(rows.feature_names, rows.features.T, strict=True))
     for name, values in numbers + [("prediction", rows.predictions)] * (not rows.classes):

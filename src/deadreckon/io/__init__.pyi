@@ -3,6 +3,7 @@ from ._atomic import PathLike as PathLike
 from ._atomic import atomic as atomic
 from ._atomic import together as together
 from ._atomic import write_text as write_text
+from ._by_task import with_task as with_task
 from ._files import ARRAY_KINDS as ARRAY_KINDS
 from ._files import check_writable as check_writable
 from ._files import kind_of as kind_of

@@ -1,14 +1,22 @@
 """Tasks whose files are not tables of scores, and how each is read and written."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon.io._atomic import PathLike
 from deadreckon.io._files import ARRAY_KINDS
 from deadreckon.io._options import Options
 from deadreckon.outputs import Outputs
+
+NAMED_TASKS = ("answers", "multilabel", "masks", "tokens")
+"""Those that a file's columns may not show."""
+
+
+def with_task(options: Mapping[str, Any], task: str) -> dict[str, Any]:
+    """Options for files that are known to be of this task."""
+    return {"task": task if task in NAMED_TASKS else None, **options}
 
 
 class TaskFormat(Protocol):
@@ -36,9 +44,11 @@ def format_of(path: Path, options: Options) -> type[TaskFormat] | None:
     """That of the named task, or else one that recognises the file. None for the usual tables and arrays."""
     formats = task_formats()
     if options.task is not None:
-        if options.task not in formats:
-            raise InputError(f"--task may be {listing(formats)}, not {options.task!r}. The columns show other tasks.")
-        return formats[options.task]
+        if options.task not in NAMED_TASKS:
+            raise InputError(
+                f"--task may be {listing(NAMED_TASKS)}, not {options.task!r}. The columns show other tasks."
+            )
+        return None if path.suffix.lower()[1:] in ARRAY_KINDS else formats.get(options.task)
     if options.score or options.scores or options.prediction or path.suffix.lower()[1:] in ARRAY_KINDS:
         return None
     with naming(path):

@@ -3,7 +3,9 @@
 import inspect
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,24 @@ from deadreckon._base.errors import InputError, listing
 from deadreckon._base.limits import MAX_CLASSES, MAX_COLUMNS, MAX_DIMENSIONS
 from deadreckon._base.notes import warn
 from deadreckon._numerics.arrays import Array, same_rows
-from deadreckon.io._array_files import Stored
+from deadreckon.io._array_files import Stored, open_arrays
 from deadreckon.io._files import BLOCK_CELLS
 from deadreckon.io._options import Options
 from deadreckon.io._roles import find_column
-from deadreckon.outputs import MEMBER_FIELDS, Outputs, are_signs, as_texts, check_width, classes_from_labels
+from deadreckon.outputs import (
+    MEMBER_FIELDS,
+    TASKS,
+    CountedTask,
+    InBlock,
+    Outputs,
+    RowArray,
+    are_signs,
+    as_objects,
+    as_texts,
+    check_width,
+    classes_from_labels,
+    task_of,
+)
 
 _FIELDS = set(inspect.signature(Outputs).parameters) - {"layers", "categories", "source", "task_fields"}
 _NAMES = ("classes", "feature_names", "group_names", "categories", "adapted_by", "task")
@@ -30,10 +45,12 @@ _LIMITS = dict.fromkeys((*_SCORES, "soft_labels", "classes"), (MAX_CLASSES, "cla
 
 def to_arrays(outputs: Outputs) -> dict[str, Array]:
     fields = outputs.fields()
+    if isinstance(task := task_of(outputs), CountedTask):
+        fields |= task.to_arrays(outputs)
     fields |= {f"layer:{name}": values for name, values in fields.pop("layers", {}).items()}
     fields |= {f"categories:{name}": np.array(names, str) for name, names in fields.pop("categories", {}).items()}
     fields |= {f"field:{name}": values for name, values in fields.pop("task_fields", {}).items()}
-    if outputs.task_fields:
+    if not outputs._shows_task():
         fields["task"] = [outputs.task]
     if outputs.adapted_by:
         fields["adapted_by"] = [outputs.adapted_by]
@@ -46,13 +63,17 @@ class ArraySource:
 
     arrays: dict[str, Stored]
     rows: int
+    blocks: dict[str, Array] = field(default_factory=dict)
+    """The latest block of each field whose rows are read again when they are needed."""
 
     @classmethod
-    def of(cls, stored: Mapping[str, Stored], source: object = None) -> "ArraySource":
-        """With ``source``, warn of arrays that are not fields."""
+    def of(cls, stored: Mapping[str, Stored], source: object = None, task: str | None = None) -> "ArraySource":
+        """With ``source``, warn of arrays that are not fields. ``task`` is the one that the user named."""
         arrays = {k: a for k, a in stored.items() if k in _FIELDS or k.startswith(("layer:", "field:", "categories:"))}
         if "task" in arrays and (arrays["task"].shape != (1,) or arrays["task"].dtype.kind in "biuf"):
             del arrays["task"]  # A column of the user's own.
+        if task is not None:
+            arrays["task"] = Stored.holding(np.array([task]))
         if not arrays.keys() & {*_SCORES, "predictions", "member_predictions", "embeddings"}:
             raise InputError(
                 f"no model output is among the arrays ({listing(stored)}). Name it logits or probs, or predictions "
@@ -72,6 +93,12 @@ class ArraySource:
         return cls(arrays, same_rows(**sizes))
 
     @property
+    def holds_counts(self) -> bool:
+        """Whether the task keeps only counts of each row, so that the file need never be held whole."""
+        task = TASKS.get(str(self.arrays["task"].whole()[0])) if "task" in self.arrays else None
+        return task is not None and task.holds_counts
+
+    @property
     def cells(self) -> int:
         return sum(math.prod(array.shape) for array in self.arrays.values())
 
@@ -89,7 +116,7 @@ class ArraySource:
 
     def numbers_are_names(self) -> set[str]:
         """The fields whose numbers do not all fit as positions, which one block alone might not show."""
-        if "classes" not in self.arrays:
+        if "classes" not in self.arrays or "task" in self.arrays:
             return set()
         names = self.arrays["classes"].shape[0]
         numeric = [k for k in ("labels", "predictions") if k in self.arrays and self.arrays[k].dtype.kind in "iuf"]
@@ -104,7 +131,12 @@ class ArraySource:
     def has_signs(self) -> bool:
         """Whether the labels of two unnamed classes are -1 and 1."""
         scores, labels = self.arrays.get("logits") or self.arrays.get("probs"), self.arrays.get("labels")
-        if scores is None or labels is None or "classes" in self.arrays or labels.dtype.kind not in "if":
+        if (
+            scores is None
+            or labels is None
+            or self.arrays.keys() & {"classes", "task"}
+            or labels.dtype.kind not in "if"
+        ):
             return False
         binary = scores.shape[1:] in ((), (1,), (2,))
         return binary and are_signs(np.nan_to_num(labels.rows(0, min(self.rows, BLOCK_CELLS)), nan=-2))
@@ -112,7 +144,7 @@ class ArraySource:
     def without_output(self, start: int, stop: int) -> Array:
         """Which of these rows have NaN for a score or a prediction."""
         empty = np.zeros(stop - start, bool)
-        for name in self.arrays.keys() & {"logits", "probs", "predictions", "confidence"}:
+        for name in () if self.holds_counts else self.arrays.keys() & {"logits", "probs", "predictions", "confidence"}:
             if self.arrays[name].dtype.kind == "f":
                 empty |= np.isnan(self.arrays[name].rows(start, stop)).reshape(stop - start, -1).any(axis=1)
         return empty
@@ -125,6 +157,9 @@ class ArraySource:
             values = array.whole() if name.startswith(_NAMES) else array.rows(start, stop, int(name in MEMBER_FIELDS))
             if kept is not None and not name.startswith(_NAMES):
                 values = values.compress(kept, axis=int(name in MEMBER_FIELDS))
+            if name in ("probs", "logits", "labels") and kept is None and self.holds_counts:
+                self.blocks[name], again = values, partial(_rows_again, Path(source).resolve(), name, start, stop)
+                values = as_objects(RowArray(InBlock(values, row, again)) for row in range(len(values)))
             prefix, colon, key = name.partition(":")
             if colon:
                 fields[_PREFIXES[prefix]][key] = values
@@ -133,6 +168,16 @@ class ArraySource:
         for name in fields.keys() & {"adapted_by", "task"}:
             fields[name] = str(fields[name][0])
         return Outputs(**fields, source=source)
+
+
+def _rows_again(path: Path, name: str, start: int, stop: int) -> Array:
+    return _block(path, path.stat().st_mtime_ns, name, start, stop)
+
+
+@lru_cache(maxsize=4)
+def _block(path: Path, modified: int, name: str, start: int, stop: int) -> Array:
+    with open_arrays(path) as stored:
+        return stored[name].rows(start, stop)
 
 
 def _sortable(values: Array) -> Array:

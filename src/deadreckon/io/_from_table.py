@@ -31,11 +31,11 @@ def from_table(table: pa.Table, layout: Layout, source: str) -> Outputs:
     given = {field: table[column] for field, column in roles.fields.items()}
     fields: dict[str, Any] = _scores(table, roles, layout) | _features(table, roles, layout)
     for field in given.keys() & {"std", "quantiles", "embeddings", "soft_labels", "weights", "amounts", *_MEMBERS}:
-        values = _finite(table, roles.fields[field], decimal)
+        values = finite(table, roles.fields[field], decimal)
         fields[field] = np.moveaxis(values, 0, 1) if field in _MEMBERS and values.ndim > 1 else values
     if roles.dimensions:
-        fields["embeddings"] = np.column_stack([_finite(table, column, decimal) for column in roles.dimensions])
-    fields["layers"] = {name: _finite(table, column, decimal) for name, column in roles.layers.items()}
+        fields["embeddings"] = np.column_stack([finite(table, column, decimal) for column in roles.dimensions])
+    fields["layers"] = {name: finite(table, column, decimal) for name, column in roles.layers.items()}
     fields |= {field: _cells.texts(given[field]) for field in given.keys() & {"ids", "texts", "paths", "units"}}
     if "adapted_by" in given:
         fields["adapted_by"] = _cells.texts(given["adapted_by"][:1])[0]
@@ -43,7 +43,7 @@ def from_table(table: pa.Table, layout: Layout, source: str) -> Outputs:
         fields["groups"] = {name: _cells.texts(table[column]) for name, column in roles.groups.items()}
     fields["times"] = times_of(table, layout)
     if "classes" in given:
-        fields["classes"] = _shared_names(table, roles.fields["classes"])
+        fields["classes"] = shared_names(table, roles.fields["classes"])
     if layout.model.decides or not given.keys() & {"predictions", "member_predictions"}:
         return _classified(table, roles, layout, fields, source)
     return Outputs(**fields, **_regression(table, roles, decimal), source=source)
@@ -77,7 +77,7 @@ def _check_no_new_scores(header: Sequence[str], layout: Layout) -> None:
             raise InputError(f"there are scores {listing(new)}, which earlier rows lack. Use one model for all parts.")
 
 
-def _finite(table: pa.Table, name: str, decimal: str | None, *, logits: bool = False) -> Array:
+def finite(table: pa.Table, name: str, decimal: str | None, *, logits: bool = False) -> Array:
     column = table[name]
     values = _cells.lists(column, name) if _cells.holds_lists(column) else _cells.numbers(column, name, decimal)
     if not (finite := ~np.isnan(values) if logits else np.isfinite(values)).all():
@@ -88,7 +88,7 @@ def _finite(table: pa.Table, name: str, decimal: str | None, *, logits: bool = F
 
 def _scores(table: pa.Table, roles: Roles, layout: Layout) -> dict[str, Any]:
     logits = roles.score_kind == "logits"
-    columns = [_finite(table, column, layout.options.decimal, logits=logits) for column in roles.scores.values()]
+    columns = [finite(table, column, layout.options.decimal, logits=logits) for column in roles.scores.values()]
     if len(columns) > 1:
         if any(column.ndim > 1 for column in columns):
             raise InputError(f"the columns {listing(roles.scores.values())} must each hold one number a row.")
@@ -96,7 +96,7 @@ def _scores(table: pa.Table, roles: Roles, layout: Layout) -> dict[str, Any]:
     return {"classes": layout.classes} | ({roles.score_kind: columns[0]} if columns else {})
 
 
-def _shared_names(table: pa.Table, name: str) -> list[Any]:
+def shared_names(table: pa.Table, name: str) -> list[Any]:
     levels, codes = _cells.encoded(table[name])
     try:
         names = json.loads(levels[0]) if len(levels) == 1 and codes[0] == 0 else None
@@ -112,7 +112,7 @@ def _features(table: pa.Table, roles: Roles, layout: Layout) -> dict[str, Any]:
     if listed := roles.fields.get("features"):
         matrix = _cells.lists(table[listed], listed).reshape(len(table), -1)
         named = roles.fields.get("feature_names")
-        names = _shared_names(table, named) if named else [f"x{i}" for i in range(matrix.shape[1])]
+        names = shared_names(table, named) if named else [f"x{i}" for i in range(matrix.shape[1])]
         if len(names) != matrix.shape[1]:
             raise InputError(f"{named!r} has {len(names)} names for {matrix.shape[1]} features.")
         columns = dict(zip(map(str, names), matrix.T, strict=True))
@@ -134,7 +134,7 @@ def _features(table: pa.Table, roles: Roles, layout: Layout) -> dict[str, Any]:
 def _regression(table: pa.Table, roles: Roles, decimal: str | None) -> dict[str, Any]:
     fields = {}
     if name := roles.fields.get("predictions"):
-        fields["predictions"] = _finite(table, name, decimal)
+        fields["predictions"] = finite(table, name, decimal)
     if name := roles.fields.get("labels"):
         fields["labels"] = _cells.numbers(table[name], name, decimal)
     return fields

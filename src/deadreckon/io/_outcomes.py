@@ -46,6 +46,8 @@ class Outcomes:
         from deadreckon.io._table import read_table
 
         task, given, path = task_of(reference), Options.of(**options), local(source)
+        if task.holds_counts:
+            raise InputError(f"Outcomes cannot be joined to {task.name}. Give the labels beside the model's scores.")
         table = read_table(path, text=True)
         with naming(path):
             key, label = _columns(table.column_names, given)
@@ -54,12 +56,12 @@ class Outcomes:
             else:
                 names, codes = _cells.encoded(table[label])
                 known = [_label(name, reference, _cells.LABEL_GAPS) for name in names]
-                labels = np.array([*known, task.no_label])[codes]
+                labels = np.array([*known, *task.blank_labels(reference, 1)])[codes]
         keys = id_hashes(_cells.texts(table[key]))
         kept = task.labelled(labels) & (keys != 0)
         keys, first, inverse = np.unique(keys[kept], return_index=True, return_inverse=True)
         labels, settled = labels[kept], labels[kept][first]
-        settled[inverse[labels != settled[inverse]]] = task.no_label
+        settled[inverse[_differ(labels, settled[inverse])]] = task.no_label
         return cls(keys, settled)
 
     def after(self, earlier: "Outcomes | None") -> "Outcomes":
@@ -68,7 +70,7 @@ class Outcomes:
             return self
         _, mine, theirs = np.intersect1d(self.keys, earlier.keys, assume_unique=True, return_indices=True)
         old, new = earlier.labels[theirs], self.labels[mine]
-        revised = int((~np.isclose(old, new, rtol=0, atol=0, equal_nan=True)).sum())
+        revised = int(_differ(old, new).sum())
         keys, first = np.unique(np.concatenate([self.keys, earlier.keys]), return_index=True)
         return Outcomes(keys, np.concatenate([self.labels, earlier.labels])[first], revised)
 
@@ -77,7 +79,7 @@ class Outcomes:
         found, at = self._find(rows, keys)
         if not found.any():
             return rows
-        labels = np.full(len(rows), task_of(rows).no_label) if rows.labels is None else rows.labels.copy()
+        labels = task_of(rows).blank_labels(rows, len(rows)) if rows.labels is None else rows.labels.copy()
         labels[found] = self.labels[at[found]]
         return rows._evolve(labels=labels, _outside=None)
 
@@ -89,7 +91,7 @@ class Outcomes:
             found, at = self._find(rows, keys)
             np.add.at(matches, at[found], 1)
             if (both := found & rows.labelled).any():
-                differs = ~np.isclose(rows._require("labels")[both], self.labels[at[both]], rtol=1e-6, atol=0)
+                differs = _differ(rows._require("labels")[both], self.labels[at[both]], 1e-6)
                 conflicting[at[both][differs]] = True
         unmatched = usable & (matches == 0)
         counts = (matches > 0).sum(), unmatched.sum(), conflicting.sum(), self.revised, (matches > 1).sum()
@@ -100,7 +102,10 @@ class Outcomes:
         if target.ids is None:
             raise InputError(target._about(NO_IDS))
         own = self
-        if classes := len(target.classes):
+        if self.labels.ndim > 1:
+            each = target.take([0])._evolve(labels=np.arange(len(target.classes))[None])
+            own = replace(self, labels=self.labels[:, np.argsort(align(each, reference)._require("labels")[0])])
+        elif classes := len(target.classes):
             each = target.take(np.zeros(classes, int))._evolve(labels=np.arange(classes), _outside=None)
             positions = np.argsort(align(each, reference)._require("labels"))
             own = replace(self, labels=np.where(self.labels >= 0, positions[self.labels.clip(0)], self.labels))
@@ -112,6 +117,11 @@ class Outcomes:
             return np.zeros(len(keys), bool), np.zeros(len(keys), np.int64)
         at = np.searchsorted(self.keys, keys) % len(self.keys)
         return (self.keys[at] == keys) & task_of(rows).labelled(self.labels[at]), at
+
+
+def _differ(one: Array, other: Array, rounding: float = 0.0) -> Array:
+    differs = ~np.isclose(one, other, rtol=rounding, atol=0, equal_nan=True)
+    return differs if differs.ndim == 1 else differs.any(axis=1)
 
 
 def _columns(header: list[str], options: Options) -> tuple[str, str]:
@@ -127,7 +137,7 @@ def _columns(header: list[str], options: Options) -> tuple[str, str]:
 def _label(name: str, reference: Outputs, gaps: Any) -> Any:
     task = task_of(reference)
     if name.lower() in gaps and name not in reference.classes:
-        return task.no_label
+        return task.blank_labels(reference, 1)[0]
     try:
         return task.read_label(name, reference)
     except InputError as error:

@@ -62,7 +62,7 @@ def read(
         types: columns that hold a ``"number"`` or a ``"category"``, whatever their cells look like.
         positive: the class that ``score`` is for, unless it is 1, true or yes.
         decimal, dates: how to read 1,234 and 01/02/2024 where the file does not show it.
-        task: ``"answers"`` for a log of a language model's answers, where the file does not show it.
+        task: ``"answers"``, ``"multilabel"``, ``"masks"`` or ``"tokens"``, where the file does not show it.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -75,7 +75,7 @@ def read(
     columns |= {"scores": scores, "confidence": confidence, "types": types}
     options = Options.of(**columns, ignore=ignore, positive=positive, decimal=decimal, dates=dates)
     path = local(path)
-    if format_of(shards(path)[0], options) is None:
+    if format_of(shards(path)[0], options) is None and options.task != "masks":
         _check_size(path)
     parts, size = [], 0
     for part in distinct_blocks(path, options, whole=True):

@@ -18,7 +18,7 @@ RUN_ROWS, SKETCH_RUNS, TELLING_RUNS = 8, 512, 3
 def contents(block: Outputs) -> Array:
     """A hash of each row's time and top score."""
     columns = block.logits if block.logits is not None else block._probs
-    scores = (task_of(block).score_columns(block) if columns is None else columns).max(axis=1)
+    scores = (task_of(block).score_columns(block) if columns is None or columns.ndim > 2 else columns).max(axis=1)
     clock = block.times.astype(np.int64) if block.times is not None else 0
     content = mixed(scores.astype(np.float32).view(np.uint32), clock)
     if task_of(block).derives_features:  # No one score tells such rows apart.
@@ -31,7 +31,7 @@ def contents(block: Outputs) -> Array:
 
 def details(block: Outputs, content: Array) -> Array:
     """``contents`` with the decision and the numeric inputs, which tell rows apart where scores are coarse."""
-    decisions = block.predictions if block.classes else 0
+    decisions = block.predictions if task_of(block).has_classes else 0
     numeric = [at for at, name in enumerate(block.feature_names) if name not in block.categories]
     if block.features is None or not numeric:
         return mixed(content, decisions)

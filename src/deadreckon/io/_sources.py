@@ -10,6 +10,7 @@ from typing import Any
 
 from deadreckon._base.errors import InputError, naming
 from deadreckon.io._atomic import PathLike
+from deadreckon.io._mask_folder import scores_folder, table_maker
 
 Source = PathLike | Any
 """A path, a URL, or a pandas, Polars or Arrow frame."""
@@ -48,8 +49,11 @@ def is_url(text: str) -> bool:
 
 def local(source: Source) -> PathLike:
     """A path as it is, and any other source as the path of a copy."""
-    if isinstance(source, os.PathLike):
+    if isinstance(source, Copied):
         return source
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and not is_url(source)):
+        scores = scores_folder(source) if os.path.isdir(source) else None  # noqa: PTH112
+        return source if scores is None else Copied(str(source), table_maker(scores))
     if not isinstance(source, str):
         return Copied("the data frame", partial(_copy_frame, source))
     if (url := _URL.match(source)) is None:

@@ -101,16 +101,20 @@ class Piece:
 
     def _tables(self, layout: "Layout", lenient: bool) -> Iterator[Readable]:
         from deadreckon.io._from_table import check_labels, from_table, times_of, without_output
+        from deadreckon.io._task_tables import TaskTable
 
         start = self.start
         for table in filter(len, _output_tables(self.path, self.row_groups, self.partition)):
+            if (parted := TaskTable.of(table, self.options, self.path)) is not None:
+                table = parted.others
             if start == self.start:
-                layout = layout.for_file(table, self.options)
+                layout = layout.for_file(table, self.options if parted is None else parted.options)
             empty = without_output(table, layout) if lenient else np.zeros(len(table), bool)
             block = times = None
             if not empty.all():
                 with _counting(start, ~empty):
                     block = from_table(table.filter(~empty) if empty.any() else table, layout, str(self.path))
+                    block = block if parted is None else parted.joined(block)
                 if start == 0:
                     check_labels(block)
             if empty.any():
@@ -121,10 +125,12 @@ class Piece:
 
     def _arrays(self, whole: bool, lenient: bool) -> Iterator[Readable]:
         with open_arrays(self.path) as stored:
-            source = ArraySource.of(stored)
+            source = ArraySource.of(stored, task=self.options.task)
             as_names = source.numbers_are_names()
             end = source.rows if self.rows is None else self.start + self.rows
-            for start, stop in [(self.start, end)] if whole else source.spans(self.start, end):
+            for start, stop in (
+                [(self.start, end)] if whole and not source.holds_counts else source.spans(self.start, end)
+            ):
                 read = partial(source.outputs, start, stop, as_names, str(self.path), self.classes)
                 empty, block, times = np.zeros(stop - start, bool), None, None
                 try:
@@ -189,7 +195,7 @@ def file_pieces(path: PathLike, options: Options) -> list[Piece]:
     partitions = [partition_of(file, path) for file in files]
     if kind_of(files[0]) in ARRAY_KINDS:
         with noting() as notes:
-            note, classes = _study_arrays(files)
+            note, classes = _study_arrays(files, options.task)
         return [Piece(file, options, classes=classes, notes=(note, *notes)) for file in files]
     with noting() as notes:
         layout = _study_tables(path, files, partitions, options)
@@ -200,12 +206,12 @@ def file_pieces(path: PathLike, options: Options) -> list[Piece]:
     ]
 
 
-def _study_arrays(files: list[Path]) -> tuple[str, Array | None]:
+def _study_arrays(files: list[Path], task: str | None) -> tuple[str, Array | None]:
     """What is read, and the classes where only the labels show them."""
     labels = []
     for file in files:
         with naming(file), open_arrays(file) as stored:
-            source = ArraySource.of(stored, file if file == files[0] else None)
+            source = ArraySource.of(stored, file if file == files[0] else None, task)
             note = f"Read the arrays {listing(sorted(source.arrays), 12)}."
             if source.has_signs():
                 return note, np.array([-1, 1])
@@ -218,6 +224,7 @@ def _study_tables(
     path: PathLike, files: list[Path], partitions: list[dict[str, str | None]], options: Options
 ) -> "Layout":
     from deadreckon.io._layout import layout_of
+    from deadreckon.io._task_tables import TaskTable
 
     def all_tables() -> Iterator[Any]:
         for file, partition in zip(files, partitions, strict=True):
@@ -227,6 +234,9 @@ def _study_tables(
     if (first := next(filled := all_tables(), None)) is None:
         raise InputError(f"{path}: there are no rows below the header.")
     try:
+        if (parted := TaskTable.of(first, options, files[0])) is not None:
+            layout = layout_of(iter([parted.others]), parted.options, path)
+            return replace(layout, notes=tuple(map(parted.reading, layout.notes)))
         return layout_of(itertools.chain([first], filled), options, path)
     except InputError as error:
         raise InputError(error if str(error).startswith(tuple(map(str, files))) else f"{path}: {error}") from None
@@ -247,7 +257,7 @@ def _cut(piece: Piece) -> Iterator[Piece]:
                     first, start, rows, cells = end, start + rows, 0, 0
         elif piece.layout is None:
             with open_arrays(piece.path) as stored:
-                source = ArraySource.of(stored)
+                source = ArraySource.of(stored, task=piece.options.task)
             size = source.rows if is_compressed(piece.path) else max(1, PIECE_CELLS * source.rows // source.cells)
             for start in range(0, source.rows, size):
                 yield replace(piece, start=start, rows=min(size, source.rows - start))

@@ -5,23 +5,26 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import InputError
 from deadreckon._base.limits import MAX_COLUMNS
 from deadreckon.io._roles import is_reserved
+from deadreckon.io._task_tables import COLUMNS, own_columns
 from deadreckon.outputs import UNKNOWN, Outputs, task_of
 
 
 def to_columns(outputs: Outputs) -> dict[str, Any]:
     if outputs.task_fields:
-        raise InputError(f"A table cannot hold {listing(outputs.task_fields)}. Write a .npz file.")
+        raise InputError(f"A table cannot hold {outputs.task} outputs. Write a .npz file.")
     fields = outputs.fields()
     columns = {name[:-1]: fields[name] for name in ("ids", "times", "texts", "paths") if name in fields}
     columns |= {f"row:{name[:-1]}": fields[name] for name in ("units", "weights", "amounts") if name in fields}
     if outputs.adapted_by:
         columns["adapted_by"] = pa.repeat(outputs.adapted_by, len(outputs))
-    if outputs.labels is not None:
+    if outputs.task in COLUMNS:
+        columns |= own_columns(outputs)
+    elif outputs.labels is not None:
         columns["label"] = _label_names(outputs) if task_of(outputs).has_classes else outputs.labels
-    if "predictions" in fields:
+    if "predictions" in fields and outputs.task not in COLUMNS:
         # Whole numbers alone could be classes.
         whole = not outputs.classes and not (outputs.predictions % 1).any()
         columns["predicted_value" if whole else "prediction"] = task_of(outputs).write_predictions(outputs)

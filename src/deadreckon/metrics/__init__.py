@@ -25,6 +25,10 @@ from deadreckon.metrics._ranking import auroc, error_auroc, fpr_at_tpr
 from deadreckon.metrics._ranking import auroc_influence as auroc_influence
 from deadreckon.metrics._ranking import auroc_interval as auroc_interval
 from deadreckon.metrics._selective import RiskCoverage, augrc, aurc, risk_coverage
+from deadreckon.metrics._set_metrics import SHARES as SHARES
+from deadreckon.metrics._set_metrics import class_figures as class_figures
+from deadreckon.metrics._set_metrics import mistakes as mistakes
+from deadreckon.metrics._set_metrics import ratio_parts as ratio_parts
 from deadreckon.metrics._totals import Totals as Totals
 
 __all__ = [

@@ -1,9 +1,8 @@
 """A language model's metric. The belief about a row is the chance that its answer is right."""
 
-from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
 from deadreckon.metrics._decision_metrics import Accuracy
-from deadreckon.metrics._metric import MetricOptions, per_row
+from deadreckon.metrics._metric import per_row
 from deadreckon.metrics._totals import Statistics
 from deadreckon.outputs import Outputs
 
@@ -16,7 +15,3 @@ class ShareRight(Accuracy):
 
     def expected(self, rows: Outputs, beliefs: Array) -> Statistics:
         return per_row(beliefs)
-
-
-def usual_for_answers(outputs: Outputs, positive: int | None, level: float) -> dict[str, Interval]:
-    return {"accuracy": ShareRight(outputs, MetricOptions()).measure(outputs, level)}

@@ -12,7 +12,6 @@ from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import LEVEL, binomial_interval
 from deadreckon._numerics.softmax import TINY, log_odds, log_softmax
-from deadreckon.metrics._answer_metrics import usual_for_answers
 from deadreckon.metrics._by_task import METRICS
 from deadreckon.metrics._calibration import calibration_intervals
 from deadreckon.metrics._classification import RATIOS, ratio_interval
@@ -69,7 +68,7 @@ def measure_with(
     """The task's usual metrics, for that positive class, and then the given ones."""
     outputs._require_prediction()
     outputs = outputs._labelled_rows("Measuring a model")
-    values = USUAL[outputs.task](outputs, positive, level)
+    values = USUAL.get(outputs.task, _every_metric)(outputs, positive, level)
     if outputs.units is not None or outputs.weights is not None:
         values = _by_unit_and_weight(values, outputs, positive, level)
     values |= {metric.name: metric.measure(outputs, level) for metric in metrics}
@@ -131,8 +130,12 @@ def _classification(outputs: Outputs, positive: int | None, level: float) -> dic
     }
 
 
+def _every_metric(outputs: Outputs, positive: int | None, level: float) -> dict[str, Interval]:
+    return {kind.name: kind(outputs, MetricOptions()).measure(outputs, level) for kind in METRICS[outputs.task]}
+
+
 USUAL: dict[str, Callable[[Outputs, int | None, float], dict[str, Interval]]] = {
     "classification": _classification,
     "regression": _regression,
-    "answers": usual_for_answers,
 }
+"""A task without a row reports each of its ``METRICS``."""

@@ -9,7 +9,7 @@ from deadreckon._numerics.blocks import PRODUCT_CELLS, row_blocks
 from deadreckon._numerics.covariance import axes_of, class_means, covariance, whitening
 from deadreckon._numerics.device import Device, fetch, namespace, resolve, send
 from deadreckon.novelty._score import Score, space_of
-from deadreckon.outputs import Outputs
+from deadreckon.outputs import Outputs, task_of
 
 
 @saveable("novelty.mahalanobis")
@@ -29,7 +29,7 @@ class Mahalanobis(Score):
     def _fit(self, reference: Outputs) -> None:
         self.space_ = space_of(reference, self)
         points, labels = self._points(reference), np.zeros(len(reference), int)
-        if reference.classes and reference.labels is not None and (known := reference.labels >= 0).any():
+        if task_of(reference).has_classes and reference.labels is not None and (known := reference.labels >= 0).any():
             points = points if known.all() else points[known]
             labels = np.unique(reference.labels[known], return_inverse=True)[1]
         self.centre_ = points.mean(axis=0, dtype=np.float64)

@@ -25,10 +25,23 @@ from deadreckon.outputs._outputs import MEMBER_FIELDS as MEMBER_FIELDS
 from deadreckon.outputs._outputs import ROW_FIELDS as ROW_FIELDS
 from deadreckon.outputs._outputs import Outputs
 from deadreckon.outputs._outputs import check_outputs as check_outputs
+from deadreckon.outputs._pictures import read_pixels as read_pixels
 from deadreckon.outputs._rare import shareable_space as shareable_space
+from deadreckon.outputs._row_arrays import InBlock as InBlock
+from deadreckon.outputs._row_arrays import RowArray as RowArray
+from deadreckon.outputs._row_arrays import as_objects as as_objects
 from deadreckon.outputs._space import Space as Space
 from deadreckon.outputs.tasks import GRADES as GRADES
+from deadreckon.outputs.tasks import TASKS as TASKS
+from deadreckon.outputs.tasks import CountedTask as CountedTask
+from deadreckon.outputs.tasks import Items as Items
+from deadreckon.outputs.tasks import Masks as Masks
+from deadreckon.outputs.tasks import SetTask as SetTask
 from deadreckon.outputs.tasks import Task as Task
+from deadreckon.outputs.tasks import Tokens as Tokens
+from deadreckon.outputs.tasks import row_f1 as row_f1
+from deadreckon.outputs.tasks import set_task_of as set_task_of
 from deadreckon.outputs.tasks import task_of as task_of
+from deadreckon.outputs.tasks import words_of as words_of
 
 __all__ = ["UNKNOWN", "UNLABELLED", "Outputs", "align", "concatenate"]

@@ -1,7 +1,7 @@
 """Bring two sets of outputs to the same columns, by name."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,7 +65,7 @@ def align(outputs: Outputs, like: Outputs | Schema) -> Outputs:
         if outputs.task != schema.task and task.predicts and task_of(schema).predicts:
             raise InputError(
                 f"these are {outputs.task} outputs, but the reference is {schema.task}. Use one model for both. "
-                "In tables, --type prediction=number or --type prediction=category says which it is."
+                "In tables, --task, --type prediction=number or --type prediction=category says which it is."
             )
         if outputs.embeddings is not None and schema.dimensions not in (None, outputs.embeddings.shape[1]):
             raise InputError(
@@ -132,6 +132,8 @@ def _with_unnamed_negative(found: Array, classes: tuple[str, ...], known: tuple[
 
 
 def _reordered(outputs: Outputs, found: Array, schema: Schema) -> dict[str, Any]:
+    if not (task := task_of(outputs)).has_classes:
+        return task.reordered(outputs, np.argsort(found)) | {"classes": schema.classes, "_named": schema.named}
     changes = _relabelled(outputs, found, schema.classes) | {"_named": schema.named}
     if (np.diff(found) != 1).any():
         for name in ("logits", "_probs", "member_logits", "soft_labels"):
@@ -210,15 +212,16 @@ def concatenate(parts: Sequence[Outputs]) -> Outputs:
         if part.task != first.task or aligned[-1].feature_names != first.feature_names:
             raise InputError(part._about(f"the columns differ from those of {first.source or 'the first part'}."))
     states = [part.__getstate__() for part in aligned]
-    for name, fill in (
-        ("labels", task_of(first).no_label),
-        ("_outside", ""),
-        ("_predictions", None),
-    ):
+    fills: dict[str, Callable[[Outputs], Array]] = {
+        "labels": lambda part: task_of(part).blank_labels(part, len(part)),
+        "_outside": lambda part: np.full(len(part), ""),
+        "_predictions": lambda part: part.predictions,
+    }
+    for name, fill in fills.items():
         if any(state[name] is not None for state in states):
             for part, state in zip(aligned, states, strict=True):
                 if state[name] is None:
-                    state[name] = part.predictions if fill is None else np.full(len(part), fill)
+                    state[name] = fill(part)
     joined: dict[str, Any] = {"categories": aligned[-1].categories}
     joined["notes"] = tuple(dict.fromkeys(note for part in parts for note in part.notes))
     for name in (*ROW_FIELDS, *MEMBER_FIELDS):

@@ -1,5 +1,7 @@
 """An order of rows that depends on their content alone, so that seeded draws ignore the order of a file."""
 
+import math
+
 import numpy as np
 
 from deadreckon._numerics.arrays import Array
@@ -16,7 +18,9 @@ def canonical_order(outputs: Outputs, *, by_labels: bool = False) -> Array:
             keys.append(np.einsum("ij,j->i", filled, np.sqrt(np.arange(2, 2 + points.shape[1], dtype=points.dtype))))
     keys += last
     if by_labels and outputs.labels is not None:
-        keys.append(outputs.labels)
+        labels = outputs.labels
+        # A label of several numbers is sorted by their sum, which does not depend on the order of the classes.
+        keys.append(labels if labels.ndim == 1 else labels.sum(axis=tuple(range(1, labels.ndim))))
     return np.lexsort(keys[::-1])
 
 
@@ -28,7 +32,8 @@ def drawn_rows(outputs: Outputs, count: int, rng: np.random.Generator, *, by_lab
 
 def working_rows(outputs: Outputs) -> int:
     """How many rows a method that is linear in the rows works on. More would cost time and change little."""
-    return int(np.clip(2**24 // max(1, len(outputs.classes)), 5_000, 100_000))
+    width = len(outputs.classes) if outputs._probs is None else math.prod(outputs._probs.shape[1:])
+    return int(np.clip(2**24 // max(1, width), 5_000, 100_000))
 
 
 def geometry_rows(outputs: Outputs) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array, as_floats, same_rows
 from deadreckon._numerics.blocks import map_rows
-from deadreckon._numerics.softmax import probability_floor, softmax
+from deadreckon._numerics.softmax import probability_floor
 from deadreckon.outputs import _fields
 from deadreckon.outputs._labels import as_texts
 from deadreckon.outputs.tasks import task_for, task_of
@@ -57,7 +57,7 @@ class Outputs:
         units: (n,) the user, session or video of each row, where rows that share one are not independent.
         weights: (n,) how much each row counts in every metric.
         amounts: (n,) the money at stake in each row, for costs that depend on it.
-        task: the kind of model, where the fields do not show it.
+        task: ``"multilabel"``, ``"masks"`` or ``"tokens"``, which the fields do not show.
         task_fields: arrays by name, with one entry a row, that only this task has.
         adapted_by: the mark of the adapter that made these scores. It is empty for a model's own.
         source: where the rows came from, for messages and reports.
@@ -155,8 +155,7 @@ class Outputs:
             "soft_labels": soft_labels,
         }
         found = task_for(task, given)
-        state |= {"task": found.name, **found.check(given)}
-        state["task_fields"] = found.check_task_fields(task_fields or {})
+        state |= {"task": found.name, "task_fields": found.check_task_fields(task_fields or {}), **found.check(given)}
         if embeddings is not None:
             state["embeddings"] = _fields.check_embeddings(embeddings)
         state["layers"] = {str(k): _fields.check_embeddings(x, f"layer {k!r}") for k, x in (layers or {}).items()}
@@ -202,7 +201,7 @@ class Outputs:
     @cached_property
     def probs(self) -> Array:
         """(n, k) class probabilities, as given or as the softmax of the logits."""
-        return self._probs if self._probs is not None else _read_only(softmax(self._as_logits()))
+        return _read_only(task_of(self).probs(self))
 
     @cached_property
     def predictions(self) -> Array:
@@ -277,7 +276,8 @@ class Outputs:
         if not self._named:
             state["classes"] = None
         skipped = ("task", "source", "notes", "_named", "_top_only", "_outside")
-        return {k.lstrip("_"): v for k, v in state.items() if k not in skipped and v is not None and len(v)}
+        fields = {k.lstrip("_"): v for k, v in state.items() if k not in skipped and v is not None and len(v)}
+        return task_of(self).arguments(self, fields)
 
     def replace(self, **changes: Any) -> "Outputs":
         """A copy with some fields changed, or removed by None. New scores displace the old scores and decisions."""
@@ -288,11 +288,15 @@ class Outputs:
             fields |= dict.fromkeys(("feature_names", "categories"))
         if "groups" in changes:
             fields["group_names"] = None
-        if self.task_fields or not task_of(self).recognises(defaultdict(lambda: None, self.fields())):
+        if not self._shows_task():
             fields["task"] = self.task
         changed = Outputs(**{**fields, "source": self.source, **changes})
         same_scores = changes.keys().isdisjoint(("logits", "probs"))
         return changed._evolve(notes=self.notes, _top_only=changed._top_only or (self._top_only and same_scores))
+
+    def _shows_task(self) -> bool:
+        """Whether the fields alone say which task this is."""
+        return not self.task_fields and task_of(self).recognises(defaultdict(lambda: None, self.fields()))
 
     def _evolve(self, **changes: Any) -> "Outputs":
         """A copy with stored fields swapped for values that are known to be valid."""

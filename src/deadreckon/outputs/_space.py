@@ -39,7 +39,8 @@ class Space:
             self._fit_features(reference, others)
         else:
             self.field = "scores"
-            self.floor = TINY if reference._probs is None else probability_floor(reference.probs)
+            one_class = reference._probs is not None and task_of(reference).has_classes
+            self.floor = probability_floor(reference.probs) if one_class else TINY
         return self
 
     def points(self, outputs: Outputs) -> Array:

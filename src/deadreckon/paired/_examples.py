@@ -17,7 +17,9 @@ def examples_of(old: Outputs, new: Outputs, changed: Array, count: int, *, show_
         decisions = ["", ""]
         if task.predicts and (show_rows or old.task not in GRADED):  # A graded output is the user's own text.
             decisions = [_cell(task.write_predictions(side)[0]) for side in (before, after)]
-        label = _cell(task.write_labels(after._require("labels"), after)[0]) if after.labelled[0] else None
+        label = None
+        if after.labelled[0] and not task.holds_counts:
+            label = _cell(task.write_labels(after._require("labels"), after)[0])
         found.append(
             Example(row, None if old.ids is None else text_of(old.ids[row]), decisions[0], decisions[1], label)
         )

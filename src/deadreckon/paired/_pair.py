@@ -8,7 +8,7 @@ import numpy as np
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.neighbours import most_similar
-from deadreckon.outputs import Outputs, align, task_of
+from deadreckon.outputs import CountedTask, Masks, Outputs, Tokens, align, task_of
 
 ROUNDING = 1e-6
 """Values that differ by less, relative to their size, are the same value stored in another precision."""
@@ -25,6 +25,8 @@ def nearest_rows(outputs: Outputs, count: int = 1) -> Array:
 DECISIONS: dict[str, Callable[[Outputs], Array]] = {
     "answers": lambda outputs: task_of(outputs).write_predictions(outputs),
     "embedding": nearest_rows,
+    "masks": Masks().decision_marks,
+    "tokens": Tokens().decision_marks,
 }
 """What counts as a row's decision, where that is not its prediction."""
 
@@ -56,7 +58,9 @@ class Pair:
         old, new = old.take(old_rows), new.take(new_rows)
         # A new version may have embeddings of another width.
         new = align(new._evolve(embeddings=None) if task_of(new).predicts else new, old._evolve(embeddings=None))
-        if old.task not in GRADED:
+        if isinstance(task := task_of(old), CountedTask):
+            old, new = _with_counted_labels(task, old, new)
+        elif old.task not in GRADED:
             old, new = _with_shared_labels(old, new)
         shared = {name: getattr(new if getattr(old, name) is None else old, name) for name in SHARED}
         return cls(old._evolve(**shared), new._evolve(**shared), new_rows, unmatched)
@@ -96,16 +100,28 @@ def _check_order(old: Outputs, new: Outputs) -> None:
         raise InputError("The two versions' inputs differ row by row. Give them in the same order, or with ids.")
 
 
+def _with_counted_labels(task: CountedTask, old: Outputs, new: Outputs) -> tuple[Outputs, Outputs]:
+    if (both := old.labelled & new.labelled).any():
+        sizes = [task.overlaps(side)[:, 2] for side in (old, new)]
+        if (clash := both & (sizes[0] != sizes[1]).any(axis=1)).any():
+            raise _disagreement(clash)
+    return task.with_labels_of(old, new), task.with_labels_of(new, old)
+
+
+def _disagreement(clash: Array) -> InputError:
+    return InputError(
+        f"The two versions disagree on {clash.sum():,} labels, first in row {clash.argmax()}. Give the same "
+        "rows in the same order, or with ids, or keep the labels in one file only."
+    )
+
+
 def _with_shared_labels(old: Outputs, new: Outputs) -> tuple[Outputs, Outputs]:
     if old.labels is None or new.labels is None:
         labels = new.labels if old.labels is None else old.labels
     else:
         same = np.isclose(old.labels, new.labels, rtol=ROUNDING, atol=0, equal_nan=True).reshape(len(old), -1)
         if (clash := old.labelled & new.labelled & ~same.all(axis=1)).any():
-            raise InputError(
-                f"The two versions disagree on {clash.sum():,} labels, first in row {clash.argmax()}. Give the same "
-                "rows in the same order, or with ids, or keep the labels in one file only."
-            )
+            raise _disagreement(clash)
         labels = old.labels.copy()
         labels[~old.labelled] = new.labels[~old.labelled]
     return old._evolve(labels=labels, _outside=None), new._evolve(labels=labels, _outside=None)

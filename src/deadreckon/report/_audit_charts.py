@@ -16,7 +16,7 @@ ESTIMATED = "#7a5bd2"
 ABOVE: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3, "borderaxespad": 0.2}
 
 
-def _colour(side: str) -> str:
+def colour_of(side: str) -> str:
     return {"reference": REFERENCE, "new data": TARGET}.get(side, ESTIMATED)
 
 
@@ -53,7 +53,7 @@ def reliability(axes: Axes, sides: Mapping[str, Any]) -> None:
         filled = curve.rows > 0
         x, y, low, high = (part[filled] for part in (curve.confidence, curve.accuracy, curve.low, curve.high))
         bars = np.maximum([y - low, high - y], 0)
-        axes.errorbar(x, y, bars, marker="o", markersize=4, elinewidth=0.8, color=_colour(side), label=side)
+        axes.errorbar(x, y, bars, marker="o", markersize=4, elinewidth=0.8, color=colour_of(side), label=side)
     axes.set(xlabel="Confidence", ylabel="Accuracy", xlim=(0, 1.02), ylim=(0, 1.02))
     axes.legend(**ABOVE)
     as_percent(axes)
@@ -62,7 +62,7 @@ def reliability(axes: Axes, sides: Mapping[str, Any]) -> None:
 @chart("Error among the most confident rows")
 def risk_coverage(axes: Axes, sides: Mapping[str, tuple[Array, Array]]) -> None:
     for side, curve in sides.items():
-        axes.plot(*curve, color=_colour(side), linestyle="--" if "estimated" in side else "-", label=side)
+        axes.plot(*curve, color=colour_of(side), linestyle="--" if "estimated" in side else "-", label=side)
     axes.set(xlabel="Rows kept, most confident first", ylabel="Error among them", xlim=(0, 1))
     axes.set_ylim(0, max(axes.get_ylim()[1], 0.01))
     axes.legend(**ABOVE, columnspacing=1, handlelength=1.4)
@@ -72,7 +72,7 @@ def risk_coverage(axes: Axes, sides: Mapping[str, tuple[Array, Array]]) -> None:
 @chart("Outcomes against predictions")
 def fit(axes: Axes, sides: Mapping[str, tuple[Array, Array]]) -> None:
     for side, points in sides.items():
-        axes.scatter(*points, s=7, color=_colour(side), alpha=0.55, linewidths=0, rasterized=True, label=side)
+        axes.scatter(*points, s=7, color=colour_of(side), alpha=0.55, linewidths=0, rasterized=True, label=side)
     middle = float(np.median(sides["reference"][0]))
     axes.axline((middle, middle), slope=1, color=MUTED, linestyle=":", linewidth=1)
     axes.set(xlabel="Prediction", ylabel="Outcome")
@@ -105,7 +105,14 @@ def histograms(axes: Axes, bins: tuple[Array, Array, Array], label: str) -> None
 def embedding_map(axes: Axes, sides: tuple[Array, Array]) -> None:
     for side, points in zip(("reference", "new data"), sides, strict=True):
         axes.scatter(
-            points[:, 0], points[:, 1], s=6, color=_colour(side), alpha=0.55, linewidths=0, rasterized=True, label=side
+            points[:, 0],
+            points[:, 1],
+            s=6,
+            color=colour_of(side),
+            alpha=0.55,
+            linewidths=0,
+            rasterized=True,
+            label=side,
         )
     low, high = np.quantile(np.concatenate(sides), [0.003, 0.997], axis=0)
     margin = (high - low) / 12 + 1e-9
@@ -152,7 +159,7 @@ def by_threshold(axes: Axes, thresholds: Thresholds) -> None:
 def flagged_by_threshold(axes: Axes, thresholds: Thresholds) -> None:
     for side, points in (("reference", thresholds.reference), ("new data", thresholds.target)):
         if points:
-            _line(axes, points, "flagged", color=_colour(side), label=side)
+            _line(axes, points, "flagged", color=colour_of(side), label=side)
     axes.set_yscale("log")
     axes.minorticks_off()
     _threshold_axis(axes, thresholds)

@@ -57,10 +57,14 @@ def skipped_of(record: AuditRecord) -> dict[str, str]:
 
 def decision_rule(objective: Objective) -> str:
     """Empty for a model that predicts its likeliest class."""
+    if objective.label_thresholds:
+        return "Each label is predicted from a threshold of its own."
     if objective.threshold is None:
         return (
             "The model's own decisions are used. No single threshold explains them." if objective.own_decisions else ""
         )
+    if objective.positive is None:
+        return f"A label or a pixel is predicted from a score of {objective.threshold:g}."
     rule = f"A row is flagged when its score for class {objective.positive} is at least {objective.threshold:g}"
     return f"{rule}." if objective.threshold_given else f"{rule}. That threshold was read off the predictions."
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deadreckon.assessment import AnswerDetails, AuditRecord, Goal
+from deadreckon.assessment import AnswerDetails, AuditRecord, ClassRow, Goal, SetDetails
 from deadreckon.estimation import ESTIMATORS
 from deadreckon.metrics import METRICS
 from deadreckon.report._format import number, percent, short
@@ -142,3 +142,34 @@ def about_signals(record: AuditRecord) -> str:
         f"On the reference, the signals together find wrong answers with an AUROC of {details.combined_auroc:.2f}, in "
         f"cross-validation. The best alone is {short(best.name, 40)}, with {best.auroc:.2f}."
     )
+
+
+def weakest_classes(details: SetDetails) -> list[ClassRow]:
+    """By the surest fall in F1, or without a target by the lowest F1."""
+
+    def standing(row: ClassRow) -> float:
+        before = row.reference["f1"]
+        return float(np.nan_to_num(row.target["f1"].high - before.low if row.target else before.value, nan=np.inf))
+
+    return sorted(details.by_class, key=standing)
+
+
+def about_fallen_classes(record: AuditRecord) -> str:
+    """Empty unless the F1 of some label or type fell beyond both ranges."""
+    if not isinstance(details := record.of_task, SetDetails) or len(details.by_class) < 2:
+        return ""
+    about = "about " if details.by_class_basis == "estimated" else ""
+    falls = [
+        f"{short(row.name)} from {percent(row.reference['f1'].value, 0)} to {about}{percent(row.target['f1'].value, 0)}"
+        for row in weakest_classes(details)[:3]
+        if row.target and row.target["f1"].high < row.reference["f1"].low
+    ]
+    return f"F1 fell for {', '.join(falls)}." if falls else ""
+
+
+def about_label_thresholds(record: AuditRecord) -> str:
+    """Empty but for several labels a row."""
+    if not isinstance(details := record.of_task, SetDetails) or (tuned := details.label_thresholds) is None:
+        return ""
+    micro, macro = (f"from {percent(tuned.now[name])} to {percent(tuned.held_out[name])}" for name in tuned.now)
+    return f"On held-out reference rows, a threshold for each label moves micro F1 {micro}, and macro F1 {macro}."

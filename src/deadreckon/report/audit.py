@@ -5,6 +5,7 @@ from deadreckon.report import _audit_charts as charts
 from deadreckon.report import _audit_tables as tables
 from deadreckon.report import _audit_words as words
 from deadreckon.report import _figures as figures
+from deadreckon.report import _set_views as sets
 from deadreckon.report._audit_notes import decision_rule, notes_of, skipped_of
 from deadreckon.report._page import render, with_code
 from deadreckon.report.verdict import BLIND_SPOT, changes, verdict_of, worries
@@ -29,6 +30,7 @@ def page(record: AuditRecord, pictures: Pictures) -> str:
         blind_spot=BLIND_SPOT,
         charts=charts,
         figures=figures,
+        sets=sets,
         tables=tables,
         words=words,
     )

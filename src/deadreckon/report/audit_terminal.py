@@ -16,7 +16,7 @@ from deadreckon.report.verdict import BLIND_SPOT, changes, verdict_of, worries
 
 MOST_NOTES = 4
 MOST_CHECKS = 5
-ALSO = ("balanced_accuracy", "auroc", "nll", "ece", "aurc", "rmse")
+ALSO = ("balanced_accuracy", "auroc", "nll", "ece", "aurc", "rmse", "macro_f1", "exact_match", "iou")
 
 
 def summary(record: AuditRecord) -> RenderableType:
@@ -61,6 +61,8 @@ def _facts(record: AuditRecord) -> Iterator[tuple[str, str]]:
         yield "Shift", f"{diagnosis.kind} (p {p if p[0] == '<' else '= ' + p}). {' '.join(changes(assessment))}"
         if diagnosis.kind == "label":
             yield "Classes", words.class_changes(record)
+    yield "Classes", words.about_fallen_classes(record)
+    yield "Thresholds", words.about_label_thresholds(record)
     yield "Prompts", words.about_prompts(record)
     yield "Signals", words.about_signals(record)
     yield "Decisions", f"{decision_rule(assessment.objective)} {words.in_rows(record)}".strip()

@@ -12,7 +12,14 @@ from deadreckon.report._paired_words import change_text, example_table, margin_t
 from deadreckon.report._terminal import LEVEL_STYLES, facts, text
 
 LEVELS = {"pass": "ok", "undecided": "caution", "fail": "alarm"}
-DECISIONS = {"regression": "predictions", "embedding": "nearest neighbours", "answers": "answers"}
+DECISIONS = {
+    "regression": "predictions",
+    "embedding": "nearest neighbours",
+    "answers": "answers",
+    "masks": "masks",
+    "multilabel": "sets of labels",
+    "tokens": "sets of entities",
+}
 ERROR_UNITS = {"regression": False}
 """Whether a task's error is a share. Most are."""
 TITLES = {

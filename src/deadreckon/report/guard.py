@@ -11,8 +11,16 @@ from deadreckon.report._terminal import facts, text
 from deadreckon.results.guarding import DecisionTally, GuardDescription
 
 MOST_CLASSES = 6
-MODELS = {"classification": "classifier", "regression": "regressor", "answers": "language model"}
+MODELS = {
+    "classification": "classifier",
+    "regression": "regressor",
+    "answers": "language model",
+    "multilabel": "multi-label model",
+    "masks": "segmentation model",
+    "tokens": "token classifier",
+}
 OUTPUTS = {"regression": "Predictions", "answers": "Answers"}
+SET_ITEMS = {"set_size": "classes", "labels": "labels", "entities": "entities"}
 SHIFTS = {
     None: "Not checked.",
     "none": "None was detected.",
@@ -44,7 +52,8 @@ def summary(guard: GuardDescription) -> RenderableType:
             (metric.title, f"{value} ({span(figure, metric.is_share)}) on the target without the guard, {basis}.")
         )
     if objective["threshold"] is not None:
-        rows.append(("Decision", f"Class {objective['positive']} from a score of {objective['threshold']:g}."))
+        decided = "Predicted" if objective["positive"] is None else f"Class {objective['positive']}"
+        rows.append(("Decision", f"{decided} from a score of {objective['threshold']:g}."))
     rows.append(("Remedy", guard.remedy.summary))
     promises: list[tuple[str, object]] = []
     for name, promise in guard.promises.items():
@@ -91,8 +100,11 @@ def _part(count: int, total: int) -> str:
 
 
 def _size(expected: Json) -> str:
-    if "set_size" in expected:
-        return f", and sets hold {number(expected['set_size'])} classes on average"
+    for key, items in SET_ITEMS.items():
+        if key in expected:
+            return f", and sets hold {number(expected[key])} {items} on average"
+    if "image_share" in expected:
+        return f", and sets cover {percent(expected['image_share'])} of an image on average"
     return f", and {_width(expected['width'])}" if "width" in expected else ""
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from deadreckon._base.errors import InputError
-from deadreckon._numerics.arrays import Array, Seed, as_array
+from deadreckon._numerics.arrays import Array, Seed, count_of
 from deadreckon.assessment import Assessment, Assessor, Sample, design_for, fingerprint, write_sheet
 from deadreckon.io import PathLike
 from deadreckon.outputs import Outputs, align, canonical_order, task_of
@@ -35,9 +35,9 @@ class LabelPlan:
         Give class names, or positions in the target's classes with -1 for a class that the model lacks. None or
         NaN skips a row.
         """
-        if (given := as_array(labels, "labels").shape[:1]) != self.rows.shape:
-            raise InputError(f"The plan has {len(self.rows)} rows, but there are {sum(given)} labels. Give one a row.")
-        values = task_of(self._target).read_labels(labels, self._target, self._own_classes)
+        if (given := count_of(labels)) != len(self.rows):
+            raise InputError(f"The plan has {len(self.rows)} rows, but there are {given} labels. Give one a row.")
+        values = task_of(self._target).read_labels(labels, self._target.take(self.rows), self._own_classes)
         draws, known = self._so_far()
         sample = Sample._of(self._target, draws, np.array([*known, *values]))
         estimate, decided = self._assessment.estimate, self._assessment.target
@@ -47,7 +47,7 @@ class LabelPlan:
     def save(self, sheet: PathLike) -> None:
         """Write a .csv or .xlsx sheet for a person to fill in. Earlier rounds are in it, with their labels."""
         draws, known = self._so_far()
-        labels = np.array([*known, *[task_of(self._target).no_label] * len(self.rows)])
+        labels = np.array([*known, *task_of(self._target).blank_labels(self._target, len(self.rows))])
         write_sheet(sheet, self._target, draws, labels, fingerprint(self._target))
 
     def _so_far(self) -> tuple[tuple[Draw, ...], list[Any]]:
@@ -56,7 +56,8 @@ class LabelPlan:
         if earlier is None:
             return self._draws, []
         known = dict(zip(earlier.rows.tolist(), earlier.outputs._require("labels"), strict=True))
-        labels = [known.get(draw.row, task_of(self._target).no_label) for draw in earlier._asked]
+        blank = task_of(self._target).blank_labels(self._target, 1)[0]
+        labels = [known.get(draw.row, blank) for draw in earlier._asked]
         return (*earlier._asked, *self._draws), labels
 
 

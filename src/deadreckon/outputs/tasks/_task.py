@@ -4,8 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from deadreckon._base.errors import InputError, listing
 from deadreckon._numerics.arrays import Array, as_array
+from deadreckon._numerics.softmax import softmax
 
 if TYPE_CHECKING:
     from deadreckon.outputs._outputs import Outputs
@@ -29,6 +32,8 @@ class Task(ABC):
     """The names of the per-row arrays that only this task has. They go wherever their rows go."""
     text_fields: ClassVar[tuple[str, ...]] = ()
     """Those of them that hold users' raw text, which a monitor does not keep."""
+    holds_counts: ClassVar[bool] = False
+    """Whether rows are kept as counts of their scores, so that a stored label is bound to one model's row."""
     how_to_label: ClassVar[str] = "Write each row's true value in the label column, from the top down."
 
     def recognises(self, fields: Mapping[str, Any]) -> bool:
@@ -45,6 +50,21 @@ class Task(ABC):
             raise InputError(f"The task {self.name} has no field {listing(sorted(unknown))}.")
         return {name: as_array(values, name) for name, values in given.items()}
 
+    def arguments(self, outputs: "Outputs", fields: dict[str, Any]) -> dict[str, Any]:
+        """The stored fields as the arguments that build the outputs again."""
+        return fields
+
+    def probs(self, outputs: "Outputs") -> Array:
+        return outputs._probs if outputs._probs is not None else softmax(outputs._as_logits())
+
+    def reordered(self, outputs: "Outputs", order: Array) -> dict[str, Any]:
+        """The stored fields with their classes in this order, for a task whose label is not one class."""
+        raise NotImplementedError
+
+    def blank_labels(self, outputs: "Outputs", rows: int) -> Array:
+        """The stored labels of so many rows that nobody has labelled."""
+        return np.full(rows, self.no_label)
+
     @abstractmethod
     def labelled(self, labels: Array) -> Array:
         """Which rows of the stored labels have one."""
@@ -53,7 +73,7 @@ class Task(ABC):
     def predictions(self, outputs: "Outputs") -> Array:
         """The decisions that follow from the scores, for outputs that state none."""
 
-    def with_threshold(self, outputs: "Outputs", threshold: float, positive: int) -> "Outputs":
+    def with_threshold(self, outputs: "Outputs", threshold: Any, positive: int) -> "Outputs":
         """The outputs with the decisions that an owner's threshold gives."""
         raise InputError(outputs._about(f"a threshold has no meaning for {self.name}. Leave it out."))
 
@@ -87,11 +107,11 @@ class Task(ABC):
 
     @abstractmethod
     def read_labels(self, values: Any, outputs: "Outputs", classes: Sequence[str]) -> Array:
-        """Labels given in Python, as they are stored. Positions refer to ``classes``."""
+        """The labels of these rows, given in Python, as they are stored. Positions refer to ``classes``."""
 
     @abstractmethod
     def read_label(self, text: str, outputs: "Outputs") -> Any:
-        """A label as typed on a sheet, as it is stored. The error's message continues "the label of row 3 is"."""
+        """One row's label as typed on a sheet, as it is stored. An error continues "the label of row 3 is"."""
 
     @abstractmethod
     def write_labels(self, labels: Array, outputs: "Outputs") -> Any:

@@ -132,7 +132,7 @@ def audit(
     sample: Sample | None = None,
     outcomes: Source | Outcomes | None = None,
     metric: str | Sequence[str] | None = None,
-    threshold: float | None = None,
+    threshold: float | Mapping[str, float] | None = None,
     positive: object = None,
     costs: Mapping[str, float | str] | None = None,
     tolerance: float | Mapping[str, float] | None = None,
@@ -151,6 +151,7 @@ def audit(
         outcomes: a table or frame of ids and labels that arrived later, to join to the target's ids.
         metric: what to judge by, such as ``"precision"`` or ``["recall", "cost"]``. The first is the headline.
         threshold: a row is flagged when its positive score is at least this. By default it is read off the predictions.
+            With several labels a row, it may map labels to their thresholds.
         positive: the class that the metrics and the threshold are for. Of two classes, by default the second.
         costs: of each kind of decision, such as ``{"fp": 5, "fn": "amount"}``.
         tolerance: the loss that counts as harm, for the headline or by metric: points of a share, else a relative rise.

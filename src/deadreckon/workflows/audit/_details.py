@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -22,6 +22,7 @@ from deadreckon.assessment import (
     TradeOff,
     answer_details,
     design_for,
+    set_details,
 )
 from deadreckon.calibration import CrossValidated
 from deadreckon.estimation import only_decisions
@@ -34,7 +35,10 @@ from deadreckon.workflows.audit._groups import by_group
 from deadreckon.workflows.audit._rows import rows_to_look_at
 
 CURVE_POINTS = 40
-TASK_DETAILS = {"answers": answer_details}
+TASK_DETAILS: dict[str, Callable[[Assessor, Assessment, bool], object]] = {
+    "answers": answer_details,
+    **dict.fromkeys(("multilabel", "masks", "tokens"), set_details),
+}
 SELECTIVE = "the labels do not cover flagged and unflagged rows evenly"
 
 

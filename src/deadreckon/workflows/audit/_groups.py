@@ -44,8 +44,10 @@ def _with_objective(group: Group, rows: Outputs, assessor: Assessor) -> Group:
     return dataclasses.replace(group, values={**own, **group.values, **own})
 
 
-def _decisions(assessor: Assessor, assessment: Assessment, rows: Outputs) -> Decisions:
+def _decisions(assessor: Assessor, assessment: Assessment, rows: Outputs) -> Decisions | None:
     """Those of a guard with the reference's own thresholds, which defers for doubt alone."""
+    if task_of(rows).holds_counts:  # Its sets would take as much memory as the images.
+        return None
     baseline, diagnosis = assessor.baseline, assessment.diagnosis
     evidence = diagnosis._evidence if diagnosis else baseline.observe(baseline.near)
     fit = FITTERS[rows.task](Setting(evidence, assessor.objective, None, COVERAGE, MAX_RISK))

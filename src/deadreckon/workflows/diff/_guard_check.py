@@ -6,9 +6,9 @@ from deadreckon._base.errors import InputError
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import binomial_interval
-from deadreckon.outputs import Outputs, task_of
+from deadreckon.outputs import Outputs, SetTask, task_of
 from deadreckon.paired import GuardCheck
-from deadreckon.workflows.guard import Decisions, Guard
+from deadreckon.workflows.guard import Guard, decide_block, tally
 
 SLACK = 0.03
 """A promise holds once the labels rule out missing it by more than this."""
@@ -16,9 +16,9 @@ SLACK = 0.03
 
 def check_guard(guard: Guard, old: Outputs, new: Outputs) -> GuardCheck:
     """Both versions come as they were given, each with the labels that are known for all of its rows, if any."""
-    before = _figures(guard.apply(old), old)
+    before = _figures(guard, old)
     try:
-        after = _figures(guard.apply(new), new)
+        after = _figures(guard, new)
     except InputError as error:
         return GuardCheck(False, refusal=str(error))
     promises = guard.to_dict()["promises"]
@@ -38,10 +38,14 @@ def _miss(name: str, figure: Interval, level: float) -> tuple[float, float]:
     )
 
 
-def _figures(decisions: Decisions, rows: Outputs) -> dict[str, Interval]:
+def _figures(guard: Guard, rows: Outputs) -> dict[str, Interval]:
+    decisions = guard.apply(rows)
     figures = {"accepted": _share(decisions.accepted)}
     if not rows.labelled.all():
         return figures
+    if isinstance(task_of(rows), SetTask):
+        measured = tally(guard, decide_block(guard, rows)[1]).measured or {}
+        return figures | {name: measured[name] for name in ("coverage", "risk") if name in measured}
     labels = rows._require("labels")
     if decisions.low is not None and decisions.high is not None:
         figures["coverage"] = _share((decisions.low <= labels) & (labels <= decisions.high))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from deadreckon._base.errors import InputError
-from deadreckon._numerics.arrays import Array, Seed, as_array
+from deadreckon._numerics.arrays import Array, Seed, count_of
 from deadreckon.assessment import fingerprint, read_sheet, write_sheet
 from deadreckon.io import PathLike
 from deadreckon.outputs import Outputs, align, canonical_order, task_of
@@ -40,8 +40,8 @@ class DiffPlan:
 
     def complete(self, labels: Any) -> "Diff":
         """The comparison again, with the labels of ``rows``, in that order. None or NaN skips a row."""
-        if (given := as_array(labels, "labels").shape[:1]) != self.rows.shape:
-            raise InputError(f"The plan has {len(self.rows)} rows, but there are {sum(given)} labels. Give one a row.")
+        if (given := count_of(labels)) != len(self.rows):
+            raise InputError(f"The plan has {len(self.rows)} rows, but there are {given} labels. Give one a row.")
         new, own = self._versions.pair.new, self._versions.given[1]
         classes = own.classes if own._named and set(own.classes) == set(new.classes) else new.classes
         earlier = self._asked.values[: -len(self.rows)]
@@ -65,6 +65,8 @@ def plan(
     if budget != int(budget) or budget < 1:
         raise InputError(f"The budget must be a whole number of labels, at least 1, not {budget}.")
     new._require_prediction()
+    if task_of(new).holds_counts:
+        raise InputError(f"diff draws no sheet for {new.task}. Give the labels with either version's outputs.")
     if old.task in GRADED and not old.labelled[versions.pool].all():
         raise InputError("A sheet grades the new version's answers, so the old version's must be graded already.")
     asked = earlier or Labels(np.empty(0, int), np.empty(0))
@@ -73,7 +75,7 @@ def plan(
     if not len(left):
         raise InputError("No row is left to label: none changed, or every one that did is on the sheet already.")
     rows = np.random.default_rng(rng).permutation(left)[: int(budget)]
-    blanks = np.full((len(rows), *versions.as_if_right._require("labels").shape[1:]), task_of(new).no_label)
+    blanks = task_of(new).blank_labels(new, len(rows))
     asked = Labels(np.concatenate([asked.rows, rows]), np.array([*asked.values, *blanks]))
     return DiffPlan(versions.pair.positions[rows], asked, versions, finish)
 

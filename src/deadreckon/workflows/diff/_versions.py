@@ -13,7 +13,7 @@ from deadreckon.outputs import Outputs, task_of
 from deadreckon.paired import Pair, flips, row_losses
 from deadreckon.workflows.guard import Guard
 
-FROM_DECISIONS = frozenset({"accuracy", "cost", "flagged", "mae", "mape", "dice"})
+FROM_DECISIONS = frozenset({"accuracy", "cost", "flagged", "mae", "mape", "dice", "iou", "exact_match"})
 """Means over rows of a figure that only the decision sets. An unchanged row adds nothing to their change."""
 
 

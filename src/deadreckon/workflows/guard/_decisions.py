@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from deadreckon._numerics.arrays import Array
+from deadreckon.outputs import TASKS, SetTask
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -18,7 +19,8 @@ class Decisions:
     """One entry a row.
 
     ``probs`` and ``sets`` are a classifier's, ``low`` and ``high`` a regressor's, and ``confidence`` and ``supported``
-    a language model's.
+    a language model's. For several labels a row, masks and tokens, ``predictions`` and ``sets`` have the forms that
+    their pages in the manual give.
     """
 
     predictions: Array
@@ -39,6 +41,7 @@ class Decisions:
     supported: Array | None = None
     """The answer without its doubtful sentences."""
     _ids: Array | None = field(default=None, kw_only=True)
+    _task: str = field(default="classification", kw_only=True)
 
     def __len__(self) -> int:
         return len(self.predictions)
@@ -52,7 +55,9 @@ class Decisions:
 
         columns: dict[str, Any] = {} if self._ids is None else {"id": self._ids}
         by_class = {}
-        if self.probs is None or self.sets is None:
+        if isinstance(task := TASKS[self._task], SetTask) and self.sets is not None:
+            columns |= task.set_columns(self.predictions, self.sets, self.classes)
+        elif self.probs is None or self.sets is None:
             own = {name: getattr(self, name) for name in ("low", "high", "confidence", "supported")}
             columns |= {"prediction": self.predictions} | {name: x for name, x in own.items() if x is not None}
         else:

@@ -11,10 +11,11 @@ from deadreckon._base import progress
 from deadreckon._base.cluster import mapper
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import binomial_interval, binomial_lower, binomial_upper
-from deadreckon.io import PathLike, Piece, Source, local, pieces, read_blocks, table_writer
-from deadreckon.outputs import Outputs, align, task_of
+from deadreckon.io import PathLike, Piece, Source, local, pieces, read_blocks, table_writer, with_task
+from deadreckon.outputs import Outputs, align, set_task_of, task_of
 from deadreckon.results.guarding import DecisionTally
 from deadreckon.workflows.guard._decisions import Decisions
+from deadreckon.workflows.guard._fit_sets import SetRule, is_wrong
 from deadreckon.workflows.guard._guard import REASONS, Guard
 from deadreckon.workflows.guard._promises import describe
 from deadreckon.workflows.guard._rules import ByClassRule
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 Decided = tuple["pa.Table", Counter[str]]
 
 BLOCK_ROWS = 65_536
+IMAGE_BLOCK_ROWS = 16
 UNLIKELY = 0.001
 SLACK = 0.05
 """How far a share may move from what the guard was fitted for before the user is warned."""
@@ -39,12 +41,12 @@ def apply_to_file(
     **options: Any,
 ) -> DecisionTally:
     """Write the decisions in the rows' order, and return their tally. The options are those of ``read``."""
-    path = local(path)
+    path, options = local(path), with_task(options, guard._stored.schema.task)
     total: Counter[str] = Counter()
     with table_writer(out) as append, mapper(scheduler, workers) as run:
         decided: Iterator[Decided]
         if scheduler is None and workers is None:
-            decided = (decide_block(guard, block) for block in read_blocks(path, BLOCK_ROWS, **options))
+            decided = (decide_block(guard, block) for block in read_blocks(path, _block_rows(guard), **options))
         else:
             decided = chain.from_iterable(run(_decide_piece, guard, pieces(path, **options)))
         for table, counts in decided:
@@ -54,8 +56,12 @@ def apply_to_file(
     return tally(guard, total)
 
 
+def _block_rows(guard: Guard) -> int:
+    return IMAGE_BLOCK_ROWS if guard._stored.schema.task == "masks" else BLOCK_ROWS
+
+
 def _decide_piece(guard: Guard, piece: Piece) -> list[Decided]:
-    return [decide_block(guard, block) for block in piece.blocks(BLOCK_ROWS)]
+    return [decide_block(guard, block) for block in piece.blocks(_block_rows(guard))]
 
 
 def decide_block(guard: Guard, block: Outputs) -> Decided:
@@ -64,6 +70,10 @@ def decide_block(guard: Guard, block: Outputs) -> Decided:
     decisions = guard.apply(block)
     counts = Counter({str(why): int((decisions.reasons == why).sum()) for why in REASONS[1:]})
     counts.update(rows=len(block), accepted=int(decisions.accepted.sum()))
+    if isinstance(rule := guard._stored.rule, SetRule):
+        decided = guard._stored.objective.decide(block, guard._stored.schema)
+        counts.update(_of_sets(rule, decided, decisions.accepted))
+        return decisions.to_table(), counts
     if decisions.sets is not None:
         counts["members"] = int(decisions.sets.sum())
     if (labelled := block.labelled).any():
@@ -82,6 +92,18 @@ def decide_block(guard: Guard, block: Outputs) -> Decided:
                 counts.update(_by_class(decisions, labels, acted, covered))
         counts.update(labelled=int(labelled.sum()), judged=int(judged.sum()), covered=int((judged & covered).sum()))
     return decisions.to_table(), counts
+
+
+def _of_sets(rule: SetRule, rows: Outputs, accepted: Array) -> dict[str, Any]:
+    """Coverage is counted in true items, or for masks in images, each with the share of it that is held."""
+    if not rows.labelled.any():
+        return {}
+    task, acted = set_task_of(rows), rows.labelled & accepted
+    held, true = task.held(rows, rule.least)
+    counts = {"labelled": int(rows.labelled.sum()), "judged": float(true.sum()), "covered": float(held.sum())}
+    return counts | (
+        {"acted": int(acted.sum()), "wrong": int(is_wrong(rows)[acted].sum())} if task.can_be_exact else {}
+    )
 
 
 def _by_class(decisions: Decisions, labels: Array, acted: Array, covered: Array) -> dict[str, int]:

@@ -7,6 +7,7 @@ from deadreckon.workflows.guard._fit_answers import fit_answers
 from deadreckon.workflows.guard._fit_by_class import fit_by_class
 from deadreckon.workflows.guard._fit_classifier import fit_classifier
 from deadreckon.workflows.guard._fit_regressor import fit_regressor
+from deadreckon.workflows.guard._fit_sets import fit_sets
 from deadreckon.workflows.guard._rules import Fit
 from deadreckon.workflows.guard._setting import Setting
 
@@ -21,4 +22,5 @@ FITTERS: dict[str, Callable[[Setting], Fit[Any]]] = {
     "classification": _for_classifier,
     "regression": fit_regressor,
     "answers": fit_answers,
+    **dict.fromkeys(("multilabel", "masks", "tokens"), fit_sets),
 }

@@ -14,6 +14,7 @@ from deadreckon.io import PathLike, load_object, save_object
 from deadreckon.metrics import METRICS
 from deadreckon.outputs import Outputs, Schema, align, check_outputs
 from deadreckon.workflows.guard._decisions import Decisions
+from deadreckon.workflows.guard._fit_sets import SetRule
 from deadreckon.workflows.guard._fitters import FITTERS
 from deadreckon.workflows.guard._promises import describe
 from deadreckon.workflows.guard._rules import ByClassRule, Record, Stored
@@ -147,7 +148,7 @@ class Guard:
         unsure = 1 if getattr(stored.rule, "can_accept", False) else 2
         codes = np.where(novelty > stored.most_novelty, 3, np.where(sure, 0, unsure))
         fields |= {"novelty": novelty, "accepted": codes == 0, "reasons": REASONS[codes]}
-        return Decisions(**fields, classes=stored.schema.classes, _ids=outputs.ids)
+        return Decisions(**fields, classes=stored.schema.classes, _ids=outputs.ids, _task=outputs.task)
 
     def save(self, path: PathLike) -> None:
         """Write one safetensors file, atomically. It holds centres of ten rows or more, and no row itself."""
@@ -196,7 +197,10 @@ def stored_for(setting: Setting) -> Stored:
     evidence, sample = setting.evidence, setting.sample
     reference = evidence.baseline.whole
     fit = FITTERS[reference.task](setting)
-    fields, sure = fit.rule.decide(evidence.near, setting.scores)
+    if isinstance(fit.rule, SetRule):  # Counts are enough, where the sets themselves would be whole images.
+        fields, sure = {"sizes": fit.rule.sizes(evidence.near)}, fit.rule.sure(evidence.near)
+    else:
+        fields, sure = fit.rule.decide(evidence.near, setting.scores)
     # Under a guarantee, novelty may thin the accepted rows only as far as the margin on the risk allows.
     most_novelty = setting.novelty_cut(NOVEL * float(sure.mean() if fit.remedy == "reference" and sure.any() else 1))
     most_novelty = max(most_novelty, fit.least_novelty_cut)
@@ -229,6 +233,8 @@ def stored_for(setting: Setting) -> Stored:
 
 
 def _size(fields: dict[str, Array]) -> float:
+    if "sizes" in fields:
+        return float(fields["sizes"].mean())
     if "sets" in fields:
         return float(fields["sets"].sum(axis=1).mean())
     return float(np.median(fields["high"] - fields["low"])) if "high" in fields else np.nan

@@ -6,12 +6,20 @@ from typing import Any
 
 from deadreckon._numerics.quantile import LEVEL, rows_needed
 from deadreckon.conformal import rows_to_certify
+from deadreckon.outputs import set_task_of
 from deadreckon.results.guarding import GuardDescription, Promise, Remedy
 from deadreckon.workflows.guard._fit_answers import AnswerRule
+from deadreckon.workflows.guard._fit_sets import SetRule
 from deadreckon.workflows.guard._rules import ByClassRule, ClassifierRule, RegressorRule, Stored
 
 FEW_ROWS = 50
-SIZES = {"classification": "set_size", "regression": "width"}
+SIZES = {
+    "classification": "set_size",
+    "regression": "width",
+    "multilabel": "labels",
+    "masks": "image_share",
+    "tokens": "entities",
+}
 REMEDIES = {
     "reference": "The thresholds come from the labelled reference.",
     "priors": "The probabilities are corrected to the new mix of classes, and the reference is reweighted to it.",
@@ -24,6 +32,7 @@ REMEDIES = {
     "tightened": (
         "The threshold is tightened, so that the bound holds even if the accuracy is somewhat below the estimate."
     ),
+    "enlarged": "The sets are enlarged until they are as large as the reference's, and are expected to miss no more.",
     "sample": "The thresholds are recalibrated on the labelled sample, weighted as it was drawn.",
 }
 ASSUMPTIONS = {
@@ -36,6 +45,7 @@ ASSUMPTIONS = {
     "class_estimates": "new rows are like the target's, and the label-free estimate for each class is right",
     "cross_validated": "new answers are drawn as the reference's were",
     "tightened": "new answers are like the target's, and the signals rank them as they ranked the reference's",
+    "enlarged": "new rows are like the target's, and the scores rank items as well as they did on the reference",
     "sample": "new rows are like the target's, and the sample is typical of it",
 }
 
@@ -47,7 +57,7 @@ def describe(stored: Stored) -> GuardDescription:
         needs |= {"member_logits": stored.rule.members} if stored.rule.members else {}
     elif isinstance(stored.rule, AnswerRule):
         needs = ({"prompt": True} if "embeddings" in needs else {}) | {"signals": stored.rule.model.names_}
-    elif stored.rule.band.field is not None:
+    elif isinstance(stored.rule, RegressorRule) and stored.rule.band.field is not None:
         needs |= {stored.rule.band.field: True}
     expected = {"accepted": record.accepted}
     if stored.schema.task in SIZES:
@@ -76,6 +86,16 @@ def _promises(stored: Stored) -> Iterator[tuple[str, dict[str, Any]]]:
     if isinstance(rule, AnswerRule):
         yield from _of_answers(stored, rule, terms)
         return
+    if isinstance(rule, SetRule):
+        task = set_task_of(stored.schema)
+        whose = "each image's true pixels" if task.rows_count_alike else f"the true {task.item}"
+        yield (
+            "coverage",
+            {"value": record.coverage, "statement": f"On average, the sets hold {share} of {whose}.", **terms},
+        )
+        if task.can_be_exact:
+            yield "risk", _risk(stored, rule.can_accept, f"have any of their {task.item} wrong or missing", terms)
+        return
     if not isinstance(rule, ClassifierRule):
         statement = f"On average, {share} of the intervals hold the true value."
         yield "coverage", {"value": record.coverage, "statement": statement, **terms}
@@ -85,11 +105,16 @@ def _promises(stored: Stored) -> Iterator[tuple[str, dict[str, Any]]]:
         return
     statement = f"On average, {share} of the rows whose class the model has get a set that holds it."
     yield "coverage", {"value": record.coverage, "statement": statement, **terms}
-    statement = f"At most {'' if proven else 'about '}{100 * record.max_risk:g}% of the accepted rows are wrong"
+    yield "risk", _risk(stored, rule.can_accept, "are wrong", terms)
+
+
+def _risk(stored: Stored, can_accept: bool, fault: str, terms: dict[str, str]) -> dict[str, Any]:
+    risk, proven = stored.record.max_risk, terms["basis"] == "guaranteed"
+    statement = f"At most {'' if proven else 'about '}{100 * risk:g}% of the accepted rows {fault}"
     statement += f", with {LEVEL:.0%} confidence." if proven else "."
-    if not rule.can_accept:
-        statement = f"Every row is deferred: no threshold was found with an error within {100 * record.max_risk:g}%."
-    yield "risk", {"value": record.max_risk, "statement": statement, **terms}
+    if not can_accept:
+        statement = f"Every row is deferred: no threshold was found with an error within {100 * risk:g}%."
+    return {"value": risk, "statement": statement, **terms}
 
 
 def _of_answers(stored: Stored, rule: AnswerRule, terms: dict[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -166,7 +191,7 @@ def _notes(stored: Stored) -> Iterator[str]:
             "Every alert is deferred, since too few are right to meet the bound. They stay alerts. A lower "
             "--precision would accept the surest."
         )
-    if record.remedy in ("softened", "widened", "novelty", "class_estimates", "tightened"):
+    if record.remedy in ("softened", "widened", "novelty", "class_estimates", "tightened", "enlarged"):
         yield "This is a heuristic and can be far off. About 100 labels, from `deadreckon label`, would check it."
     if record.rows["sample"] and record.remedy != "sample":
         yield f"The {record.rows['sample']:,} labelled rows do not contradict these thresholds, so they stand."
@@ -177,12 +202,24 @@ def _notes(stored: Stored) -> Iterator[str]:
             f"Only {record.rows['threshold']:,} labelled rows set the coverage threshold, and this coverage needs "
             f"{rows_needed(record.coverage):,}. Expect sets of all classes, or endless intervals."
         )
-    if isinstance(rule, ClassifierRule | AnswerRule) and not rule.can_accept:
+    if isinstance(rule, ClassifierRule | AnswerRule | SetRule) and not rule.can_accept:
         yield (
             "To accept rows, allow a larger risk, or label rows like the new ones for a larger reference. This risk "
             f"takes at least {rows_to_certify(record.max_risk):,} confident, familiar rows, all of them right."
         )
     if stored.most_novelty == math.inf:
         yield "No row is deferred as novel: the reference has too few rows, or nothing to measure novelty by."
+    if isinstance(rule, SetRule):
+        yield from _about_sets(stored, rule)
     if isinstance(rule, RegressorRule):
         yield "A regressor's rows are deferred only when they are novel or their interval is endless."
+
+
+def _about_sets(stored: Stored, rule: SetRule) -> Iterator[str]:
+    task = set_task_of(stored.schema)
+    if rule.least > 0:
+        yield f"A set holds the predicted {task.item}, and all others with a score of {rule.least:.3g} or more."
+    else:
+        yield f"Every set holds all {task.item}: there are too few labelled rows, or too many true ones score 0."
+    if not task.can_be_exact:
+        yield "An image is deferred only when it is novel."

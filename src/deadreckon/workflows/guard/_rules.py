@@ -24,6 +24,7 @@ from deadreckon.workflows.guard._stages import Stages
 
 if TYPE_CHECKING:
     from deadreckon.workflows.guard._fit_answers import AnswerRule
+    from deadreckon.workflows.guard._fit_sets import SetRule
 
 Remedy = Literal[
     "reference",
@@ -36,6 +37,7 @@ Remedy = Literal[
     "sample",
     "cross_validated",
     "tightened",
+    "enlarged",
 ]
 
 
@@ -181,7 +183,7 @@ class Record:
 @dataclass(frozen=True)
 class Stored:
     schema: Schema
-    rule: "ClassifierRule | RegressorRule | AnswerRule"
+    rule: "ClassifierRule | RegressorRule | AnswerRule | SetRule"
     novelty: Novelty
     most_novelty: float
     record: Record

@@ -41,7 +41,7 @@ def monitor(
     state: PathLike | None = None,
     outcomes: Source | None = None,
     metric: str | Sequence[str] | None = None,
-    threshold: float | None = None,
+    threshold: float | Mapping[str, float] | None = None,
     positive: object = None,
     costs: Mapping[str, float | str] | None = None,
     tolerance: float | Mapping[str, float] | None = None,

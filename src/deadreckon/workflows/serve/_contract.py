@@ -13,8 +13,8 @@ from pydantic import Field, FiniteFloat, Strict, StrictBool, StrictInt, StrictSt
 from typing_extensions import TypedDict
 
 from deadreckon._base.errors import InputError, listing
-from deadreckon.io import Options, read
-from deadreckon.outputs import Outputs, text_of
+from deadreckon.io import Options, read, with_task
+from deadreckon.outputs import Outputs, task_of, text_of
 from deadreckon.workflows.guard import Guard
 
 Row = dict[str, Any]
@@ -52,7 +52,9 @@ class Contract:
     def of(cls, guard: Guard, given: Mapping[str, Any]) -> "Contract":
         """The columns are named as they were for ``guard fit``, unless others are given."""
         stored = guard._stored
-        contract = cls(guard, Options.of(**(given or stored.columns or {})))
+        if task_of(stored.schema).holds_counts:
+            raise InputError(f"A guard for {stored.schema.task} cannot be served. Call guard.apply beside the model.")
+        contract = cls(guard, Options.of(**with_task(given or stored.columns or {}, stored.schema.task)))
         if (describe := OUTPUT_FIELDS.get(stored.schema.task)) is not None:
             describe(contract)
             contract._add_inputs()
