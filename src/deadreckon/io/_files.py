@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 BLOCK_CELLS = 2**22
 """Values read at a time."""
 
+TASK_COLUMN = "row:task"
+"""It names the task in a table whose other columns do not show it."""
+
 KINDS = {
     ".npz": "npz",
     ".npy": "npy",

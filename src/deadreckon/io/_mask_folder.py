@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from deadreckon._base.errors import InputError, listing
+from deadreckon.io._files import TASK_COLUMN
 
 SCORES = ("probs", "logits")
 ENDINGS = (".npy", ".png", ".tif", ".tiff")
@@ -23,7 +24,6 @@ def table_maker(scores: Path) -> "partial[Path]":
 
 def _write_table(scores: Path, into: Path) -> Path:
     from deadreckon.io._table_out import write_table
-    from deadreckon.io._task_tables import TASK_COLUMN
 
     maps = _files(scores, ENDINGS)
     columns = {TASK_COLUMN: ["masks"] * len(maps), "id": list(maps), scores.name: list(maps.values())}

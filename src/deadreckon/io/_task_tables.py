@@ -13,12 +13,12 @@ import pyarrow as pa
 from deadreckon._base.errors import InputError, listing
 from deadreckon._numerics.arrays import Array
 from deadreckon.io import _cells
+from deadreckon.io._files import TASK_COLUMN
+from deadreckon.io._from_table import finite, shared_names
 from deadreckon.io._options import Options
 from deadreckon.io._roles import _CLASS_COLUMN, find_column, label_column
 from deadreckon.outputs import Outputs, RowArray, as_objects, find_names, read_pixels, task_of
 
-TASK_COLUMN = "row:task"
-"""It names the task in a table that ``write`` made."""
 STAND_IN = "predicted_value"
 """A column of zeros, with which the other columns read as a regressor's do."""
 TRUTH_VALUES = {"1": 1.0, "1.0": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "0.0": 0.0, "false": 0.0, "no": 0.0}
@@ -67,8 +67,6 @@ class TaskTable:
 
 def _of_labels(table: pa.Table, options: Options, path: Path) -> Taken:
     """``prob_<label>`` or ``logit_<label>``, beside ``label_<label>`` flags or a ``label`` column of names."""
-    from deadreckon.io._from_table import finite
-
     kind, scores = _score_columns(table.column_names, options)
     sides = {"labels": ("label|true|y", label_column(table.column_names, options))}
     sides["predictions"] = ("pred|prediction", find_column(options.prediction or "prediction", table.column_names))
@@ -77,8 +75,6 @@ def _of_labels(table: pa.Table, options: Options, path: Path) -> Taken:
     named = find_column("classes", table.column_names) if "" in scores else None
 
     def read(rows: pa.Table) -> Fields:
-        from deadreckon.io._from_table import shared_names
-
         columns = [finite(rows, column, options.decimal) for column in scores.values()]
         classes = (named and shared_names(rows, named)) if "" in scores else list(scores)
         fields = {kind: np.column_stack(columns), "classes": classes}
