@@ -32,6 +32,16 @@ def test_init_finds_the_columns_and_flags_override(project, cli):
     assert json.loads(done.out)["objective"]["threshold"] == 0.75
 
 
+def test_init_takes_the_label_that_the_score_foretells(payments, cli):
+    rows = payments().rename(columns={"risk": "m7", "fraud": "chargeback"})
+    rows["poutcome"], rows["is_weekend"] = np.arange(len(rows)) % 3, np.arange(len(rows)) % 2
+    rows["defaults"] = np.append(2, np.arange(len(rows) - 1) % 2)
+    rows.to_parquet("reference.parquet")
+    assert cli("init", "reference.parquet").code == 0
+    columns = tomllib.loads(Path("deadreckon.toml").read_text())["columns"]
+    assert (columns["score"], columns["label"]) == ("m7", "chargeback")
+
+
 @pytest.mark.parametrize(
     ("text", "told"),
     [

@@ -1,9 +1,12 @@
 """Frames, databases and object stores give what a file gives, and no password comes back out."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -93,3 +96,22 @@ def test_a_column_named_like_an_id_tells_redeliveries(payments):
     frame.to_csv("log/a.csv", index=False)
     frame.sample(200, random_state=0).to_csv("log/retry.csv", index=False)
     assert len(dr.read("log", label="fraud", score="risk", time="at")) == 600
+
+
+def test_a_small_audit_loads_no_slow_library(payments):
+    payments().to_parquet("reference.parquet")
+    payments(seed=1).eval("signal = signal + 1").drop(columns="fraud").to_parquet("target.parquet")
+    script = """
+import sys, deadreckon as dr
+sides = (dr.read(f"{name}.parquet", label="fraud", score="risk", id="txn") for name in ("reference", "target"))
+assert dr.audit(*sides).to_dict()["shift"]["detected"]
+print(*sorted({"sklearn", "scipy.stats", "matplotlib", "torch"} & set(sys.modules)))
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.split() == []
+
+
+def test_how_a_text_column_is_read_rests_on_its_first_rows():
+    days = ["2025-01-01"] * 1500 + ["unknown"] * 500
+    with pytest.warns(match="'opened'"):
+        rows = dr.read(pd.DataFrame({"prediction": np.arange(2000) / 7, "opened": days, "kind": ["a", "b"] * 1000}))
+    assert rows.feature_names == ("kind",)

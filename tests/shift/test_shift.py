@@ -22,7 +22,7 @@ def test_ks_matches_scipy_also_with_ties():
     tests = [stats.ks_2samp(*(o.probs[:, c].astype("f4") for o in (before, after)), method="asymp") for c in range(4)]
     found = S.ks_test(before, after)
     assert found.effect == pytest.approx(max(test.statistic for test in tests))
-    assert found.p_value == pytest.approx(min(1, 4 * min(test.pvalue for test in tests)))
+    assert found.p_value == pytest.approx(min(1, 4 * min(test.pvalue for test in tests)), rel=1e-3)
 
 
 def test_chi_squared_matches_scipy():

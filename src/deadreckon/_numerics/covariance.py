@@ -1,10 +1,12 @@
 """Covariances that stay invertible with more dimensions than rows, and their axes."""
 
 import numpy as np
+from scipy.linalg import lapack, qr
 
 from deadreckon._numerics.arrays import Array
 
 MOST_EXACT_COLUMNS = 1024
+SPARE_AXES = 10
 
 
 def covariance(residuals: Array, shrinkage: float | None = None) -> Array:
@@ -13,11 +15,13 @@ def covariance(residuals: Array, shrinkage: float | None = None) -> Array:
     plain = (residuals.T @ residuals).astype(np.float64) / rows
     level = np.trace(plain) / width
     if shrinkage is None:
-        size = np.square(plain).sum()
+        size = np.vdot(plain, plain)
         noise = (np.square(np.einsum("ij,ij->i", residuals, residuals), dtype=np.float64).mean() - size) / rows
         distance = size - width * level**2
         shrinkage = float(np.clip(noise / distance, 0, 1)) if distance > 0 else 1.0
-    return (1 - shrinkage) * plain + shrinkage * level * np.eye(width)
+    plain *= 1 - shrinkage
+    plain[np.diag_indices(width)] += shrinkage * level
+    return plain
 
 
 def axes_of(matrix: Array) -> tuple[Array, Array]:
@@ -27,7 +31,14 @@ def axes_of(matrix: Array) -> tuple[Array, Array]:
 
 
 def whitening(matrix: Array) -> Array:
-    """W such that ``residuals @ W`` has the identity as its covariance."""
+    """W such that ``residuals @ W`` has the identity as its covariance.
+
+    A wide matrix is not split into axes, which is ten times slower. The floor is added to its eigenvalues instead.
+    """
+    if len(matrix) > MOST_EXACT_COLUMNS and (level := np.trace(matrix) / len(matrix)) > 1e-24:
+        upper, failed = lapack.dpotrf(matrix + 1e-6 * level * np.eye(len(matrix)), overwrite_a=True)
+        if not failed:
+            return lapack.dtrtri(upper, overwrite_c=True)[0]
     values, vectors = axes_of(matrix)
     return vectors / np.sqrt(values)
 
@@ -38,9 +49,12 @@ def principal_axes(centred: Array, count: int) -> Array:
     Very wide rows get them by randomised subspace iteration (Halko, Martinsson, Tropp 2011), with a fixed seed.
     """
     if centred.shape[1] > MOST_EXACT_COLUMNS and 2 * count < min(centred.shape):
-        from sklearn.utils.extmath import randomized_svd
-
-        axes = randomized_svd(centred, count, n_iter=2, transpose=False, random_state=0)[2].T
+        start = np.random.default_rng(0).standard_normal((centred.shape[1], count + SPARE_AXES))
+        basis = start.astype(centred.dtype)
+        for _ in range(3):
+            basis = qr(centred.T @ (centred @ basis), mode="economic", check_finite=False)[0]
+        within = centred @ basis
+        axes = basis @ axes_of((within.T @ within).astype(np.float64))[1][:, :count].astype(centred.dtype)
     else:
         axes = axes_of((centred.T @ centred).astype(np.float64))[1][:, :count].astype(centred.dtype)
     along = centred @ axes

@@ -55,9 +55,10 @@ def most_similar(
     device = resolve(device)
     bank = send(gallery.astype(products.dtype, copy=False), device)
     # With few dimensions the product is limited by memory, and is faster in blocks that stay in cache.
-    narrow = device is None and gallery.shape[1] <= 64
+    narrow = device is None and gallery.shape[1] <= 256
+    height = 64 if gallery.shape[1] <= 64 else 256
     blocks = row_blocks(
-        len(queries), len(gallery), max(4 * CACHE_CELLS, 64 * len(gallery)) if narrow else 4 * PRODUCT_CELLS
+        len(queries), len(gallery), max(4 * CACHE_CELLS, height * len(gallery)) if narrow else 4 * PRODUCT_CELLS
     )
     # One buffer for all blocks saves the system from mapping fresh pages for each.
     buffer = np.empty((blocks[0].stop if blocks and device is None else 0, len(gallery)), products.dtype)

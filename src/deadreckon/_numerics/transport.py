@@ -1,6 +1,6 @@
 """Exact optimal transport."""
 
-import importlib
+import importlib.util
 import os
 import sys
 import threading
@@ -25,7 +25,7 @@ def optimal_plan(costs: Array, columns: Array) -> Array:
 
 @cache
 def _solver() -> Callable[..., Array]:
-    """POT imports every array library that it finds, which takes seconds, unless they are switched off.
+    """POT imports scikit-learn and every array library that it finds, which takes seconds. Its solver needs none.
 
     A copy without them would fail on the caller's own tensors, so ours is not left where ``import ot`` finds it.
     """
@@ -34,7 +34,9 @@ def _solver() -> Callable[..., Array]:
     unset = [name for name in SWITCHES if name not in os.environ]
     os.environ.update(dict.fromkeys(unset, "1"))
     try:
-        return importlib.import_module("ot").emd
+        if (package := importlib.util.find_spec("ot")) is not None:
+            sys.modules["ot"] = importlib.util.module_from_spec(package)  # Its __init__ is not run.
+        return importlib.import_module("ot.lp").emd
     finally:
         for name in unset:
             del os.environ[name]

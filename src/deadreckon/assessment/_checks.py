@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from deadreckon._numerics.arrays import Array
+from deadreckon._numerics.blocks import map_rows
 from deadreckon._numerics.quantile import binomial_lower, binomial_upper
 from deadreckon.outputs import Outputs, find_names, task_of
 from deadreckon.sampling import independent_share
@@ -98,14 +99,15 @@ def failed_checks(reference: Outputs, target: Outputs, skipped: frozenset[str], 
     derived = task_of(reference).derives_features
     checks = [] if derived else [*_scores(reference, target, sizes, positive)]
     if target.features is not None:
+        columns = dict(zip(target.feature_names, target.features.T, strict=True))
         for at, name in enumerate(reference.feature_names):
             if name in skipped:
                 continue
-            if name not in target.feature_names:
+            if name not in columns:
                 checks.append(Check(name, "missing", 0.0, 1.0))
                 continue
-            new = target.features[:, target.feature_names.index(name)]
-            check = _column(name, reference._require("features")[:, at], new, target.categories.get(name), sizes)
+            old, new = reference._require("features")[:, at].copy(), columns[name].copy()
+            check = _column(name, old, new, target.categories.get(name), sizes)
             # Scores move with the task's difficulty. Only their absence is a fault of the data.
             if check is not None and (check.problem == "empty" or not derived):
                 checks.append(check)
@@ -134,8 +136,13 @@ def _commonest(values: Array) -> tuple[float, float]:
 
 def _row_keys(columns: Array) -> Array:
     """One number a row, which is the same for rows that are."""
-    filled = np.nan_to_num(columns.astype(np.float32, copy=False), nan=np.pi)
-    return np.einsum("ij,j->i", filled, np.sqrt(np.arange(2.0, 2 + columns.shape[1])))
+    factors = np.sqrt(np.arange(2.0, 2 + columns.shape[1]))
+
+    def keys(block: Array) -> Array:
+        block = block.astype(np.float32, copy=False)
+        return np.einsum("ij,j->i", block if np.isfinite(block).all() else np.nan_to_num(block, nan=np.pi), factors)
+
+    return map_rows(keys, columns)
 
 
 def _scores(reference: Outputs, target: Outputs, sizes: _Sizes, positive: int | None) -> Iterator[Check]:
@@ -197,7 +204,7 @@ def _scale(name: str, old: Array, new: Array, sizes: _Sizes) -> Check | None:
     old, new = (values[values != 0] for values in (old, new))
     if min(len(old), len(new), sizes.reference, sizes.target) < FEWEST_INDEPENDENT:
         return None
-    before, after = (float(np.median(np.abs(values))) for values in (old, new))
+    before, after = (_median_size(values) for values in (old, new))
     if 1 / FACTOR < after / before < FACTOR:
         return None
     rows = [min(len(old), sizes.reference), min(len(new), sizes.target)]
@@ -215,6 +222,12 @@ def _scale(name: str, old: Array, new: Array, sizes: _Sizes) -> Check | None:
     return None
 
 
+def _median_size(values: Array) -> float:
+    """For one column, a plain sort is several times quicker than ``np.median``."""
+    sizes = np.sort(np.abs(values))
+    return (float(sizes[(len(sizes) - 1) // 2]) + float(sizes[len(sizes) // 2])) / 2
+
+
 def _range(name: str, old: Array, new: Array, sizes: _Sizes) -> Check | None:
     low, high = float(old.min()), float(old.max())
     margin = 0.05 * (high - low)
@@ -225,8 +238,8 @@ def _range(name: str, old: Array, new: Array, sizes: _Sizes) -> Check | None:
 
 
 def _rounding(name: str, old: Array, new: Array, sizes: _Sizes) -> Check | None:
-    whole = float(np.mean(old % 1 == 0))
-    if whole < 0.5 and (new % 1 == 0).all() and sizes.rose(whole, 1.0):
+    whole = float(np.mean(old == old.round()))
+    if whole < 0.5 and (new == new.round()).all() and sizes.rose(whole, 1.0):
         return Check(name, "retyped", whole, 1.0, ("fractions", "whole numbers"))
     return None
 

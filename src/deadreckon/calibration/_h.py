@@ -1,7 +1,6 @@
 """h-calibration: a loss on the local gap between probability and frequency, and a map that is trained on it."""
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from deadreckon._base import progress
 from deadreckon._base.errors import InputError
@@ -73,6 +72,8 @@ def mixture_loss(logits: Array, labels: Array, log_factors: Array, log_weights: 
 
 def h_loss(probs: Array, labels: Array) -> tuple[float, Array]:
     """The loss and its gradient in the probabilities, with their order and their clusters held constant."""
+    from scipy.ndimage import uniform_filter1d
+
     order = np.argsort(probs, axis=None)
     ordered, hits = probs.ravel()[order], (labels[:, None] == np.arange(probs.shape[1])).ravel()[order]
     local = uniform_filter1d(ordered - hits, WINDOW, mode="constant")

@@ -4,6 +4,8 @@ A command module defines ``command``: a function, or a Typer app for a group. It
 function, so that ``--help`` stays fast. Its name also goes under its job in ``_help.py``.
 """
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -60,5 +62,9 @@ for _module in pkgutil.iter_modules(__path__):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: 0 when done, 1 when a threshold is crossed, 2 for bad input."""
+    if arguments is None:
+        # Imports make many objects and little garbage. Searching them for cycles takes a fifth of a small audit.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     ARGUMENTS.set(sys.argv[1:] if arguments is None else arguments)
     run(lambda: app(arguments, prog_name="deadreckon"))

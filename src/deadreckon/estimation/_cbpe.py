@@ -83,6 +83,7 @@ class PAPE(Estimator):
     """
 
     _name, _title = "pape", "PAPE"
+    _always_shown = False  # It has no vote, and loading its trees takes longer than a small audit.
 
     def __init__(self, *, rng: Seed = 0) -> None:
         self.rng = rng

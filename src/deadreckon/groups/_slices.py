@@ -10,6 +10,7 @@ from deadreckon._base.errors import InputError, check_fraction
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.quantile import binomial_interval
+from deadreckon._numerics.ranks import fisher_p_value
 from deadreckon.metrics import positive_mean_interval
 from deadreckon.outputs import Outputs, drawn_rows, task_of
 from deadreckon.sampling import one_per_unit
@@ -80,16 +81,16 @@ def _conditions(rows: Outputs, half: int) -> Iterator[tuple[str, Array]]:
             yield from ((f"{name} = {level}", values == level) for level in commonest(values))
     if task_of(rows).has_classes:
         yield from ((f"prediction = {rows.classes[at]}", rows.predictions == at) for at in commonest(rows.predictions))
-    numbers = [] if rows.features is None else list(zip(rows.feature_names, rows.features.T, strict=True))
+    numbers = [] if rows.features is None else list(zip(rows.feature_names, rows.features.T.copy(), strict=True))
     for name, values in numbers + [("prediction", rows.predictions)] * (not rows.classes):
         yield f"{name} is missing", np.isnan(values)
         if name in rows.categories:
             levels = (at for at in commonest(values) if not np.isnan(at))
             yield from ((f"{name} = {rows.categories[name][int(at)]}", values == at) for at in levels)
-        elif len(known := values[:half][~np.isnan(values[:half])]):
-            for cut in np.unique(np.quantile(known, CUTS, method="lower")):
+        elif len(known := np.sort(values[:half][~np.isnan(values[:half])])):
+            for cut in sorted({known[int(share * (len(known) - 1))] for share in CUTS}):
                 # A few digits read best, and the slice is defined by the number that is shown.
-                shown = f"{cut:.{4 if np.ptp(known) > abs(cut) / 10 else 9}g}"
+                shown = f"{cut:.{4 if known[-1] - known[0] > abs(cut) / 10 else 9}g}"
                 yield from (
                     (f"{name} <= {shown}", values <= float(shown)),
                     (f"{name} > {shown}", values > float(shown)),
@@ -106,7 +107,7 @@ def _strongest(conditions: Iterator[tuple[str, Array]], losses: Array) -> tuple[
     """The conditions that matter most by themselves, so that a wide table costs bounded memory."""
     centred, kept = losses - losses.mean(), list[tuple[float, str, Array]]()
     for name, mask in conditions:
-        if FEWEST_ROWS <= (size := mask[: len(losses)].sum()) < len(losses):
+        if FEWEST_ROWS <= (size := np.count_nonzero(mask[: len(losses)])) < len(losses):
             kept.append((-float(centred @ mask[: len(losses)]) / size**0.5, name, mask))
         if len(kept) > 2 * MOST_CONDITIONS:
             kept = sorted(kept, key=lambda item: item[0])[:MOST_CONDITIONS]
@@ -149,8 +150,6 @@ def _best(values: Array) -> list[tuple[int, int]]:
 def _p_value(own: Array, others: Array, regression: bool) -> float:
     """One-sided: Welch's test for errors, and Fisher's exact test for mistakes."""
     if not regression:
-        from scipy.stats import hypergeom
-
-        return float(hypergeom.sf(own.sum() - 1, len(own) + len(others), int(own.sum() + others.sum()), len(own)))
+        return fisher_p_value(int(own.sum()), len(own), int(others.sum()), len(others))
     spread = np.sqrt(own.var(ddof=1) / len(own) + others.var(ddof=1) / len(others))
     return float(stdtr(min(len(own), len(others)) - 1, (others.mean() - own.mean()) / max(spread, 1e-300)))

@@ -53,6 +53,8 @@ class Evidence:
         return None if outside.mean() > SLIPS or np.isnan(values).all() else values
 
     def _parsed(self, cells: _cells.Column) -> Array | None:
+        if _cells.is_text(cells) and _are_words(cells):
+            return None
         with suppress(InputError, pa.ArrowException):
             return _cells.numbers(cells, "", self.options.decimal)
         if _cells.is_text(cells):
@@ -70,3 +72,9 @@ class Evidence:
     def names(self, *columns: str | None) -> set[str]:
         """The classes that these columns show."""
         return {key for column in columns if column for key in np.unique(self.keys(column)).tolist()} - {""}
+
+
+def _are_words(cells: _cells.Column) -> bool:
+    """Whether every cell is plain letters that spell neither a gap nor infinity. It is far quicker than parsing."""
+    words = pc.unique(cells).to_pylist()
+    return all(word and word.isalpha() and word.lower() not in (*_cells.GAPS, "inf", "infinity") for word in words)

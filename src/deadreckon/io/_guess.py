@@ -18,9 +18,9 @@ from deadreckon.io._roles import label_column
 from deadreckon.io._table import tables
 
 NAMES = {
-    "score": r"score|prob|risk",
+    "score": r"score|prob|risk|^p[ _]",
     "prediction": r"pred|decision|alert|flag|forecast",
-    "label": r"label|truth|actual|outcome|target|^y$|^is[ _]",
+    "label": r"(^|[ _.-])(label|truth|actual|outcome|target)|^y$|^is[ _]",
     "unit": r"user|customer|account|patient|session|client|device",
     "id": r"(^|[ _.-])(uu)?id$|[a-z](?-i:I[dD])$|key$",
 }
@@ -61,18 +61,24 @@ def propose(path: PathLike, given: dict[str, Any]) -> Proposal:
         scored = scored or bool(model.scores or model.prediction)
         taken |= {*model.scores.values(), *filter(None, [model.prediction])}
     if not scored:
-        choose(
-            "score", [name for name in flat if levels[name] > 2 and evidence.shares(name) is not None], by_name=False
-        )
+        choose("score", [name for name in flat if levels[name] > 2 and _holds_fractions(evidence, name)], by_name=False)
     score = guessed.get("score", options.score)
     pairs = [name for name in flat if levels[name] == 2]
-    if score in header and (values := evidence.shares(score)) is not None:
+    values = evidence.shares(score) if score in header else None
+    if values is not None:
         choose("prediction", [name for name in pairs if _is_cut(values, evidence.keys(name))], by_name=False)
     elif not scored:
         choose("prediction", flat)
     if label := label_column(header, options):
         guessed["label"] = label
-    choose("label", [] if label else pairs if score else flat, by_name=not score)
+    elif values is not None:
+        # Of several columns with two values, the label is the one whose rate the score gives.
+        skills = {name: _brier_skill(values, evidence.keys(name)) for name in pairs if name not in taken}
+        foretold = sorted((name for name in skills if skills[name] > 0), key=lambda name: -skills[name])
+        named = [name for name in foretold if re.search(NAMES["label"], name, re.IGNORECASE)]
+        choose("label", (named or foretold)[:1] or pairs, by_name=False)
+    else:
+        choose("label", flat)
     choose("time", [name for name in flat if _times.holds_times(table[name])][:1], by_name=False)
     choose("id", [name for name in flat if levels[name] > 0.9 * len(table)])
     choose(
@@ -81,6 +87,20 @@ def propose(path: PathLike, given: dict[str, Any]) -> Proposal:
     )
     groups = [name for name in flat if name not in taken and 1 < levels[name] <= MOST_GROUPS and name != label]
     return Proposal(tuple(header), guessed, tuple(name for name in groups if evidence.numbers(name) is None))
+
+
+def _holds_fractions(evidence: Evidence, column: str) -> bool:
+    values = evidence.shares(column)
+    return values is not None and bool(((values > 0) & (values < 1)).any())
+
+
+def _brier_skill(scores: np.ndarray, keys: np.ndarray) -> float:
+    """How much better than its base rate the score foretells one of a column's two values. At most 0 if no better."""
+    known = (keys != "") & ~np.isnan(scores)
+    if not known.any() or (first := keys[known] == keys[known][0]).all():
+        return 0.0
+    error = min(np.mean((scores[known] - event) ** 2) for event in (first, ~first))
+    return float(1 - error / first.var())
 
 
 def _is_cut(scores: np.ndarray, keys: np.ndarray) -> bool:

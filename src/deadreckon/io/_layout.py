@@ -69,7 +69,7 @@ def layout_of(tables: Iterator[pa.Table], options: Options, source: object) -> L
         del kinds[key]
     if skipped := [name for name, kind in kinds.items() if kind is None]:
         warn(f"{source}: not used as features, since they hold dates, lists or identifiers: {listing(skipped)}.")
-    check_spelling(first.column_names, options, source)
+    check_spelling(first.column_names, roles, options, source)
     check_truth(evidence, model, source)
     classes = _classes(first, tables, roles, options, model)
     features = {name: kind for name, kind in kinds.items() if kind is not None}
@@ -107,12 +107,12 @@ def _feature_kind(column: _cells.Column, untyped: bool) -> bool | None:
         return None
     if not _cells.is_text(column):
         return pa.types.is_boolean(column.type) or isinstance(column.type, pa.BaseExtensionType)
-    if not untyped and len(levels := pc.unique(column[:10_000])) <= 20:
-        return None if _times.holds_times(levels) else True
     if untyped and _cells.reads_as_numbers(column):
         return False
     if _times.holds_times(column) or (untyped and _all_lists(column)):
         return None
+    if len(pc.unique(column[:10_000])) <= 20:
+        return True
     head = _cells.without_gaps(column[:10_000]).drop_null()
     levels = pc.unique(head)
     if len(levels) > 20:

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from deadreckon._base.errors import InputError, listing, naming
 from deadreckon._base.limits import MAX_HEADER_BYTES
+from deadreckon._numerics.blocks import thread_count
 from deadreckon.io import _cells, _grid, _json_lines, _nested
 from deadreckon.io._files import ARRAY_KINDS, BLOCK_CELLS, check_columns, check_unpacked, kind_of
 from deadreckon.io._folders import partition_of, shards
@@ -139,7 +140,9 @@ def _parquet(path: Path, row_groups: range | None) -> Iterator[pa.Table]:
         first = max(map(file.metadata.row_group, range(file.num_row_groups)), key=lambda group: group.num_rows)
         cells = max(sum(first.column(i).num_values for i in range(first.num_columns)), first.total_byte_size // 16, 1)
         rows = min(2**18, math.ceil(BLOCK_CELLS * first.num_rows / cells))
-        for batch in file.iter_batches(rows, row_groups=None if row_groups is None else list(row_groups)):
+        groups = None if row_groups is None else list(row_groups)
+        # Arrow makes a task for each column, which costs more than reading a short one.
+        for batch in file.iter_batches(rows, row_groups=groups, use_threads=rows > 10_000 and thread_count() > 1):
             yield pa.Table.from_batches([batch])
 
 

@@ -9,12 +9,14 @@ from deadreckon.io._options import Options
 from deadreckon.io._roles import ModelColumns, Roles, find_column
 
 
-def check_spelling(header: list[str], options: Options, source: object) -> None:
+def check_spelling(header: list[str], roles: Roles, options: Options, source: object) -> None:
     """These columns may be absent, since one set of options serves several files, so only a near miss is reported."""
     named = [("label", options.label), ("time", options.time), ("id", options.id)]
     named += [*(("ignore", name) for name in options.ignore), *(("type", name) for name in options.types)]
+    # The score is often named after the label, and is no misspelling of it.
+    rivals = [column for column in header if column not in roles.scores.values()]
     for flag, name in named:
-        if name and not find_column(name, header) and (near := difflib.get_close_matches(name, header, 1, 0.85)):
+        if name and not find_column(name, header) and (near := difflib.get_close_matches(name, rivals, 1, 0.85)):
             warn(f"{source}: there is no column {name!r} for --{flag}. Is it {near[0]!r}?")
 
 

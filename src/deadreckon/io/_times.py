@@ -21,7 +21,7 @@ _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d{2,4}|\d\d?\.\d\d?\.\d
 def holds_times(column: _cells.Column) -> bool:
     if not _cells.is_text(column):
         return pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
-    return bool(pc.all(pc.match_substring_regex(_cells.without_gaps(column[:1000]), _DATE)).as_py())
+    return bool(pc.all(pc.match_substring_regex(_cells.without_gaps(pc.unique(column[:1000])), _DATE)).as_py())
 
 
 def date_order(column: _cells.Column) -> str | None:

@@ -14,7 +14,9 @@ def canonical_order(outputs: Outputs, *, by_labels: bool = False) -> Array:
     keys, last = task_of(outputs).sort_keys(outputs)
     for points in (outputs.embeddings, outputs.features):
         if points is not None:
-            filled = np.nan_to_num(points, nan=np.pi) if points is outputs.features else points
+            filled = points
+            if points is outputs.features and (gaps := np.isnan(points)).any():
+                filled = np.where(gaps, np.pi, points)
             keys.append(np.einsum("ij,j->i", filled, np.sqrt(np.arange(2, 2 + points.shape[1], dtype=points.dtype))))
     keys += last
     if by_labels and outputs.labels is not None:

@@ -7,6 +7,7 @@ import numpy as np
 from deadreckon._base.errors import InputError, listing
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
+from deadreckon._numerics.blocks import row_blocks
 from deadreckon._numerics.softmax import TINY, probability_floor
 from deadreckon.outputs._outputs import Outputs
 from deadreckon.outputs.tasks import task_of
@@ -31,7 +32,8 @@ class Space:
         inputs = [side.features if side.embeddings is None else side.embeddings for side in everyone]
         if len({values.dtype for values in inputs if values is not None}) > 1:
             self.single_precision = True
-        self.names = [name for name in reference.feature_names if all(name in o.feature_names for o in others)]
+        shared = set(reference.feature_names).intersection(*(other.feature_names for other in others))
+        self.names = [name for name in reference.feature_names if name in shared]
         if all(o.embeddings is not None for o in everyone):
             self.field = "embeddings"
         elif self.names:
@@ -54,8 +56,10 @@ class Space:
         values = self._columns(reference)
         gaps = np.isnan(values)
         count = np.maximum((~gaps).sum(axis=0), 1)
-        self.mean = np.nansum(values, axis=0, dtype=np.float64) / count
-        scale = np.sqrt(np.nansum((values - self.mean) ** 2, axis=0) / count)
+        self.mean = values.sum(axis=0, dtype=np.float64, where=~gaps) / count
+        deviations = values - self.mean
+        deviations[gaps] = 0
+        scale = np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / count)
         self.scale = np.where(scale > 1e-9 * np.abs(self.mean), scale, 1)
         other_values = [self._columns(other) for other in others]
         self.gappy = np.any([np.isnan(side).any(axis=0) for side in (values, *other_values)], axis=0)
@@ -69,12 +73,23 @@ class Space:
 
     def _feature_points(self, outputs: Outputs) -> Array:
         values = self._columns(outputs)
-        standard = np.clip(np.nan_to_num((values - self.mean) / self.scale), -FARTHEST, FARTHEST)
-        parts = [np.delete(standard, list(self.levels), axis=1), np.isnan(values[:, self.gappy])]
-        for at, codes in self.levels.items():
-            hits = values[:, at, None] == codes
-            parts += [hits, ~hits.any(axis=1, keepdims=True)]
-        return np.hstack(parts, dtype=np.float32)
+        numeric = np.delete(np.arange(len(self.names)), list(self.levels))
+        gappy = np.flatnonzero(self.gappy)
+        # Each category has a column for each of its levels, and then one for the rest.
+        sizes = np.array([len(codes) + 1 for codes in self.levels.values()], np.int64)
+        starts = len(numeric) + len(gappy) + np.cumsum(sizes) - sizes
+        points = np.zeros((len(values), len(numeric) + len(gappy) + sizes.sum()), np.float32)
+        mean, scale = self.mean[numeric], self.scale[numeric]
+        for rows in row_blocks(*values.shape):
+            standard = (values[rows].take(numeric, axis=1) - mean) / scale
+            standard[np.isnan(standard)] = 0
+            points[rows, : len(numeric)] = np.clip(standard, -FARTHEST, FARTHEST, out=standard)
+        points[:, len(numeric) : len(numeric) + len(gappy)] = np.isnan(values[:, gappy])
+        for start, (at, codes) in zip(starts, self.levels.items(), strict=True):
+            hits = np.ones((len(values), len(codes) + 1), bool)
+            np.equal(values[:, at, None], codes, out=hits[:, :-1])
+            points[np.arange(len(values)), start + hits.argmax(axis=1)] = 1
+        return points
 
     def _rounded(self, values: Array) -> Array:
         return values.astype(np.float32, copy=False) if self.single_precision else values

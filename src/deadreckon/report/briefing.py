@@ -95,11 +95,17 @@ def markdown(briefing: Briefing) -> str:
             cells = row.title, *values, ends(row.current, row.is_share), row.basis, row.level
             lines.append(f"| {' | '.join(cells)} |")
         lines.append("")
-    lines += [f"- {_literal(reason)}" for reason in briefing.reasons]
+    lines += [f"- {_literal(reason)}" for reason in _beyond_figures(briefing)]
     if briefing.next_steps:
         lines += ["", "**What to do next**", ""]
         lines += [f"1. {_with_commands(step)}" for step in briefing.next_steps]
     return "\n".join(lines) + "\n"
+
+
+def _beyond_figures(briefing: Briefing) -> list[str]:
+    """The reasons, less those that only repeat a figure."""
+    repeats = tuple(f"{row.title} is {row.basis} at " for row in briefing.figures)
+    return [reason for reason in briefing.reasons if not (reason.startswith(repeats) and ". " not in reason)]
 
 
 def _with_commands(step: str) -> str:
@@ -120,5 +126,5 @@ def chat_message(briefing: Briefing, before: str) -> str:
     for row in briefing.figures:
         now = f"{figure(row.current.value, row.is_share)} ({ends(row.current, row.is_share)}), {row.basis}"
         lines.append(f"• {row.title}: {now}; {figure(row.reference, row.is_share)} on the reference")
-    lines += [f"• {reason}" for reason in briefing.reasons]
+    lines += [f"• {reason}" for reason in _beyond_figures(briefing)]
     return "\n".join(html.escape(printable(line), quote=False) for line in lines)

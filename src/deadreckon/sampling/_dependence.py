@@ -8,6 +8,7 @@ import numpy as np
 
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.hashing import mixed
+from deadreckon._numerics.ranks import mid_ranks
 from deadreckon.outputs import Outputs, task_of
 from deadreckon.sampling._units import unit_correlations
 
@@ -132,15 +133,13 @@ def _columns(rows: Outputs, without: str = "") -> Array:
 
     Without that step, a file that is sorted by class would look like runs.
     """
-    from scipy.stats import rankdata
-
     parts = [task_of(rows).score_columns(rows)[:, :MOST_DIMENSIONS]] if task_of(rows).predicts else []
     if rows.embeddings is not None:
         parts.append(rows.embeddings[:, :MOST_DIMENSIONS])
     if rows.features is not None:
         kept = [at for at, name in enumerate(rows.feature_names) if name != without][:MOST_COLUMNS]
         parts.append(np.nan_to_num(rows.features[:, kept], nan=-np.inf))
-    ranks = rankdata(np.hstack(parts), axis=0)
+    ranks = np.array([mid_ranks(column) for column in np.hstack(parts).T]).T
     # A column with one value in nearly all rows has too few others to judge by.
     ranks = ranks[:, ranks.std(axis=0) > 0.5 * len(rows) / np.sqrt(12)]
     groups = np.zeros(len(rows), np.int64)

@@ -13,7 +13,7 @@ from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.device import Device
 from deadreckon.calibration import BiasCorrectedTemperature
 from deadreckon.novelty import Detector
-from deadreckon.outputs import Outputs, Space, align, drawn_rows, geometry_rows, task_of, working_rows
+from deadreckon.outputs import Outputs, Space, align, drawn_rows, find_names, geometry_rows, task_of, working_rows
 from deadreckon.sampling import Dependence, design_effect, one_per_unit_first, unit_codes, unit_correlations, with_units
 from deadreckon.shift._bookkeeping import Role, bookkeeping_between, bookkeeping_in
 from deadreckon.shift._priors import Priors, likeliest_priors
@@ -108,10 +108,10 @@ def shared_fields(reference: Outputs, target: Outputs) -> Outputs:
 
 
 def with_features(outputs: Outputs, wanted: Sequence[str]) -> Outputs:
-    names = tuple(name for name in outputs.feature_names if name in wanted)
+    names = tuple(filter(set(wanted).__contains__, outputs.feature_names))
     if outputs.features is None or names == outputs.feature_names:
         return outputs
-    features = outputs.features[:, [outputs.feature_names.index(name) for name in names]] if names else None
+    features = outputs.features[:, find_names(names, outputs.feature_names)] if names else None
     categories = {name: levels for name, levels in outputs.categories.items() if name in names}
     return outputs._evolve(features=features, feature_names=names, categories=categories)
 

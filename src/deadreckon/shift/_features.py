@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from deadreckon._numerics.arrays import Array, Seed
+from deadreckon._numerics.ranks import ks_p_value
 from deadreckon.outputs import Outputs, align
 from deadreckon.sampling import one_per_unit
-from deadreckon.shift._marginal import counts_test, ks_gaps, ks_p_value
+from deadreckon.shift._marginal import counts_test
 
 FEW_VALUES = 30
+QUANTILES = np.array([0.5, 0.1, 0.9])
 NAMED_ROWS = 10
 """A category is named only if this many rows have it, so that no rare value is shown."""
 
@@ -33,18 +35,27 @@ def feature_shifts(reference: Outputs, target: Outputs, *, rng: Seed = 0) -> tup
     """
     reference, target = one_per_unit(reference), one_per_unit(align(target, reference))
     before, after = reference._require("features", "Testing features"), target._require("features", "Testing features")
+    narrow = np.float32 if np.float32 in (before.dtype, after.dtype) else np.float64
+    positions = {name: at for at, name in enumerate(reference.feature_names)}
+    olds, news = _sorted_columns(before, narrow), _sorted_columns(after, narrow)
     rng, shifts = np.random.default_rng(rng), []
-    for at, name in enumerate(target.feature_names):
-        old, new = before[:, reference.feature_names.index(name)], after[:, at]
-        narrow = np.float32 if np.float32 in (old.dtype, new.dtype) else np.float64
-        old, new = (np.where(np.isnan(x), -np.inf, x).astype(narrow) for x in (old, new))
-        values, levels = np.union1d(old, new), target.categories.get(name)
-        if levels is not None or len(values) <= FEW_VALUES:
+    for name, new in zip(target.feature_names, news, strict=True):
+        old, levels = olds[positions[name]], target.categories.get(name)
+        few = levels is not None or np.count_nonzero(old[1:] != old[:-1]) < FEW_VALUES
+        if few and (len(values := np.union1d(old, new)) <= FEW_VALUES or levels is not None):
             p_value, effect, change = _discrete(old, new, values, levels, rng)
         else:
             p_value, effect, change = _continuous(old, new)
         shifts.append(FeatureShift(name, min(1.0, p_value * len(target.feature_names)), effect, change))
     return tuple(sorted(shifts, key=lambda shift: (-shift.effect, shift.name)))
+
+
+def _sorted_columns(features: Array, dtype: type) -> Array:
+    """One sorted row for each feature, which begins with its gaps as minus infinity."""
+    columns: Array = np.array(features.T, dtype, order="C")
+    columns[np.isnan(columns)] = -np.inf
+    columns.sort(axis=1)
+    return columns
 
 
 def _discrete(
@@ -60,13 +71,21 @@ def _discrete(
 
 
 def _continuous(old: Array, new: Array) -> tuple[float, float, str]:
-    effect = float(ks_gaps(old[:, None], new[:, None])[0])
-    gaps = np.isinf(old).mean(), np.isinf(new).mean()
+    """Both sides are sorted."""
+    effect = max(_lead(old, new), _lead(new, old))
+    filled = [side[np.searchsorted(side, -np.inf, "right") :] for side in (old, new)]
+    gaps = 1 - len(filled[0]) / len(old), 1 - len(filled[1]) / len(new)
     if abs(gaps[1] - gaps[0]) >= effect / 2 > 0 or max(gaps) == 1:
         change = f"missing: {gaps[0]:.1%} to {gaps[1]:.1%} of rows"
     else:
-        quantiles = np.array([np.quantile(x[np.isfinite(x)], [0.5, 0.1, 0.9]) for x in (old, new)])
+        quantiles = np.array([np.interp(QUANTILES * (len(x) - 1), np.arange(len(x)), x) for x in filled])
         at = (np.abs(quantiles[1] - quantiles[0]) * [3, 1, 1]).argmax()  # The median, unless a tail moved far more.
         name = ("median", "10th percentile", "90th percentile")[at]
         change = f"{name}: {quantiles[0, at]:.4g} to {quantiles[1, at]:.4g}"
-    return ks_p_value(old, new), effect, change
+    return ks_p_value(effect, old, new), effect, change
+
+
+def _lead(one: Array, other: Array) -> float:
+    """The most by which one sorted sample's distribution function exceeds the other's."""
+    leads = np.arange(1, len(one) + 1) * len(other) - np.searchsorted(other, one, "right") * len(one)
+    return float(leads.max() / (len(one) * len(other)))

@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.blocks import in_threads, row_blocks
 from deadreckon._numerics.quantile import effective_size
+from deadreckon._numerics.ranks import fisher_p_value, ks_p_value
 from deadreckon.outputs import Outputs, align, task_of
 from deadreckon.sampling import one_per_unit
 
@@ -35,7 +36,8 @@ def ks_test(reference: Outputs, target: Outputs) -> ShiftTest:
     before, after = (task_of(reference).score_columns(side) for side in (reference, target))
     gaps = ks_gaps(before, after)
     worst = gaps.argmax()
-    return ShiftTest(min(1.0, len(gaps) * ks_p_value(before[:, worst], after[:, worst])), float(gaps[worst]))
+    gap = float(gaps[worst])
+    return ShiftTest(min(1.0, len(gaps) * ks_p_value(gap, before[:, worst], after[:, worst])), gap)
 
 
 def chi_squared_test(reference: Outputs, target: Outputs, *, rng: Seed = 0) -> ShiftTest:
@@ -53,14 +55,12 @@ def chi_squared_test(reference: Outputs, target: Outputs, *, rng: Seed = 0) -> S
 
 def tail_test(known: Array, scores: Array, weights: Array | None = None) -> ShiftTest:
     """Fisher's one-sided test that too many new scores lie in the top 2% or 8% of all. The effect is their excess."""
-    from scipy.stats import hypergeom
-
     weights = np.ones(len(known)) if weights is None else weights
     rows, tests = round(effective_size(weights)), []
     for cut in np.quantile(np.concatenate([known, scores]), [0.92, 0.98], method="lower") + TIE:
         share, new = np.average(known > cut, weights=weights), int((scores > cut).sum())
-        p_value = hypergeom.sf(new - 1, rows + len(scores), round(share * rows) + new, len(scores))
-        tests.append(ShiftTest(min(1.0, 2 * float(p_value)), max(0.0, float(new / len(scores) - share))))
+        p_value = fisher_p_value(new, len(scores), round(share * rows), rows)
+        tests.append(ShiftTest(min(1.0, 2 * p_value), max(0.0, float(new / len(scores) - share))))
     return min(tests, key=lambda test: test.p_value)
 
 
@@ -92,12 +92,6 @@ def counts_test(before: Array, after: Array, rng: np.random.Generator) -> ShiftT
 def permutation_p_value(observed: float, shuffled: Array, tolerance: float = 1e-9) -> float:
     """The observed statistic counts as one of the permutations, and near ties count against it."""
     return float((1 + (shuffled >= observed - tolerance).sum()) / (1 + len(shuffled)))
-
-
-def ks_p_value(before: Array, after: Array) -> float:
-    from scipy.stats import ks_2samp
-
-    return float(ks_2samp(before, after, method="exact" if len(before) * len(after) < 40_000 else "asymp").pvalue)
 
 
 def ks_gaps(before: Array, after: Array) -> Array:

@@ -11,6 +11,7 @@ from scipy.special import fdtrc
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.covariance import class_means, principal_axes
 from deadreckon._numerics.quantile import effective_size
+from deadreckon._numerics.ranks import mid_ranks
 from deadreckon._numerics.softmax import log_odds
 from deadreckon.shift._baseline import Evidence
 from deadreckon.shift._marginal import ShiftTest
@@ -104,5 +105,4 @@ def remainder_test(values: Array, probs: Array, labels: Array, priors: Array) ->
 
 def centred_ranks(values: Array) -> Array:
     """Mid-ranks, scaled to lie between -1 and 1."""
-    ordered = np.sort(values)
-    return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / len(values) - 1
+    return (2 * mid_ranks(values) - 1) / len(values) - 1

@@ -1,5 +1,6 @@
 """A shift explained as a simple move of the reference's rows. Kulinski, Inouye 2023."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.neighbours import squared_distances
 from deadreckon._numerics.transport import optimal_plan
-from deadreckon.outputs import Outputs, align, drawn_rows
+from deadreckon.outputs import Outputs, align, drawn_rows, find_names
 
 MOST_ROWS = 500
 
@@ -45,13 +46,15 @@ def sparse_transport(reference: Outputs, target: Outputs, *, k: int = 3, rng: Se
 
 def cluster_transport(reference: Outputs, target: Outputs, *, k: int = 3, rng: Seed = 0) -> Explanation:
     """Cluster rows together with their optimal-transport images, and move each of ``k`` clusters as one."""
-    from sklearn.cluster import KMeans
+    from scipy.cluster.vq import kmeans2
 
     rng = np.random.default_rng(rng)
     problem = _Problem(reference, target, k, rng)
     joined, steps = np.hstack([problem.before, problem.images]), problem.images - problem.before
-    count = min(k, len(np.unique(joined, axis=0)))
-    clusters = KMeans(count, n_init=3, random_state=int(rng.integers(2**31))).fit_predict(joined)
+    count = min(k, len({row.tobytes() for row in joined}))
+    with warnings.catch_warnings(action="ignore"):  # A cluster that ends up empty is only left out.
+        fits = [kmeans2(joined, count, minit="++", rng=rng) for _ in range(3)]
+    clusters = min(fits, key=lambda fit: np.square(joined - fit[0][fit[1]]).sum())[1]
     moved, moves = problem.before.copy(), []
     for rows in (clusters == cluster for cluster in np.unique(clusters)):
         moved[rows] += (step := steps[rows].mean(axis=0))
@@ -60,7 +63,8 @@ def cluster_transport(reference: Outputs, target: Outputs, *, k: int = 3, rng: S
 
 
 def numeric_features(reference: Outputs, target: Outputs) -> list[str]:
-    return [name for name in target.feature_names if name in reference.feature_names and name not in target.categories]
+    known = set(reference.feature_names).difference(target.categories)
+    return [name for name in target.feature_names if name in known]
 
 
 class _Problem:
@@ -70,7 +74,7 @@ class _Problem:
         if not self.names or k < 1:
             raise InputError("Explaining a shift needs numeric features in both sets, and k of at least 1.")
         before, after = (
-            o._require("features")[drawn_rows(o, MOST_ROWS, rng)][:, [o.feature_names.index(n) for n in self.names]]
+            o._require("features")[drawn_rows(o, MOST_ROWS, rng)][:, find_names(self.names, o.feature_names)]
             for o in (reference, target)
         )
         pooled = np.ma.masked_invalid(np.vstack([before, after]).astype(np.float64))
