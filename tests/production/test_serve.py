@@ -3,6 +3,7 @@
 import asyncio
 
 import httpx
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 from synthetic import regressor
@@ -37,7 +38,39 @@ def test_requests_that_share_a_batch_do_not_affect_each_other(guard, payments):
     assert (bad.status_code, bad.json()["detail"][0]["loc"]) == (422, ["body", "rows", 0, "prediction"])
 
 
-@pytest.mark.parametrize("change", [{"risk": 1.5}, {"risk": None}, {"signal": "high"}, {"shop": [1]}, {"at": "noon"}])
+def test_whatever_is_logged_can_be_read(guard, tmp_path):
+    changes = [
+        {},
+        {"prediction": "yes"},
+        {"txn": 7},
+        {"fraud": "YES"},
+        {"fraud": None},
+        {"at": "2025-01-01 10:00+02:00"},
+    ]
+    client = TestClient(create_app(guard, log=tmp_path / "log"))
+    assert client.post("/decide", json={"rows": [ROW | change for change in changes]}).status_code == 200
+    rows = dr.read(tmp_path / "log", **COLUMNS)
+    assert rows.label_names.tolist() == ["", "", "", "yes", "", ""]
+    assert rows.times[-1] == np.datetime64("2025-01-01T08:00")
+
+
+def test_a_score_of_exactly_one_does_not_hide_a_wild_input(guard):
+    reply = TestClient(create_app(guard)).post("/decide", json={"rows": [ROW | {"risk": 1.0, "signal": 9.0}]})
+    assert reply.json()["decisions"][0]["reason"] == "novel"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"risk": 1.5},
+        {"risk": None},
+        {"signal": "high"},
+        {"shop": [1]},
+        {"at": "noon"},
+        {"at": "2025-13-45"},
+        {"fraud": "?"},
+    ],
+)
 def test_a_bad_row_is_named(guard, change):
     reply = TestClient(create_app(guard)).post("/decide", json={"rows": [ROW, ROW | change]})
     assert (reply.status_code, reply.json()["detail"][0]["loc"]) == (422, ["body", "rows", 1, *change])

@@ -22,6 +22,8 @@ from deadreckon.outputs import Outputs, Schema, Space, align, canonical_order, d
 
 MOST_BANK_ROWS = 5_000
 FEWEST_ROWS = 20
+LOWEST_PART = -6.0
+"""In standard deviations. A probability of exactly 1, which wild inputs often give, must not outweigh the distances."""
 
 
 @saveable("novelty.detector")
@@ -117,7 +119,7 @@ class Detector(Fitted):
         return np.column_stack(list(scores.values())).astype(np.float64)
 
     def _combined(self, parts: Array) -> Array:
-        return ((parts - self.centres_) / self.scales_).mean(axis=1)
+        return np.maximum((parts - self.centres_) / self.scales_, LOWEST_PART).mean(axis=1)
 
     def _p_values(self, scores: Array) -> Array:
         below = np.searchsorted(self.sorted_, scores - 1e-9, side="left")

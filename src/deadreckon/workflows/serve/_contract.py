@@ -5,22 +5,39 @@ import json
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NotRequired
 
 import numpy as np
-from pydantic import Field, FiniteFloat, Strict, StrictBool, StrictInt, StrictStr
+from pydantic import AfterValidator, Field, FiniteFloat, Strict, StrictBool, StrictInt, StrictStr
 from typing_extensions import TypedDict
 
 from deadreckon._base.errors import InputError, listing
 from deadreckon.io import Options, read, with_task
-from deadreckon.outputs import Outputs, task_of, text_of
+from deadreckon.outputs import Outputs, find_names, task_of, text_of
 from deadreckon.workflows.guard import Guard
 
 Row = dict[str, Any]
 Number = Annotated[FiniteFloat, Strict()]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Name = StrictStr | StrictInt | StrictBool | Number
+
+
+def _iso_time(text: str) -> str:
+    return datetime.fromisoformat(text).isoformat()
+
+
+Time = Annotated[StrictStr, Field(pattern=r"^\d{4}-\d\d-\d\d", max_length=40), AfterValidator(_iso_time)]
+
+
+def _class_or_gap(classes: Sequence[str], label: Any) -> str | None:
+    if not (text := text_of(label).strip()):
+        return None
+    if (at := find_names([text], classes)[0]) < 0:
+        raise ValueError(f"this is none of the classes {listing(classes)}")
+    return classes[at]
 
 
 def vector(length: int, item: Any = Number) -> Any:
@@ -71,10 +88,12 @@ class Contract:
     def row_type(self) -> Any:
         if not self.forms:
             return dict[str, Any]
-        options = self.options
-        carried = (options.label or "label", options.unit, options.weight, options.amount, *options.group)
-        optional = {name: Name | None for name in carried if name} | {self.id: StrictStr | StrictInt}
-        optional |= {self.time: Annotated[StrictStr, Field(pattern=r"^\d{4}-\d\d-\d\d", max_length=40)]}
+        options, classes = self.options, self.guard._stored.schema.classes
+        # The log's reader takes these, so one bad cell would stop the monitor.
+        label = Annotated[Name | None, AfterValidator(partial(_class_or_gap, classes))] if classes else Number | None
+        optional: dict[str, Any] = {name: Name | None for name in (options.unit, *options.group) if name}
+        optional |= {name: Number for name in (options.weight, options.amount) if name}
+        optional |= {options.label or "label": label, self.id: StrictStr | StrictInt, self.time: Time}
         optional |= self.optional | {name: kind for form in self.forms for name, kind in form.columns.items()}
         required = self.required | (dict(self.forms[0].columns) if len(self.forms) == 1 else {})
         return TypedDict("Row", {name: NotRequired[kind] for name, kind in optional.items()} | required)  # type: ignore[operator]

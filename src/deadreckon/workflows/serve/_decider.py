@@ -84,11 +84,16 @@ class Decider:
 
     def _in_one_form(self, rows: list[Row], form: Form | None, outputs: Outputs) -> list[Row]:
         """A log has the same score columns in every line, however the requests gave them."""
-        if form is None or len(self.contract.forms) == 1:
+        contract = self.contract
+        if form is None:
             return rows
-        given = {name for form in self.contract.forms if form.argument != "embeddings" for name in form.columns}
+        # The monitor would take the lines that lack an optional decision for rows without an output.
+        dropped = {contract.arguments.get("predictions", "")} - contract.required.keys()
+        if len(contract.forms) == 1:
+            return [{name: value for name, value in row.items() if name not in dropped} for row in rows]
+        dropped |= {name for form in contract.forms if form.argument != "embeddings" for name in form.columns}
         names = [f"prob_{name}" for name in outputs.classes]
         return [
-            {name: value for name, value in row.items() if name not in given} | dict(zip(names, probs, strict=True))
+            {name: value for name, value in row.items() if name not in dropped} | dict(zip(names, probs, strict=True))
             for row, probs in zip(rows, outputs.probs.tolist(), strict=True)
         ]
