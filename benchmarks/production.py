@@ -1,6 +1,8 @@
 """Speed of the commands that a team schedules, each beside its floor or its peer in the same run.
 
-OMP_NUM_THREADS=1 python benchmarks/production.py [PART...] [--evidently PYTHON] [--nannyml PYTHON]
+OMP_NUM_THREADS=1 python benchmarks/production.py [PART...] [--evidently PYTHON] [--nannyml PYTHON] [--clock]
+
+Times are the least CPU time of a few turns. With --clock, for two threads on free cores, they are by the clock.
 """
 
 import argparse
@@ -52,6 +54,7 @@ uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]), log_level="warning", a
 
 def tables(folder: Path, rows: int, numeric: int, categorical: int) -> list[Path]:
     """A labelled reference, and a target whose numbers have all moved."""
+    folder.mkdir(exist_ok=True)
     files = [folder / "reference.parquet", folder / "target.parquet"]
     for side, file in enumerate(files):
         rng = np.random.default_rng(side)
@@ -72,45 +75,61 @@ def ten_classes(rows: int, seed: int) -> dr.Outputs:
     return dr.Outputs(logits=(x @ means.T - (means**2).sum(axis=1) / 2).astype(np.float32), features=x, labels=labels)
 
 
-def process_seconds(command: list, repeats: int = 1) -> float:
-    """The least CPU time of a whole process."""
-    seconds = []
-    for _ in range(repeats):
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+def least_seconds(commands: list[list], arguments: argparse.Namespace) -> list[float]:
+    """Whole processes take turns, so that a busy spell falls on all of them alike."""
+
+    def now() -> float:
+        return time.perf_counter() if arguments.clock else sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    def seconds(command: list) -> float:
+        start = now()
         subprocess.run(command, check=True, capture_output=True)
-        seconds.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
-    return min(seconds)
+        return now() - start
+
+    return np.min([list(map(seconds, commands)) for _ in range(arguments.turns)], axis=0).tolist()
 
 
-def startup(folder: Path, _: argparse.Namespace) -> None:
-    floor = process_seconds([sys.executable, "-c", "import numpy, scipy.stats, pyarrow"], 2)
-    ours = process_seconds([*OURS, "audit", *tables(folder, 500, 5, 1)], 2)
-    print(f"small audit: {ours:.2f} s, {ours - floor:.2f} s over the imports' {floor:.2f} s (goal: 0.5 s over)")
+def startup(folder: Path, arguments: argparse.Namespace) -> None:
+    for side in (0, 1):
+        dr.write(ten_classes(500, side + 1).replace(**({"labels": None} if side else {})), folder / f"{side}.npz")
+    commands = [
+        [sys.executable, "-c", "import numpy, scipy.stats, pyarrow"],
+        [*OURS, "audit", *tables(folder, 500, 5, 1)],
+        [*OURS, "audit", folder / "0.npz", folder / "1.npz"],
+    ]
+    floor, *ours = least_seconds(commands, arguments)
+    for name, seconds in zip(("a shifted table", "ten classes' arrays"), ours, strict=True):
+        print(f"small audit of {name}: {seconds:.2f} s, {seconds - floor:+.2f} s on the imports' (goal: +0.5)")
 
 
-def guard(folder: Path, _: argparse.Namespace, rows: int = 500_000) -> None:
-    fitted = dr.Guard.fit(ten_classes(10_000, 1))
+def guard(folder: Path, arguments: argparse.Namespace, rows: int = 500_000) -> None:
+    fitted, seconds = dr.Guard.fit(ten_classes(10_000, 1)), []
     dr.write(ten_classes(rows, 2).replace(labels=None), folder / "rows.parquet")
-    start = time.process_time()
-    apply_to_file(fitted, folder / "rows.parquet", folder / "decisions.parquet")
-    print(f"guard apply: {1e6 * (time.process_time() - start) / rows:.1f} µs a row, Parquet to Parquet (goal: 3)")
+    now = time.perf_counter if arguments.clock else time.process_time
+    for _ in range(arguments.turns):
+        start = now()
+        apply_to_file(fitted, folder / "rows.parquet", folder / "decisions.parquet")
+        seconds.append(now() - start)
+    print(f"guard apply: {1e6 * min(seconds) / rows:.1f} µs a row, Parquet to Parquet (goal: 3)")
 
 
-def wide(folder: Path, _: argparse.Namespace) -> None:
-    narrow = process_seconds([*OURS, "audit", *tables(folder, 2000, 20, 0)])
-    for name, shape in (("200 categorical", (0, 200)), ("2,000 numeric", (2000, 0))):
-        seconds = process_seconds([*OURS, "audit", *tables(folder, 2000, *shape)])
-        print(f"{name} columns: {seconds:.1f} s, {seconds / narrow:.1f} times 20 columns' {narrow:.1f} s (goal: 3)")
+def wide(folder: Path, arguments: argparse.Namespace) -> None:
+    shapes = {"20 numeric": (20, 0), "200 categorical": (0, 200), "2,000 numeric": (2000, 0)}
+    commands = [[*OURS, "audit", *tables(folder / name, 2000, *shape)] for name, shape in shapes.items()]
+    times = least_seconds(commands, arguments)
+    for name, seconds in zip(shapes, times, strict=True):
+        print(f"{name} columns: {seconds:.1f} s, {seconds / times[0]:.1f} times the first (goal: 3)")
 
 
 def peers(folder: Path, arguments: argparse.Namespace) -> None:
     files = tables(folder, 100_000, 40, 10)
-    ours = process_seconds([*OURS, "audit", *files, "--out", folder / "report"])
-    print(f"100,000 rows a side, to a page: {ours:.1f} s")
+    commands = {"deadreckon": [*OURS, "audit", *files, "--out", folder / "report"]}
     for name, script in PEERS.items():
         if python := getattr(arguments, name):
-            theirs = process_seconds([python, "-c", script, *files, folder / name])
-            print(f"  {name}: {theirs:.1f} s, {theirs / ours:.1f} times ours")
+            commands[name] = [python, "-c", script, *files, folder / name]
+    times = least_seconds(list(commands.values()), arguments)
+    for name, seconds in zip(commands, times, strict=True):
+        print(f"100,000 rows a side, {name}: {seconds:.1f} s, {seconds / times[0]:.1f} times ours")
 
 
 async def load(port: int, body: bytes, requests: int, connections: int) -> None:
@@ -170,6 +189,8 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=list(parts))
     for peer in PEERS:
         parser.add_argument(f"--{peer}", metavar="PYTHON", help="An interpreter that has it.")
+    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--clock", action="store_true")
     given = parser.parse_args()
     for chosen in given.parts:
         with tempfile.TemporaryDirectory() as scratch:

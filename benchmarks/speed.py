@@ -1,8 +1,9 @@
 """Each operation beside its fastest correct peer, in CPU seconds, with a check that the answers agree.
 
-OMP_NUM_THREADS=1 python benchmarks/speed.py [OPERATION...] [--python OPERATION=PYTHON]
+OMP_NUM_THREADS=1 python benchmarks/speed.py [OPERATION...] [--python OPERATION=PYTHON] [--clock]
 
 A peer runs under this Python unless --python names another. Both sides inherit OMP_NUM_THREADS.
+With --clock, `audit` and `tenfold` are timed by the clock, which shows what further cores gain. They must be free.
 """
 
 import argparse
@@ -24,6 +25,7 @@ import deadreckon as dr
 from deadreckon._numerics.neighbours import most_similar
 
 ROWS, CLASSES, DIMENSIONS = 25_000, 1_000, 768
+timer = time.process_time
 Peer = Callable[..., tuple[np.ndarray, float]]
 
 
@@ -41,8 +43,8 @@ def timed(work: Callable[[], Any], repeats: int = 2) -> tuple[Any, float]:
     """The answer and the least time, which leaves out imports."""
     seconds = []
     for _ in range(repeats):
-        start, answer = time.process_time(), work()
-        seconds.append(time.process_time() - start)
+        start, answer = timer(), work()
+        seconds.append(timer() - start)
     return answer, min(seconds)
 
 
@@ -134,7 +136,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("operations", nargs="*", default=list(OPERATIONS))
     parser.add_argument("--python", action="append", default=[], metavar="OPERATION=PYTHON")
+    parser.add_argument("--clock", action="store_true")
     arguments = parser.parse_args()
+    if arguments.clock:
+        if not set(arguments.operations) <= {"audit", "tenfold"}:
+            parser.error("--clock is for audit and tenfold, since the peers report CPU time.")
+        timer = time.perf_counter
     pythons = dict(pair.split("=", 1) for pair in arguments.python)
     for name in arguments.operations:
         mine, other = OPERATIONS[name](lambda n=name, **arrays: _peers.run(pythons.get(n, sys.executable), n, **arrays))

@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import sqlalchemy
 import sqlalchemy as sa
 
 import deadreckon as dr
@@ -96,6 +97,23 @@ def test_a_column_named_like_an_id_tells_redeliveries(payments):
     frame.to_csv("log/a.csv", index=False)
     frame.sample(200, random_state=0).to_csv("log/retry.csv", index=False)
     assert len(dr.read("log", label="fraud", score="risk", time="at")) == 600
+
+
+@pytest.mark.parametrize(
+    "before", [("select", "--out", "x.csv", "--budget", 5), ("audit", "a", "b"), ("guard", "apply", "--out", "x.csv")]
+)
+def test_a_url_in_the_wrong_place_shows_no_password(cli, before):
+    done = cli(*before, "postgresql://me:secret@127.0.0.1/shop#rows", *["x"] * (before[0] == "guard"))
+    assert done.code == 2 and "127.0.0.1/shop" in done.err and "secret" not in done.err
+
+
+def test_diff_reads_queries(payments, cli):
+    engine = sqlalchemy.create_engine("sqlite:///shop.db")
+    payments().to_sql("scores", engine, index=False)
+    new = "sqlite:///shop.db#SELECT txn, fraud, 1 - risk AS risk FROM scores"
+    old = "sqlite:///shop.db#SELECT txn, fraud, risk FROM scores"
+    done = cli("diff", old, new, "--label", "fraud", "--score", "risk", "--id", "txn", "--json")
+    assert json.loads(done.out)["flipped"] == 1
 
 
 def test_a_small_audit_loads_no_slow_library(payments):

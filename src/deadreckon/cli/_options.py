@@ -31,7 +31,8 @@ Train = Annotated[
     Path | None, typer.Option(parser=source, metavar="FILE", help="The model's outputs on its training data.")
 ]
 Sheet = Annotated[
-    Path | None, typer.Option("--labels", metavar="SHEET", help="A filled sheet from `deadreckon label`.")
+    Path | None,
+    typer.Option("--labels", parser=source, metavar="SHEET", help="A filled sheet from `deadreckon label`."),
 ]
 OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.")]
 OutFolder = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Write report.html and report.json here.")]

@@ -1,5 +1,6 @@
 """What surrounds every command: errors as one message, warnings and progress on standard error."""
 
+import re
 import signal
 import sys
 import threading
@@ -15,7 +16,12 @@ from deadreckon._base.text import printable
 
 def note(message: str) -> None:
     """Tell the user something that is not the result."""
-    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    print("\n".join(map(printable, without_passwords(message).split("\n"))), file=sys.stderr)
+
+
+def without_passwords(message: str) -> str:
+    """A URL that was given in the wrong place is repeated in messages, as a path with one slash or as it was typed."""
+    return re.sub(r"(?<=\w:/)(/?)[^/\s:]*:\S*@", r"\1", re.sub(r"(?i)(?<=[?&]password=)[^&#\s]+", "***", message))
 
 
 def run(command: Callable[[], Any]) -> None:

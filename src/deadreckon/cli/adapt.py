@@ -7,7 +7,7 @@ import typer
 
 from deadreckon._base.errors import InputError
 from deadreckon.cli._objective import objective_options
-from deadreckon.cli._options import Json, Seed, Sheet, Target, Train
+from deadreckon.cli._options import Json, Seed, Sheet, Target, Train, source
 from deadreckon.cli._output import present
 from deadreckon.cli._run import note, showing_progress
 from deadreckon.cli._table import table_options
@@ -18,7 +18,9 @@ SUFFIX = ".adapter"
 @table_options
 @objective_options
 def command(
-    reference: Annotated[Path, typer.Argument(help="The model's outputs on labelled data, or a saved .adapter.")],
+    reference: Annotated[
+        Path, typer.Argument(parser=source, help="The model's outputs on labelled data, or a saved .adapter.")
+    ],
     target: Target,
     table: dict[str, Any],
     objective: dict[str, Any],
@@ -55,7 +57,7 @@ def command(
     from deadreckon.io import read, refuse_overwrite, write
     from deadreckon.workflows.adapt import TeachingLabels, adapt, reused
 
-    saved = reference.suffix == SUFFIX
+    saved = str(reference).endswith(SUFFIX)
     if sum(path is not None for path in (sheet, teaching, examples)) > 1:
         raise InputError("Give only one of --labels, --teaching and --examples.")
     if saved and (

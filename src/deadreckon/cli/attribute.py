@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from deadreckon.cli._options import Json, Seed
+from deadreckon.cli._options import Json, Seed, source
 from deadreckon.cli._output import check_folder, deliver
 from deadreckon.cli._run import note, showing_progress
 from deadreckon.cli._table import table_options
@@ -13,8 +13,10 @@ from deadreckon.cli._table import table_options
 
 @table_options
 def command(
-    train: Annotated[Path, typer.Argument(help="Training rows, with labels and embeddings or features.")],
-    queries: Annotated[Path, typer.Argument(help="The model's outputs on the rows to explain.")],
+    train: Annotated[
+        Path, typer.Argument(parser=source, help="Training rows, with labels and embeddings or features.")
+    ],
+    queries: Annotated[Path, typer.Argument(parser=source, help="The model's outputs on the rows to explain.")],
     table: dict[str, Any],
     query: Annotated[
         list[str] | None,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from deadreckon._base.errors import InputError
-from deadreckon.cli._options import Json, OutFolder
+from deadreckon.cli._options import Json, OutFolder, source
 from deadreckon.cli._output import check_folder, deliver
 from deadreckon.cli._run import showing_progress
 from deadreckon.cli._table import table_options
@@ -15,7 +15,8 @@ from deadreckon.cli._table import table_options
 @table_options
 def command(
     models: Annotated[
-        list[Path], typer.Argument(help="Each model's outputs on the same labelled rows, or their folder.")
+        list[Path],
+        typer.Argument(parser=source, help="Each model's outputs on the same labelled rows, or their folder."),
     ],
     table: dict[str, Any],
     shifted: Annotated[
@@ -38,7 +39,9 @@ def command(
     from deadreckon.workflows.compare import compare
 
     check_folder(out, [*models, *(shifted or ())])
-    if len(models) == 1:  # Read as shards, a folder of models would be scored as one model.
+    if len(models) == 1 and isinstance(
+        models[0], Path
+    ):  # Read as shards, a folder of models would be scored as one model.
         models = shards(models[0])
     if shifted and len(shifted) == 1 < len(models):
         shifted = shards(shifted[0])

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from deadreckon.cli._objective import objective_options
-from deadreckon.cli._options import Json, OutFolder, Seed, Sheet, ShowRows
+from deadreckon.cli._options import Json, OutFolder, Seed, Sheet, ShowRows, source
 from deadreckon.cli._output import check_folder, deliver
 from deadreckon.cli._run import note, showing_progress
 from deadreckon.cli._table import table_options
@@ -21,8 +21,8 @@ class FailOn(StrEnum):
 @table_options
 @objective_options
 def command(
-    old: Annotated[Path, typer.Argument(help="The old version's outputs, or its report from probe.")],
-    new: Annotated[Path, typer.Argument(help="The new version's outputs on the same rows.")],
+    old: Annotated[Path, typer.Argument(parser=source, help="The old version's outputs, or its report from probe.")],
+    new: Annotated[Path, typer.Argument(parser=source, help="The new version's outputs on the same rows.")],
     table: dict[str, Any],
     objective: dict[str, Any],
     sheet: Sheet = None,

@@ -7,14 +7,14 @@ from typing import Annotated, Any
 import typer
 
 from deadreckon._base.errors import InputError
-from deadreckon.cli._options import Json, OutFile, OutFolder, Reference, Seed, ShowRows
+from deadreckon.cli._options import Json, OutFile, OutFolder, Reference, Seed, ShowRows, source
 from deadreckon.cli._output import check_folder, deliver, present
 from deadreckon.cli._run import note, showing_progress
 from deadreckon.cli._table import table_options
 
 command = typer.Typer(help="Which search results can I trust?", no_args_is_help=True, rich_markup_mode=None)
 
-Gallery = Annotated[Path, typer.Argument(help="The embeddings to search in.")]
+Gallery = Annotated[Path, typer.Argument(parser=source, help="The embeddings to search in.")]
 Head = Annotated[Path | None, typer.Option(metavar="FILE", help="A head from `deadreckon embeddings fit`.")]
 
 
@@ -47,7 +47,7 @@ def evaluate(
     gallery: Gallery,
     table: dict[str, Any],
     queries: Annotated[
-        Path | None, typer.Argument(help="Labelled queries. Without, each item searches the rest.")
+        Path | None, typer.Argument(parser=source, help="Labelled queries. Without, each item searches the rest.")
     ] = None,
     head: Head = None,
     out: OutFolder = None,
@@ -77,11 +77,14 @@ def evaluate(
 @table_options
 def search(
     gallery: Gallery,
-    queries: Annotated[Path, typer.Argument(help="The embeddings to search for.")],
+    queries: Annotated[Path, typer.Argument(parser=source, help="The embeddings to search for.")],
     table: dict[str, Any],
     head: Head = None,
     calibrate: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Labelled queries, drawn like QUERIES and not in the gallery.")
+        Path | None,
+        typer.Option(
+            parser=source, metavar="FILE", help="Labelled queries, drawn like QUERIES and not in the gallery."
+        ),
     ] = None,
     max_risk: Annotated[
         float | None,

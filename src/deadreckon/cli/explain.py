@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from deadreckon.cli._options import Json, OutFolder, Reference, Seed, Train
+from deadreckon.cli._options import Json, OutFolder, Reference, Seed, Train, source
 from deadreckon.cli._output import check_folder, deliver
 from deadreckon.cli._run import note, showing_progress
 from deadreckon.cli._table import table_options
@@ -17,7 +17,8 @@ def command(
     table: dict[str, Any],
     train: Train = None,
     target: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Outputs on new data, to see which concepts changed.")
+        Path | None,
+        typer.Option(parser=source, metavar="FILE", help="Outputs on new data, to see which concepts changed."),
     ] = None,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="The model, to see which pixels or words made a prediction.")
