@@ -181,7 +181,7 @@ class Assessor:
         return Assessment(
             task=target.task,
             objective=self.objective,
-            judgements=tuple(self._judge(metric, evidence) for metric in self.metrics),
+            judgements=self._judgements(evidence),
             findings=self._findings(evidence, diagnosis, false_alarms),
             checks=checks,
             diagnosis=diagnosis,
@@ -205,6 +205,16 @@ class Assessor:
         if unreadable:
             checks.append(Check("score", "unreadable", 0.0, float(unreadable)))
         return tuple(checks)
+
+    def _judgements(self, evidence: "_Evidence") -> tuple[Judgement, ...]:
+        first, *others = (self._judge(metric, evidence) for metric in self.metrics)
+        if (
+            self.objective.relative
+            and first.basis == others[0].basis
+            and worst(first.level, others[0].level) == first.level
+        ):
+            first = dataclasses.replace(first, level=others[0].level, early_labels=others[0].early_labels)
+        return first, *others
 
     def _judge(self, metric: Metric, evidence: "_Evidence") -> Judgement:
         before, tolerance = metric.interval(self.totals[metric.name]), self.tolerance(metric)
@@ -235,7 +245,7 @@ class Assessor:
             basis=basis,
             changed=evidence.changed,
             beyond_chance=beyond_chance,
-            wanted=self.objective.chosen or metric is self.metrics[0],
+            wanted=self.objective.chosen or self.objective.relative or metric is self.metrics[0],
         )
         if basis == "estimated" and level == "alarm" and self.one_class:
             level = "caution"  # The estimate for the other classes is a guess.

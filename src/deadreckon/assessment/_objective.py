@@ -12,7 +12,10 @@ from deadreckon.assessment._threshold import threshold_behind
 from deadreckon.estimation import rare_class
 from deadreckon.metrics import DECISIONS, METRICS, Costs, Metric, MetricOptions, metric_named
 from deadreckon.outputs import Outputs, Schema, SetTask, align, find_names, follows_top_class, task_of, text_of
+from deadreckon.sampling import ErrorGrowth, are_forecasts
 
+LEAST_GROWTH = 0.25
+"""The power of a forecast's size that errors must follow before they are judged relative to it."""
 COST_TERM = re.compile(r"([-+]?)(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)?(\*?amount)?")
 ONE_SIDED = (
     "there are scores alone, while the other rows have predictions that follow thresholds of their own. Give "
@@ -49,6 +52,9 @@ class Objective:
     """Those that the owner gave."""
     label_thresholds: tuple[float, ...] = ()
     """One for each label of a multi-label model, in place of ``threshold``."""
+    relative: bool = False
+    """Whether the headline is an absolute error that may grow with its series, and the second metric its relative form.
+    The headline is then judged no worse than that."""
 
     @classmethod
     def of(cls, reference: Outputs, target: Outputs | None = None, **options: Unpack[ObjectiveOptions]) -> "Objective":
@@ -81,7 +87,8 @@ class Objective:
         named_class = options.get("positive") is not None and len(reference.classes) > 2
         if positive is not None and (rare is not None or own_decisions or named_class):
             default += ["precision", "recall"]
-        metrics = tuple(names or default)
+        relative = not names and options.get("tolerance") is None and _errors_grow_with_size(reference)
+        metrics = tuple(names or ([*default, "wape"] if relative else default))
         return cls(
             metrics=metrics,
             chosen=bool(names),
@@ -92,6 +99,7 @@ class Objective:
             costs=costs,
             tolerances=_tolerances(options.get("tolerance"), metrics, reference.task),
             label_thresholds=by_label,
+            relative=relative,
         )
 
     @property
@@ -154,6 +162,10 @@ def _thresholds(
             raise InputError(f"There is a threshold for {name!r}, which is not among {listing(reference.classes, 12)}.")
         thresholds[at] = check_fraction(f"The threshold of {name}", threshold)
     return None, tuple(thresholds)
+
+
+def _errors_grow_with_size(reference: Outputs) -> bool:
+    return are_forecasts(reference) and ErrorGrowth.of(reference._labelled_rows()).exponent >= LEAST_GROWTH
 
 
 def _departs_from_scores(outputs: Outputs) -> bool:

@@ -11,11 +11,13 @@ from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.covariance import principal_axes
 from deadreckon.assessment._record import AuditRecord
 from deadreckon.metrics import Reliability, confidence_odds, reliability, risk_coverage
-from deadreckon.outputs import Outputs
+from deadreckon.outputs import Outputs, task_of
+from deadreckon.sampling import are_forecasts
 from deadreckon.shift import Evidence
 
 MAP_ROWS = 1_000
 CURVE_POINTS = 100
+PERIODS = 20
 
 Histograms = tuple[Array, Array, Array]
 """Bin edges, and the shares of the reference's rows and of the target's."""
@@ -32,6 +34,8 @@ class ClassifierPictures:
 class RegressorPictures:
     fit: Mapping[str, tuple[Array, Array]]
     predictions: Histograms | None
+    over_time: Mapping[str, tuple[Array, Array, Array]]
+    """For forecasts: some periods' middles, their mean absolute errors and their mean absolute outcomes."""
 
 
 @dataclass(frozen=True)
@@ -102,8 +106,28 @@ def _of_regressor(record: AuditRecord) -> RegressorPictures:
         fit[name] = rows.predictions[spaced], rows._require("labels")[spaced]
     diagnosis = record.assessment.diagnosis
     if diagnosis is None:
-        return RegressorPictures(fit, None)
-    return RegressorPictures(fit, histograms(record.baseline.near.predictions, diagnosis._evidence.near.predictions))
+        return RegressorPictures(fit, None, _over_time(record))
+    predictions = histograms(record.baseline.reference.predictions, diagnosis._evidence.target.predictions)
+    return RegressorPictures(fit, predictions, _over_time(record))
+
+
+def _over_time(record: AuditRecord) -> dict[str, tuple[Array, Array, Array]]:
+    if not are_forecasts(record.baseline.given):
+        return {}
+    sides = {name: (o.times, task_of(o).errors(o), o.labels) for name, o in labelled_sides(record).items()}
+    if (estimate := record.assessment.estimate) is not None:
+        target = estimate.diagnosis._evidence.target
+        sides["new data, estimated"] = target.times, estimate._rows, target.predictions
+    curves = {}
+    for name, (times, errors, sizes) in sides.items():
+        if times is not None and sizes is not None and (timed := ~np.isnat(times)).any():
+            clock = times[timed].astype(np.int64)
+            steps = np.unique(clock, return_inverse=True)[1]
+            periods = steps // -(-(steps.max() + 1) // PERIODS)
+            sums = (np.bincount(periods, part) for part in (clock, errors[timed], np.abs(sizes[timed])))
+            middles, mean_errors, mean_sizes = (total / np.bincount(periods) for total in sums)
+            curves[name] = middles.astype(np.int64).astype("M8[us]"), mean_errors, np.maximum(mean_sizes, 1e-300)
+    return curves
 
 
 def _of_sets(record: AuditRecord) -> Histograms | None:

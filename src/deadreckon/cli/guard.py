@@ -38,6 +38,11 @@ def fit(
     recall: Annotated[
         float | None, typer.Option(metavar="SHARE", help="Promise to flag or defer this share of positives.")
     ] = None,
+    online: Annotated[
+        bool, typer.Option("--online", help="For forecasts: learn from outcomes as they arrive.")
+    ] = False,
+    horizon: Annotated[str, typer.Option(metavar="STEPS", help="With --online: steps ahead, or their column.")] = "1",
+    delay: Annotated[int, typer.Option(metavar="STEPS", help="With --online: how late outcomes are known.")] = 0,
     as_json: Json = False,
     seed: Seed = 0,
 ) -> None:
@@ -56,6 +61,20 @@ def fit(
     if sheet is not None and target is None:
         raise InputError("--labels needs the target that the sheet was made for. Give it with --target.")
     refuse_overwrite(out, [reference, target, train, sheet, adapter, head])
+    if online:
+        if any(given is not None for given in (target, train, adapter, head, precision, recall)):
+            raise InputError(
+                "--online takes only the reference, --coverage, --horizon and --delay. Leave out the rest."
+            )
+        from deadreckon.conformal import Online
+
+        steps = int(horizon) if horizon.isdecimal() else horizon
+        Online(coverage=coverage, horizon=steps, delay=delay).fit(read(reference, **table)).save(out)
+        show(out, as_json)
+        note(f"Wrote {out}.")
+        return
+    if horizon != "1" or delay:
+        raise InputError("--horizon and --delay are for forecasts. Add --online.")
     with showing_progress():
         before = read(reference, **table)
         after, trained = (None if path is None else read(path, **table) for path in (target, train))
@@ -87,15 +106,26 @@ def apply(
 ) -> None:
     """Decide each row of a file, folder or glob of any size.
 
+    An online guard also learns from the rows' outcomes, and its file is updated.
+
     \b
     Example:
       deadreckon guard apply model.guard target.npz --out decisions.parquet
     """
-    from deadreckon.io import refuse_overwrite
+    from deadreckon.conformal import Online
+    from deadreckon.io import holds, refuse_overwrite
+    from deadreckon.report import online
     from deadreckon.report.guard import tally
-    from deadreckon.workflows.guard import Guard, apply_to_file
+    from deadreckon.workflows.guard import Guard, apply_to_file, update_file
 
     refuse_overwrite(out, [saved, target])
+    if holds(saved, Online):
+        if scheduler or workers:
+            raise InputError("An online guard takes its rows in order of time. Leave out --scheduler and --workers.")
+        update = update_file(saved, target, out, **table)
+        present(update.to_dict() if as_json else online.tally(update))
+        note(f"Wrote {out}, and updated {saved}.")
+        return
     with showing_progress():
         result = apply_to_file(Guard.load(saved), target, out, scheduler, workers, **table)
     present(result.to_dict() if as_json else tally(result))
@@ -110,7 +140,14 @@ def show(saved: Saved, as_json: Json = False) -> None:
     Example:
       deadreckon guard show model.guard
     """
-    from deadreckon.workflows.guard import Guard
+    from deadreckon.conformal import Online
+    from deadreckon.io import holds
+    from deadreckon.report import online
+    from deadreckon.workflows.guard import Guard, state_of
 
+    if holds(saved, Online):
+        state = state_of(Online.load(saved))
+        present(state.to_dict() if as_json else online.summary(state))
+        return
     guard = Guard.load(saved)
     present(guard.to_dict() if as_json else guard._summary())

@@ -5,6 +5,7 @@ from deadreckon.conformal._factuality import Factuality
 from deadreckon.conformal._intervals import Band as Band
 from deadreckon.conformal._intervals import Intervals
 from deadreckon.conformal._lrqr import LRQR
+from deadreckon.conformal._online import Online
 from deadreckon.conformal._pac import LabelShiftPAC
 from deadreckon.conformal._quantiles import QuantileRecalibration, probabilistic_calibration_error
 from deadreckon.conformal._retasa import ReTaSA
@@ -21,6 +22,7 @@ __all__ = [
     "Factuality",
     "Intervals",
     "LabelShiftPAC",
+    "Online",
     "QuantileRecalibration",
     "ReTaSA",
     "RiskThreshold",

@@ -33,5 +33,10 @@ METHODS = (
         "How far predictive quantiles are from holding.",
         "Dheur, Ben Taieb 2023",
     ),
+    Method("aci", "Online", "Adaptive conformal inference, for forecasts.", "Gibbs, Candès 2021"),
+    Method(
+        "quantile_tracking", "Online", "A quantile that follows the misses.", "Angelopoulos, Candès, Tibshirani 2023"
+    ),
+    Method("pid", "Online", "Conformal PID control, scaled for each series.", "Angelopoulos, Candès, Tibshirani 2023"),
     Method("retasa", "ReTaSA", "Weights for a regression outcome that moved.", "Kim, Zhang, Zhao, Tian 2024"),
 )

@@ -8,12 +8,14 @@ from deadreckon._numerics.arrays import Seed
 from deadreckon.estimation._answers import AnswerEstimator
 from deadreckon.estimation._classifier import ClassifierEstimator
 from deadreckon.estimation._events import EventEstimator, predicts_events
+from deadreckon.estimation._forecasts import ForecastEstimator
 from deadreckon.estimation._regressor import RegressorEstimator
 from deadreckon.estimation._rehearsal import Rehearsal
 from deadreckon.estimation._result import Estimate
 from deadreckon.estimation._sets import SetEstimator
 from deadreckon.metrics import METRICS, Metric, MetricOptions
 from deadreckon.outputs import Outputs
+from deadreckon.sampling import are_forecasts
 from deadreckon.shift import Baseline, Diagnosis, diagnosis_of
 
 
@@ -28,9 +30,13 @@ def _for_classifier(baseline: Baseline, metrics: Sequence[Metric]) -> TaskEstima
     return (EventEstimator if predicts_events(baseline.reference) else ClassifierEstimator)(baseline, metrics)
 
 
+def _for_regressor(baseline: Baseline, metrics: Sequence[Metric]) -> TaskEstimator:
+    return (ForecastEstimator if are_forecasts(baseline.given) else RegressorEstimator)(baseline, metrics)
+
+
 TASK_ESTIMATORS: dict[str, Callable[[Baseline, Sequence[Metric]], TaskEstimator]] = {
     "classification": _for_classifier,
-    "regression": RegressorEstimator,
+    "regression": _for_regressor,
     "answers": AnswerEstimator,
     **dict.fromkeys(("multilabel", "masks", "tokens"), SetEstimator),
 }

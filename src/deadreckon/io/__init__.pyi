@@ -33,6 +33,7 @@ from ._repeats import sketch as sketch
 from ._sampled import Sampled as Sampled
 from ._sampled import read_sampled as read_sampled
 from ._sampled import row_bytes as row_bytes
+from ._saved import holds as holds
 from ._saved import load_object as load_object
 from ._saved import save_object as save_object
 from ._score_table import Scores as Scores

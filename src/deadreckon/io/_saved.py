@@ -71,6 +71,15 @@ def load_object(path: PathLike, cls: type[T]) -> T:
         return value
 
 
+def holds(path: PathLike, cls: type) -> bool:
+    """Whether a file's header says that it is a saved object of this class."""
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            return (file.metadata() or {}).get("kind") == TAGS[cls]
+    except (safetensors.SafetensorError, OSError):
+        return False
+
+
 def _check_header(header: Mapping[str, str], kind: str) -> None:
     if header.get("format") != "deadreckon":
         raise InputError(f"this is not a saved {kind}: another program wrote it.")

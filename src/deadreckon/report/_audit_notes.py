@@ -74,6 +74,8 @@ def _about_reference(record: AuditRecord) -> Iterator[str]:
     for name, (kept, total) in record.file_rows.items():
         if kept < total:
             yield f"The {name} has {total:,} rows. All were read, and {kept:,} random ones were kept."
+    if record.assessment.objective.relative and record.assessment.target is not None:
+        yield "These forecasts' errors grow with their size, so a higher MAE counts as harm only if WAPE rises too."
     if baseline.unlabelled:
         yield f"{baseline.unlabelled:,} reference rows have no label and were left out."
     yield from _dependence("reference", baseline.dependence)

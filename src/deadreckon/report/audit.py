@@ -7,6 +7,7 @@ from deadreckon.report import _audit_words as words
 from deadreckon.report import _figures as figures
 from deadreckon.report import _set_views as sets
 from deadreckon.report._audit_notes import decision_rule, notes_of, skipped_of
+from deadreckon.report._forecast_chart import over_time
 from deadreckon.report._page import render, with_code
 from deadreckon.report.verdict import BLIND_SPOT, changes, verdict_of, worries
 
@@ -30,6 +31,7 @@ def page(record: AuditRecord, pictures: Pictures) -> str:
         blind_spot=BLIND_SPOT,
         charts=charts,
         figures=figures,
+        over_time=over_time,
         sets=sets,
         tables=tables,
         words=words,

@@ -61,3 +61,36 @@ class DecisionTally:
 
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in document(self).items() if key != "set_size" or value is not None}
+
+
+@dataclass(frozen=True)
+class OnlineState:
+    """What an online guard for forecasts has learned."""
+
+    method: str
+    coverage: float
+    delay: int
+    series: int
+    horizons: tuple[int, ...]
+    outcomes: int
+    waiting: int
+    """Forecasts that have an interval and no outcome yet."""
+    latest: str
+    """The time of the latest outcome that was learned from."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return document(self)
+
+
+@dataclass(frozen=True)
+class OnlineTally:
+    rows: int
+    too_old: int
+    """Rows without an interval, since later outcomes had been learned from."""
+    labelled: int
+    coverage: float | None
+    median_width: float | None
+    guard: OnlineState
+
+    def to_dict(self) -> dict[str, Any]:
+        return document(self)

@@ -41,6 +41,7 @@ class Baseline:
         progress.step("Studying the reference")
         self.device, self.seed = device, int(np.random.default_rng(rng).integers(2**63))
         self.bookkeeping = bookkeeping_in(reference)
+        self.given = reference
         reference, self.dependence = with_units(reference)
         self.whole = reference._labelled_rows("The reference")
         self.unlabelled = len(reference) - len(self.whole)
@@ -74,7 +75,8 @@ class Baseline:
         if target.adapted_by != self.reference.adapted_by:
             raise InputError(target._about(ADAPTED))
         left_out = self.bookkeeping | bookkeeping_between(self.whole, target)
-        target, dependence = with_units(target._evolve(labels=None, _outside=None, soft_labels=None))
+        given = target._evolve(labels=None, _outside=None, soft_labels=None)
+        target, dependence = with_units(given)
         left_out |= {found.column: "id" for found in (self.dependence, dependence) if found and found.column}
         rows, independent = one_per_unit_first(target, drawn_rows(target, working_rows(target), self.generator(1)))
         near = target.take(rows[: min(independent, geometry_rows(self.reference))])
@@ -86,7 +88,7 @@ class Baseline:
         if task_of(target).has_classes:
             probs = self.calibrator.predict(sample)
             priors = likeliest_priors(self.probs, probs, pull=PULL * probs.shape[1])
-        return Evidence(self, len(target), rows, sample, near, probs, priors, left_out, target.units, dependence)
+        return Evidence(self, len(target), rows, sample, near, probs, priors, left_out, target.units, dependence, given)
 
     def detector_for(self, target: Outputs, space: Space) -> Detector | None:
         """A detector on the fields that the target shares, which ``space`` names, or None if no score applies."""
@@ -136,6 +138,8 @@ class Evidence:
     units: Array | None
     """The unit of every row of the target, as given or found."""
     dependence: Dependence | None
+    given: Outputs
+    """All of the target, without its labels, and with its units as the user named them."""
 
     @property
     def design_effects(self) -> tuple[float, float]:

@@ -5,4 +5,6 @@ from ._files import decide_block as decide_block
 from ._files import tally as tally
 from ._fitters import FITTERS as FITTERS
 from ._guard import Guard as Guard
+from ._online import state_of as state_of
+from ._online import update_file as update_file
 from ._setting import Setting as Setting

@@ -32,6 +32,7 @@ REMEDIES = {
     "tightened": (
         "The threshold is tightened, so that the bound holds even if the accuracy is somewhat below the estimate."
     ),
+    "forecasts": "The intervals come from the labelled reference, whose rows are earlier steps of a time series.",
     "enlarged": "The sets are enlarged until they are as large as the reference's, and are expected to miss no more.",
     "sample": "The thresholds are recalibrated on the labelled sample, weighted as it was drawn.",
 }
@@ -45,6 +46,7 @@ ASSUMPTIONS = {
     "class_estimates": "new rows are like the target's, and the label-free estimate for each class is right",
     "cross_validated": "new answers are drawn as the reference's were",
     "tightened": "new answers are like the target's, and the signals rank them as they ranked the reference's",
+    "forecasts": "later errors are like the reference's, or grow as the label-free estimate does",
     "enlarged": "new rows are like the target's, and the scores rank items as well as they did on the reference",
     "sample": "new rows are like the target's, and the sample is typical of it",
 }
@@ -209,6 +211,8 @@ def _notes(stored: Stored) -> Iterator[str]:
         )
     if stored.most_novelty == math.inf:
         yield "No row is deferred as novel: the reference has too few rows, or nothing to measure novelty by."
+    if record.remedy == "forecasts":
+        yield "Forecasts' errors drift. `guard fit --online` keeps its coverage by learning from the outcomes."
     if isinstance(rule, SetRule):
         yield from _about_sets(stored, rule)
     if isinstance(rule, RegressorRule):

@@ -38,6 +38,7 @@ Remedy = Literal[
     "cross_validated",
     "tightened",
     "enlarged",
+    "forecasts",
 ]
 
 

@@ -1,0 +1,90 @@
+"""Rows that are forecasts of one or several time series."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deadreckon._base.saveable import saveable
+from deadreckon._numerics.arrays import Array
+from deadreckon.outputs import Outputs
+
+FEWEST_STEPS = 10
+REGULAR = 0.7
+"""The share of a series' steps that must be of about the usual length."""
+PERSISTENCE = 0.5
+"""The least correlation between successive outcomes. A log of unrelated rows at regular times has none."""
+
+
+def series_column(rows: Outputs) -> str | None:
+    """Where times repeat and no units are named, a category that tells the rows of each time apart."""
+    if rows.units is not None or rows.times is None or rows.features is None:
+        return None
+    times = np.unique(rows.times, return_inverse=True)[1]
+    if times.max() + 1 == len(rows):
+        return None
+    for name, levels in rows.categories.items():
+        codes = np.nan_to_num(rows.features[:, rows.feature_names.index(name)], nan=-1).astype(np.int64)
+        if len(levels) * FEWEST_STEPS <= len(rows) == len(np.unique(times * (len(levels) + 1) + codes)):
+            return name
+    return None
+
+
+def series_names(rows: Outputs, column: str | None) -> Array:
+    """Each row's series: its unit, or its value of that column. All are empty for a single series."""
+    if column is None or column not in rows.categories:
+        return np.full(len(rows), "") if rows.units is None else rows.units.astype(str)
+    codes = rows._require("features")[:, rows.feature_names.index(column)]
+    return np.array([*rows.categories[column], ""])[np.nan_to_num(codes, nan=-1).astype(np.int64)]
+
+
+def usual_step(times: Array, names: Array) -> tuple[float, float]:
+    """The usual time between a series' rows, in microseconds, and the share of the steps that are about that long."""
+    order = np.lexsort([times, names])
+    steps = np.diff(times[order].astype(np.int64))[names[order][1:] == names[order][:-1]]
+    if not (steps := steps[steps > 0]).size:
+        return 0.0, 0.0
+    usual = np.abs(steps / np.quantile(steps, 0.5, method="lower") - 1) < 0.25
+    return float(steps[usual].mean()), float(usual.mean())
+
+
+def are_forecasts(rows: Outputs) -> bool:
+    """Whether a regressor's labelled rows come at regular times, and each outcome resembles the one before."""
+    if rows.task != "regression" or rows.times is None or rows.labelled.sum() < FEWEST_STEPS:
+        return False
+    rows = rows._evolve(embeddings=None, layers={}).take(rows.labelled & ~np.isnat(rows.times))
+    times, names = rows._require("times"), series_names(rows, series_column(rows))
+    codes = np.unique(names, return_inverse=True)[1]
+    order = np.lexsort([times, codes])
+    # With several horizons, a series has one outcome and several rows at a time.
+    order = order[
+        np.append(True, (np.diff(codes[order]) != 0) | (np.diff(times[order]) != np.timedelta64(0)))[: len(rows)]
+    ]
+    if len(order) < FEWEST_STEPS * (codes.max(initial=0) + 1) or usual_step(times, names)[1] < REGULAR:
+        return False
+    outcomes, follows = rows._require("labels")[order], np.diff(codes[order]) == 0
+    ranks = np.searchsorted(np.sort(outcomes), outcomes) / len(outcomes)
+    before, after = ranks[:-1][follows], ranks[1:][follows]
+    return bool(np.ptp(before) and np.ptp(after) and np.corrcoef(before, after)[0, 1] > PERSISTENCE)
+
+
+@saveable("error_growth")
+@dataclass(frozen=True)
+class ErrorGrowth:
+    """Errors in proportion to a power of the forecast's size: 0 if they do not grow with it, 1 if they are relative."""
+
+    exponent: float
+    floor: float
+    """Added to every size, since a forecast of zero can be wrong too."""
+
+    @classmethod
+    def of(cls, rows: Outputs) -> "ErrorGrowth":
+        """By least squares on the logarithms. A series that changes sign has no size to speak of."""
+        sizes, errors = np.abs(rows.predictions), np.abs(rows._require("labels") - rows.predictions)
+        if not errors.any() or np.ptp(sizes) == 0 or np.mean(rows._require("labels") < 0) > 0.01:
+            return cls(0.0, 1.0)
+        floor = 0.01 * float(sizes.mean())
+        slope = np.polyfit(np.log(sizes + floor), np.log(errors + 1e-3 * errors.mean()), 1)[0]
+        return cls(float(np.clip(slope, 0, 1)), floor)
+
+    def scales(self, predictions: Array) -> Array:
+        return (np.abs(predictions) + self.floor) ** self.exponent
