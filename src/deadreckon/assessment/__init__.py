@@ -1,5 +1,8 @@
 """From a model's outputs and its owner's objective to a verdict: ``Assessor(reference, objective).assess(target)``."""
 
+from deadreckon.assessment._anomaly_details import AnomalyDetails as AnomalyDetails
+from deadreckon.assessment._anomaly_details import FlaggedRow as FlaggedRow
+from deadreckon.assessment._anomaly_details import anomaly_details as anomaly_details
 from deadreckon.assessment._answer_details import AnswerDetails as AnswerDetails
 from deadreckon.assessment._answer_details import answer_details as answer_details
 from deadreckon.assessment._assessor import Assessment, Assessor

@@ -166,6 +166,7 @@ def _spread(chance: Array) -> Array:
 DESIGNS: dict[str, Callable[["Assessment"], Design]] = {
     "classification": _for_classifier,
     "answers": AccuracyDesign,
+    "anomalies": AccuracyDesign,
     **dict.fromkeys(("multilabel", "masks", "tokens"), EvenDesign),
 }
 """A task without a row draws by expected error."""

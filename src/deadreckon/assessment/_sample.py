@@ -64,7 +64,7 @@ class Sample:
         The objective is as for ``audit``, which works the figures out again for its own.
         """
         goal, aligned = Objective.of(reference, target, **objective), align(target, reference)
-        reference = goal.decide(reference, reference)
+        reference = task_of(reference).as_reference(goal.decide(reference, reference))
         reference = (
             reference._labelled_rows() if reference.labels is not None else task_of(target).as_if_right(reference)
         )

@@ -146,7 +146,7 @@ class _Group:
 def _share_of_answers(
     metric: Metric, rows: Outputs, cells: Sequence[Stratum], target: Outputs, reference: Outputs
 ) -> Interval:
-    """A score interval for the share of right answers, which holds even if no wrong one was drawn."""
+    """A score interval for the share of labels that are 1, which holds even if all that were drawn agree."""
     if rows.weights is not None:
         return _linearised(metric, rows, cells, target, reference)
     return _share_right(np.ones(len(rows), bool), rows._require("labels") == 1, cells, 1.0)
@@ -239,6 +239,7 @@ def _joined(
 INTERVALS: dict[str, Callable[[Metric, Outputs, Sequence[Stratum], Outputs, Outputs], Interval | None]] = {
     "classification": _by_decision,
     "answers": _share_of_answers,
+    "anomalies": _share_of_answers,
     **dict.fromkeys(("multilabel", "masks", "tokens"), _of_sets),
 }
 """A task without a row gets the linearised interval."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -60,6 +60,10 @@ class SetDetails:
     """Each row's expected F1, on the reference and on the target."""
     _worst: tuple[WorstRow, ...]
     """Empty unless the rows were asked for."""
+
+    def at_positions(self, positions: Array) -> "SetDetails":
+        """For a target that is a sample of a file, with the file's own row numbers."""
+        return replace(self, _worst=tuple(replace(worst, row=int(positions[worst.row])) for worst in self._worst))
 
 
 def set_details(assessor: Assessor, assessment: Assessment, show_rows: bool) -> SetDetails:

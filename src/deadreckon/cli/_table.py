@@ -31,7 +31,9 @@ OPTIONS: dict[str, Any] = {
     ],
     "decimal": Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark, if unclear: . or ,")],
     "dates": Annotated[str | None, typer.Option(metavar="ORDER", help="For 01/02/2024: day-first or month-first.")],
-    "task": Annotated[str | None, typer.Option(metavar="NAME", help="answers, multilabel, masks or tokens.")],
+    "task": Annotated[
+        str | None, typer.Option(metavar="NAME", help="answers, multilabel, masks, tokens or anomalies.")
+    ],
 }
 
 

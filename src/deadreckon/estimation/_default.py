@@ -5,6 +5,7 @@ from typing import Protocol
 
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Seed
+from deadreckon.estimation._anomalies import AnomalyEstimator
 from deadreckon.estimation._answers import AnswerEstimator
 from deadreckon.estimation._classifier import ClassifierEstimator
 from deadreckon.estimation._events import EventEstimator, predicts_events
@@ -38,6 +39,7 @@ TASK_ESTIMATORS: dict[str, Callable[[Baseline, Sequence[Metric]], TaskEstimator]
     "classification": _for_classifier,
     "regression": _for_regressor,
     "answers": AnswerEstimator,
+    "anomalies": AnomalyEstimator,
     **dict.fromkeys(("multilabel", "masks", "tokens"), SetEstimator),
 }
 

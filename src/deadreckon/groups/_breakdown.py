@@ -87,6 +87,8 @@ def _columns(outputs: Outputs, decisions: Any) -> dict[str, Array]:
         if decisions is not None:
             columns["coverage"] = counted * ((decisions.low <= labels) & (labels <= decisions.high))
         return {"mae": np.abs(labels - outputs.predictions), **columns}
+    if not task_of(outputs).has_model:
+        return {"anomalous": outputs.labels, **columns}
     if isinstance(task_of(outputs), SetTask):
         return {"row_f1": 1 - task_of(outputs).errors(outputs), **columns}
     if not task_of(outputs).has_classes:

@@ -10,7 +10,7 @@ from deadreckon.io._files import ARRAY_KINDS
 from deadreckon.io._options import Options
 from deadreckon.outputs import Outputs
 
-NAMED_TASKS = ("answers", "multilabel", "masks", "tokens")
+NAMED_TASKS = ("answers", "multilabel", "masks", "tokens", "anomalies")
 """Those that a file's columns may not show."""
 
 

@@ -50,7 +50,7 @@ def to_arrays(outputs: Outputs) -> dict[str, Array]:
     fields |= {f"layer:{name}": values for name, values in fields.pop("layers", {}).items()}
     fields |= {f"categories:{name}": np.array(names, str) for name, names in fields.pop("categories", {}).items()}
     fields |= {f"field:{name}": values for name, values in fields.pop("task_fields", {}).items()}
-    if not outputs._shows_task():
+    if not outputs._shows_task() or not task_of(outputs).has_model:
         fields["task"] = [outputs.task]
     if outputs.adapted_by:
         fields["adapted_by"] = [outputs.adapted_by]
@@ -74,10 +74,11 @@ class ArraySource:
             del arrays["task"]  # A column of the user's own.
         if task is not None:
             arrays["task"] = Stored.holding(np.array([task]))
-        if not arrays.keys() & {*_SCORES, "predictions", "member_predictions", "embeddings"}:
+        if not arrays.keys() & {*_SCORES, "predictions", "member_predictions", "embeddings", "task"}:
             raise InputError(
                 f"no model output is among the arrays ({listing(stored)}). Name it logits or probs, or predictions "
-                "for regression, as in numpy.savez(file, logits=..., labels=...)."
+                "for regression, as in numpy.savez(file, logits=..., labels=...). "
+                "For rows without a model, give --task anomalies."
             )
         if source and (others := [name for name in stored if name not in arrays]):
             warn(f"{source}: not used, since they are not fields of Outputs: {listing(others)}.")
@@ -108,7 +109,8 @@ class ArraySource:
 
     @property
     def has_model(self) -> bool:
-        return bool(self.arrays.keys() & {*_SCORES, "predictions", "member_predictions"})
+        """Or else a named task, which says itself what its labels are."""
+        return bool(self.arrays.keys() & {*_SCORES, "predictions", "member_predictions", "task"})
 
     def distinct(self, name: str) -> Array:
         found = [np.unique(_sortable(self.arrays[name].rows(*span))) for span in self.spans()]

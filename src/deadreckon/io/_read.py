@@ -62,7 +62,7 @@ def read(
         types: columns that hold a ``"number"`` or a ``"category"``, whatever their cells look like.
         positive: the class that ``score`` is for, unless it is 1, true or yes.
         decimal, dates: how to read 1,234 and 01/02/2024 where the file does not show it.
-        task: ``"answers"``, ``"multilabel"``, ``"masks"`` or ``"tokens"``, where the file does not show it.
+        task: ``answers``, ``multilabel``, ``masks``, ``tokens`` or ``anomalies``, where the file does not show it.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:

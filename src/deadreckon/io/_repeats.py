@@ -21,7 +21,7 @@ def contents(block: Outputs) -> Array:
     scores = (task_of(block).score_columns(block) if columns is None or columns.ndim > 2 else columns).max(axis=1)
     clock = block.times.astype(np.int64) if block.times is not None else 0
     content = mixed(scores.astype(np.float32).view(np.uint32), clock)
-    if task_of(block).derives_features:  # No one score tells such rows apart.
+    if task_of(block).derives_features or not task_of(block).has_model:  # No one score tells such rows apart.
         for values in (block.features, block.embeddings):
             if values is not None:
                 filled = np.nan_to_num(values.astype(np.float32, order="C") + 0)

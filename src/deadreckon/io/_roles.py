@@ -162,7 +162,8 @@ def roles_of(header: Sequence[str], options: Options, model: ModelColumns) -> Ro
     if not (roles.scores or roles.dimensions or roles.fields.keys() & _OUTPUTS):
         raise InputError(
             f"no model output is among the columns {listing(header, 30)}. Give --score COLUMN for two classes, "
-            "--scores 'PREFIX*' for more, or --prediction COLUMN for predicted values or classes."
+            "--scores 'PREFIX*' for more, or --prediction COLUMN for predicted values or classes. For rows without a "
+            "model, give --task anomalies."
         )
     return roles
 

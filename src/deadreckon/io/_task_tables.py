@@ -165,7 +165,18 @@ def _of_masks(table: pa.Table, options: Options, path: Path) -> Taken:
     return list(filter(None, (scores, masks, find_column("label", header)))), read
 
 
-COLUMNS: dict[str, Callable[[pa.Table, Options, Path], Taken]] = {"multilabel": _of_labels, "masks": _of_masks}
+def _of_anomalies(table: pa.Table, options: Options, path: Path) -> Taken:
+    """At most a ``label`` column."""
+    if (column := label_column(table.column_names, options)) is None:
+        return [], lambda rows: {}
+    return [column], lambda rows: {"labels": _cells.texts(_cells.without_gaps(_cells.as_text(rows[column])))}
+
+
+COLUMNS: dict[str, Callable[[pa.Table, Options, Path], Taken]] = {
+    "multilabel": _of_labels,
+    "masks": _of_masks,
+    "anomalies": _of_anomalies,
+}
 
 
 def own_columns(outputs: Outputs) -> dict[str, Any]:

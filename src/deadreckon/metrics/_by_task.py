@@ -4,6 +4,7 @@ import difflib
 
 from deadreckon._base.errors import InputError, listing
 from deadreckon.metrics import _set_metrics as sets
+from deadreckon.metrics._anomaly_metrics import ShareAnomalous
 from deadreckon.metrics._answer_metrics import ShareRight
 from deadreckon.metrics._decision_metrics import (
     F1,
@@ -34,6 +35,7 @@ METRICS: dict[str, tuple[type[Metric], ...]] = {
     ),
     "regression": (MAE, RMSE, MAPE, WAPE),
     "answers": (ShareRight,),
+    "anomalies": (ShareAnomalous,),
     "multilabel": (sets.MicroF1, sets.MicroPrecision, sets.MicroRecall, sets.MacroF1, sets.ExactMatch),
     "masks": (sets.Dice, sets.IoU, sets.PixelPrecision, sets.PixelRecall),
     "tokens": (sets.EntityF1, sets.EntityPrecision, sets.EntityRecall, sets.MacroF1, sets.ExactMatch),

@@ -104,7 +104,15 @@ def run_all(job: Job, items: Sequence[str]) -> Chunk:
 
 def joined(chunks: Sequence[Chunk]) -> Chunk:
     names = dict.fromkeys(name for chunk in chunks for name in chunk)
-    return {name: np.concatenate([chunk[name] for chunk in chunks if name in chunk]) for name in names}
+    return {name: _concatenated([chunk[name] for chunk in chunks if name in chunk]) for name in names}
+
+
+def _concatenated(parts: list[Array]) -> Array:
+    """Scores by word are padded with NaN to the longest text."""
+    if parts[0].ndim == 3 and parts[0].dtype.kind == "f":
+        words = max(part.shape[1] for part in parts)
+        parts = [np.pad(part, ((0, 0), (0, words - part.shape[1]), (0, 0)), constant_values=np.nan) for part in parts]
+    return np.concatenate(parts)
 
 
 def _key(job: Job, items: Sequence[str]) -> str:
@@ -129,11 +137,12 @@ def _computed(job: Job, items: Sequence[str]) -> Chunk:
     def prepared(at: int) -> tuple[int, Any]:
         try:
             content, digest = open_image(items[at]) if job.kind == "image" else _text(items[at])
+            inputs = network.prepare(content)
         except Unreadable as fault:
             faults[at] = str(fault) or "unreadable"
             return at, None
         digests[at] = int.from_bytes(digest[:8], signed=True)
-        return at, network.prepare(content)
+        return at, inputs
 
     parts, size = [], job.batch_size if network.pads and (network.keeps_order or not job.layers) else 1
     with ThreadPoolExecutor(thread_count()) as pool:

@@ -27,6 +27,7 @@ def collect(
     time: str | None = None,
     classes: Any = None,
     output: Literal["logits", "probs", "predictions", "embeddings"] | None = None,
+    task: Literal["multilabel", "masks"] | None = None,
     layers: str | Sequence[str] = (),
     train: Any = None,
     head: PathLike | Literal[False] | None = None,
@@ -52,6 +53,7 @@ def collect(
         classes: names for the score columns of a module or an estimator.
         output: what the model returns, where its configuration and the labels do not show it. For a module, the
             default is logits. An ensemble from ``dr.nn.ensemble`` gives its members' outputs.
+        task: for a module that gives several labels a row, or masks. Its scores are resized to its images.
         layers: further layers to keep, each averaged over positions or tokens.
         head: the file of a linear head for a named model. It is fitted and saved if it does not exist: on ``train``,
             or else on half of the labelled rows, which are then left out. With ``out``, a head beside it is used
@@ -71,7 +73,7 @@ def collect(
     if batch_size < 1:
         raise InputError(f"batch_size must be at least 1, not {batch_size}.")
     if isinstance(model, str | os.PathLike):
-        _refuse("a named model", classes=classes is not None)
+        _refuse("a named model", classes=classes is not None, task=task is not None)
         options = {"layers": layers, "batch_size": batch_size, "device": device, "trust_remote_code": trust_remote_code}
         options |= {"scheduler": scheduler, "workers": workers, "output": output}
         return gather(os.fspath(model), data, labels, columns, train, head, out, rng, **options).outputs
@@ -81,11 +83,11 @@ def collect(
     if "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module):
         from deadreckon.models._module import collect_module
 
-        outputs = collect_module(model, data, labels, classes, output, layers, batch_size, device)
+        outputs = collect_module(model, data, labels, classes, output, layers, batch_size, device, task)
     elif hasattr(model, "predict") or hasattr(model, "transform"):
         from deadreckon.models._sklearn import collect_estimator
 
-        _refuse("an estimator", layers=bool(layers))
+        _refuse("an estimator", layers=bool(layers), task=task == "masks")
         outputs = collect_estimator(model, data, labels, classes, columns, output)
     else:
         raise InputError(f"A {type(model).__name__} is not a model's name, a PyTorch module or an estimator.")

@@ -16,7 +16,7 @@ from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array, as_array
 from deadreckon._numerics.device import resolve
 from deadreckon.models._chunks import joined
-from deadreckon.models._one_output import UNDECLARED, declared_output, shown_by
+from deadreckon.models._one_output import UNDECLARED, declared_output, declared_task, shown_by
 from deadreckon.models._taps import Taps, as_arrays, pooled
 from deadreckon.nn import Ensemble
 from deadreckon.nn.tensors import evaluating, run, tensors
@@ -34,7 +34,11 @@ def collect_module(
     layers: Sequence[str],
     batch_size: int,
     device: str | None,
+    task: str | None = None,
 ) -> Outputs:
+    task = task or declared_task(getattr(model, "config", None))
+    if task not in (None, "multilabel", "masks"):
+        raise InputError(f"A module's task may be multilabel or masks, not {task!r}. Give a token classifier by name.")
     declared = output or declared_output(getattr(model, "config", None))
     settled = output is not None or (hasattr(model, "config") and declared != UNDECLARED)
     output = "logits" if declared == UNDECLARED else declared
@@ -53,6 +57,8 @@ def collect_module(
             inputs, truth = _split(batch, like)
             taps.mask = inputs.get("attention_mask") if isinstance(inputs, Mapping) else None
             result = run(tapped, inputs)
+            if task == "masks":
+                result = _at_full_size(result, inputs, truth)
             found = taps.take(penultimate=output != "embeddings")
             if tapped is not model:
                 found[f"member_{output}"] = run(model, inputs).transpose(0, 1)
@@ -63,27 +69,39 @@ def collect_module(
         raise InputError("The loader gave no batches.")
     whole = joined(parts)
     single = [name for name in ("logits", "member_logits") if name in whole and _is_single(whole[name], name)]
-    if single and not settled:
+    if single and not settled and task is None:
         shown = shown_by(whole.get("labels") if labels is None else labels)
         if shown == "values":
             output = "predictions"
             whole[single[0].replace("logits", output)] = whole.pop(single[0])
         elif shown is None and declared == UNDECLARED:
             raise InputError("The model gives one number a row. Say what it is: output='logits' or 'predictions'.")
-    if "logits" in whole and _like_probabilities(whole["logits"]):
+    if "logits" in whole and _like_probabilities(whole["logits"], task):
         message = "The module's outputs were read as logits, but look like probabilities. If so, pass output='probs'."
         warnings.warn(message, stacklevel=3)
-    return _outputs(whole, labels, _own_classes(model, output) if classes is None else classes, loader)
+    return _outputs(whole, labels, _own_classes(model, output) if classes is None else classes, loader, task)
+
+
+def _at_full_size(scores: Tensor, inputs: Any, masks: Any) -> Tensor:
+    """(n, classes, height, width), as large as the masks, or else as the images."""
+    images = inputs.get("pixel_values", scores) if isinstance(inputs, Mapping) else inputs
+    size = np.shape(images if masks is None else masks)[-2:]
+    scores = scores[:, None] if scores.ndim == 3 else scores
+    if scores.ndim != 4:
+        raise InputError(f"For masks, the model must give (n, classes, height, width), not {tuple(scores.shape)}.")
+    return nn.functional.interpolate(scores.float(), tuple(size), mode="bilinear")
 
 
 def _is_single(scores: Array, name: str) -> bool:
     return scores.shape[1 + name.startswith("member") :] in ((), (1,))
 
 
-def _like_probabilities(scores: Array) -> bool:
+def _like_probabilities(scores: Array, task: str | None) -> bool:
     scores = scores.reshape(len(scores), -1)
     if scores.min() < 0 or scores.max() > 1:
         return False
+    if task is not None:
+        return scores.size >= 20
     return len(scores) >= 20 if scores.shape[1] == 1 else np.allclose(scores.sum(axis=1), 1, atol=0.01)
 
 
@@ -116,7 +134,7 @@ def _own_classes(model: nn.Module, output: str) -> list[str] | None:
     return [names[at] for at in range(len(names))] if names and len(names) > 1 and output == "logits" else None
 
 
-def _outputs(found: dict[str, Array], labels: Any, classes: Any, loader: Any) -> Outputs:
+def _outputs(found: dict[str, Array], labels: Any, classes: Any, loader: Any, task: str | None) -> Outputs:
     fields: dict[str, Any] = {name: values for name, values in found.items() if ":" not in name}
     for name in fields.keys() & {"member_logits", "member_predictions"}:
         members = fields[name].swapaxes(0, 1)
@@ -130,4 +148,4 @@ def _outputs(found: dict[str, Array], labels: Any, classes: Any, loader: Any) ->
         if len(samples) == len(next(iter(found.values()))) and loader.batch_size:
             fields["paths"] = [str(Path(path).absolute()) for path, _ in samples]
     layers = {name.removeprefix("layer:"): values for name, values in found.items() if ":" in name}
-    return Outputs(**fields, classes=classes, layers=layers)
+    return Outputs(**fields, classes=classes, layers=layers, task=task)

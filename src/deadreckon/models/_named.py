@@ -19,7 +19,7 @@ from deadreckon.models._classes import as_classes, class_names
 from deadreckon.models._head import Head, training_half
 from deadreckon.models._one_output import UNDECLARED, shown_by
 from deadreckon.models._rows import Rows
-from deadreckon.outputs import Outputs
+from deadreckon.outputs import CountedTask, Outputs, task_of
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,12 @@ def collect_named(
     progress.step(f"Loading {job.model}")
     response = job.response()
     job = dataclasses.replace(job, mark=hashlib.sha256(b"".join(v.tobytes() for v in response.values())).hexdigest())
+    if job.network.task is not None:
+        if train is not None or head:
+            raise InputError(
+                f"{job.model} is a {job.network.task} model, which keeps its own head. Leave out --head and --train."
+            )
+        return _with_own_task(job, rows)
     if UNDECLARED in response:
         job = dataclasses.replace(
             job, output={"classes": "logits", "values": "predictions"}.get(shown_by(rows.labels) or "")
@@ -84,6 +90,23 @@ def collect_named(
         notes = (*notes, f"Its training rows are in {rows_file}, for `deadreckon attribute`.")
         save_object(path, saved)
     return Collected(outputs, skipped, (note, *notes))
+
+
+def _with_own_task(job: Job, rows: Rows) -> Collected:
+    """Labels are written as on a sheet."""
+    found, skipped = _run(job, rows)
+    cells = found.pop("labels", None)
+    outputs = _outputs(found, job.network.classes, job.network.task)
+    if cells is None:
+        return Collected(outputs, skipped)
+    task, labels = task_of(outputs), []
+    read = task.label_in if isinstance(task, CountedTask) else task.read_label
+    for at, cell in enumerate(cells.tolist()):
+        try:
+            labels.append(read(cell, outputs.take([at])) if cell else None)
+        except InputError as error:
+            raise InputError(f"The label of {str(found['ids'][at])!r} is {error} Or pass --no-labels.") from None
+    return Collected(outputs.replace(labels=labels), skipped)
 
 
 def _head_path(
@@ -167,7 +190,7 @@ def _take(found: Chunk, rows: Array) -> Chunk:
     return {name: values[rows] for name, values in found.items()}
 
 
-def _outputs(found: Chunk, classes: tuple[str, ...]) -> Outputs:
+def _outputs(found: Chunk, classes: tuple[str, ...], task: str | None = None) -> Outputs:
     def prefixed(prefix: str) -> Chunk:
         return {name.removeprefix(prefix): values for name, values in found.items() if name.startswith(prefix)}
 
@@ -176,4 +199,4 @@ def _outputs(found: Chunk, classes: tuple[str, ...]) -> Outputs:
         fields |= {"groups": np.column_stack(list(groups.values())), "group_names": list(groups)}
     if "predictions" in fields and "labels" in fields:
         fields["labels"] = np.where(fields["labels"] == "", "nan", fields["labels"])
-    return Outputs(**fields, classes=classes or None, layers=prefixed("layer:"))
+    return Outputs(**fields, classes=classes or None, layers=prefixed("layer:"), task=task)

@@ -22,3 +22,5 @@ class Network:
     """False where the library reorders a batch inside, which would part tapped layers from their rows."""
     pads: bool = True
     """False where padding changes a text's result, so that texts must run one at a time."""
+    task: str | None = None
+    """``multilabel`` or ``tokens``. Such a model keeps its own classes, and gets no new head."""

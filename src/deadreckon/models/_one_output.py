@@ -27,8 +27,16 @@ def shown_by(labels: Any) -> str | None:
 def declared_output(config: Any) -> str:
     """What a transformers configuration says that the model returns."""
     kind, width = getattr(config, "problem_type", None), getattr(config, "num_labels", 2)
-    if width > 1 and kind in ("multi_label_classification", "regression"):
-        raise InputError("it gives several answers a row, and only one class or one value a row is supported.")
+    if width > 1 and kind == "regression":
+        raise InputError("it gives several values a row, and a regressor with only one is supported.")
     if kind == "regression":
         return "predictions"
     return "logits" if width > 1 or kind else UNDECLARED
+
+
+def declared_task(config: Any) -> str | None:
+    """The task of a transformers configuration, where the outputs' fields would not show it."""
+    if any("ForTokenClassification" in name for name in getattr(config, "architectures", None) or ()):
+        return "tokens"
+    several = getattr(config, "problem_type", None) == "multi_label_classification" and config.num_labels > 1
+    return "multilabel" if several else None

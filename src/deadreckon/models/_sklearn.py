@@ -48,7 +48,7 @@ def _scores(model: Any, data: Any, labels: Any, output: str | None) -> dict[str,
     if not hasattr(model, "classes_"):
         return {output or _meaning(model, np.asarray(predictions), labels, kind): predictions}
     if np.ndim(predictions) != 1:
-        raise InputError("The estimator gives several answers a row, and only one class a row is supported.")
+        return _of_labels(model, data, predictions)
     fields = {"classes": model.classes_, "predictions": predictions}
     if hasattr(model, "predict_proba"):
         return fields | {"probs": model.predict_proba(data)}
@@ -57,6 +57,16 @@ def _scores(model: Any, data: Any, labels: Any, output: str | None) -> dict[str,
             raise InputError("The estimator scores pairs of classes. Set its decision_function_shape to 'ovr'.")
         return fields | {"logits": model.decision_function(data)}
     raise InputError(f"The {type(model).__name__} gives no scores. Wrap it in CalibratedClassifierCV.")
+
+
+def _of_labels(model: Any, data: Any, predictions: Any) -> dict[str, Any]:
+    """Some estimators give one column a label, and others a list with two columns for each."""
+    probs = model.predict_proba(data) if hasattr(model, "predict_proba") else None
+    if probs is None or (isinstance(probs, list) and any(list(own) != [0, 1] for own in model.classes_)):
+        raise InputError("With several answers a row, each must be a label of 0 or 1, with predict_proba.")
+    probs = np.column_stack([own[:, 1] for own in probs]) if isinstance(probs, list) else probs
+    predictions = predictions.toarray() if issparse(predictions) else predictions
+    return {"probs": probs, "predictions": predictions, "task": "multilabel"}
 
 
 def _innermost(model: Any) -> Any:

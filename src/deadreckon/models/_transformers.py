@@ -10,12 +10,13 @@ from torch import Tensor
 
 from deadreckon._base.errors import InputError, import_extra, listing
 from deadreckon.models._network import Network
-from deadreckon.models._one_output import declared_output
+from deadreckon.models._one_output import declared_output, declared_task
 from deadreckon.models._padding import Tokenise
 from deadreckon.models._rows import Kind, check_kind
+from deadreckon.models._tagging import Words
 from deadreckon.models._taps import Taps, pooled
 
-LOADERS = {"ForImageClassification": "image", "ForSequenceClassification": "text"}
+LOADERS = {"ForImageClassification": "image", "ForSequenceClassification": "text", "ForTokenClassification": "text"}
 
 
 def transformer(folder: Path, kind: Kind, device: torch.device, trust_remote_code: bool) -> Network:
@@ -23,6 +24,8 @@ def transformer(folder: Path, kind: Kind, device: torch.device, trust_remote_cod
     with quiet():
         config = library.AutoConfig.from_pretrained(folder, **trust)
         task = next((task for task in LOADERS if any(task in name for name in config.architectures or ())), "")
+        if any("Segmentation" in name for name in config.architectures or ()):
+            raise InputError('it is a segmentation model. Load it, and give it to dr.collect with task="masks".')
         output = declared_output(config) if task else "embeddings"
         if config.model_type == "vit_mae":
             config.mask_ratio = 0.0
@@ -41,6 +44,8 @@ def transformer(folder: Path, kind: Kind, device: torch.device, trust_remote_cod
     paired = towers or config.model_type.startswith(("clip", "siglip"))
     own_pooling = paired or (kind == "image" and not loading["missing_keys"])
 
+    words = Words(collate.tokeniser, collate.longest) if declared_task(config) == "tokens" else None
+
     def forward(batch: list[Any], taps: Taps) -> dict[str, Tensor]:
         inputs = {name: values.to(model.device) for name, values in collate(batch).items()}
         taps.mask = inputs.get("attention_mask")
@@ -49,13 +54,20 @@ def transformer(folder: Path, kind: Kind, device: torch.device, trust_remote_cod
             patches = torch.arange(count, dtype=torch.float32, device=model.device)
             inputs["noise"] = patches.expand(len(batch), -1)
         result = call(**inputs)
+        if words is not None:
+            return {output: words.logits(batch, result.logits, taps.mask)}
         return {output: result.logits if task else _embeddings(result, taps.mask, own_pooling)}
+
+    def probed(texts: list[str]) -> Tensor:
+        found = forward(texts, Taps(model, ()))[output]
+        return found if words is None else found[:, 0]
 
     model.to(device).eval()
     with quiet():
-        pads = kind == "image" or collate.choose_side(lambda texts: forward(texts, Taps(model, ()))[output])
+        pads = kind == "image" or collate.choose_side(probed)
     names = [config.id2label[at] for at in range(config.num_labels)] if task and config.num_labels > 1 else ["0", "1"]
-    return Network(model, prepare, forward, tuple(map(str, names)) if task else (), pads=pads)
+    classes, prepare = tuple(map(str, names)) if task else (), prepare if words is None else words.checked
+    return Network(model, prepare, forward, classes, pads=pads, task=declared_task(config) if task else None)
 
 
 def _loader(library: Any, config: Any, task: str) -> Any:

@@ -1,9 +1,11 @@
 from . import adaptation as adaptation
+from . import anomalies as anomalies
 from . import embeddings as embeddings
 from . import explanation as explanation
 from . import objectives as objectives
 from . import quantisation as quantisation
 from . import robustness as robustness
+from . import segmentation as segmentation
 from . import steering as steering
 from . import training as training
 from . import weights as weights

@@ -9,6 +9,9 @@ from deadreckon.novelty._detector import excess_share as excess_share
 from deadreckon.novelty._gaussian import Mahalanobis, NegatedPCA, RelativeMahalanobis, WhitenedLikelihood
 from deadreckon.novelty._logits import Energy, Entropy, MaxSoftmax
 from deadreckon.novelty._neighbours import NearestNeighbours
+from deadreckon.novelty._reconstruction import NeighbourReconstruction
+from deadreckon.novelty._scaling import RobustScaling as RobustScaling
+from deadreckon.novelty._score import Score as Score
 from deadreckon.novelty._vim import ViM
 
 __all__ = [
@@ -19,6 +22,7 @@ __all__ = [
     "MaxSoftmax",
     "NearestNeighbours",
     "NegatedPCA",
+    "NeighbourReconstruction",
     "RelativeMahalanobis",
     "ViM",
     "WhitenedLikelihood",

@@ -14,6 +14,12 @@ METHODS = (
         "Ren et al. 2021",
     ),
     Method("neighbours", "NearestNeighbours", "Distance to the k-th nearest known row.", "Sun, Ming, Zhu, Li 2022"),
+    Method(
+        "reconstruction",
+        "NeighbourReconstruction",
+        "What a row's nearest known rows cannot reproduce.",
+        "Vincent, Bengio 2002",
+    ),
     Method("vim", "ViM", "A virtual logit from what the main axes leave over.", "Wang, Li, Feng, Zhang 2022"),
     Method("negated_pca", "NegatedPCA", "Distance along the axes of least variance.", "Rippel, Mertens, Merhof 2020"),
     Method("whitened", "WhitenedLikelihood", "Likelihood of the whitened embedding.", "Betser, Levi, Gilboa 2025"),

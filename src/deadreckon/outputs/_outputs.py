@@ -33,8 +33,8 @@ class Outputs:
     """A model's outputs on some rows, with whatever else is known about those rows.
 
     Only the output is required: ``logits`` or ``probs`` for a classifier, ``predictions`` for a regressor, or
-    ``embeddings`` for an encoder. Fields take arrays, tensors, lists or data frames, and are checked here, once.
-    They are exposed as read-only views, so leave the arrays you passed unchanged.
+    ``embeddings`` for an encoder. ``features`` alone are rows to find anomalies in. Fields take arrays, tensors, lists
+    or data frames, and are checked here, once. They are read-only views, so leave the arrays you passed unchanged.
 
     Args:
         logits, probs: (n, k), or (n,) for the second of two classes. The name declares which it is.
@@ -57,7 +57,7 @@ class Outputs:
         units: (n,) the user, session or video of each row, where rows that share one are not independent.
         weights: (n,) how much each row counts in every metric.
         amounts: (n,) the money at stake in each row, for costs that depend on it.
-        task: ``"multilabel"``, ``"masks"`` or ``"tokens"``, which the fields do not show.
+        task: ``"multilabel"``, ``"masks"``, ``"tokens"`` or ``"anomalies"``, where the fields do not show it.
         task_fields: arrays by name, with one entry a row, that only this task has.
         adapted_by: the mark of the adapter that made these scores. It is empty for a model's own.
         source: where the rows came from, for messages and reports.
@@ -244,7 +244,11 @@ class Outputs:
 
     def _require_prediction(self) -> None:
         if not task_of(self).predicts:
-            raise InputError(self._about("embeddings alone are not a prediction. Add the model's output."))
+            raise InputError(
+                self._about(
+                    "embeddings alone are not a prediction. Add the model's output, or name the task anomalies."
+                )
+            )
 
     def _require_task(self, purpose: str, *tasks: str) -> None:
         if self.task not in tasks:

@@ -53,6 +53,10 @@ class Pair:
     def of(cls, old: Outputs, new: Outputs) -> "Pair":
         if old.task != new.task:
             raise InputError(f"The old outputs are {old.task} and the new are {new.task}. Give two of one task.")
+        if not task_of(old).has_model:
+            raise InputError(
+                "diff compares two models, and these rows have none. To compare two sets of rows, use audit."
+            )
         old_rows, new_rows = _matching(old, new)
         unmatched = len(old) - len(old_rows), len(new) - len(new_rows)
         old, new = old.take(old_rows), new.take(new_rows)

@@ -178,3 +178,12 @@ def _threshold_axis(axes: Axes, thresholds: Thresholds) -> None:
     axes.set_xlim(left=0)
     axes.legend(**ABOVE)
     as_percent(axes, "y")
+
+
+@chart("The number of flagged rows that each feature accounts for")
+def causes(axes: Axes, counts: Mapping[str, int]) -> None:
+    axes.barh(-np.arange(len(counts)), list(counts.values()), 0.7, color=TARGET)
+    axes.set_yticks(-np.arange(len(counts)), [tick(name) for name in counts])
+    axes.set(xlabel="Flagged rows", ylim=(min(-len(counts) + 0.4, -4), 0.6))
+    axes.locator_params("x", integer=True)
+    axes.grid(axis="y", visible=False)

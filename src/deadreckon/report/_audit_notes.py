@@ -76,6 +76,8 @@ def _about_reference(record: AuditRecord) -> Iterator[str]:
             yield f"The {name} has {total:,} rows. All were read, and {kept:,} random ones were kept."
     if record.assessment.objective.relative and record.assessment.target is not None:
         yield "These forecasts' errors grow with their size, so a higher MAE counts as harm only if WAPE rises too."
+    if not task_of(reference).has_model and record.assessment.headline.basis == "estimated":
+        yield "Anomalies that look like normal rows cannot be counted without labels, so the estimate leans low."
     if baseline.unlabelled:
         yield f"{baseline.unlabelled:,} reference rows have no label and were left out."
     yield from _dependence("reference", baseline.dependence)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from deadreckon._base.results import Interval
-from deadreckon.assessment import AuditRecord, Check, ClassFigures, GroupFigures, Thresholds
+from deadreckon.assessment import AuditRecord, Check, ClassFigures, FlaggedRow, GroupFigures, Thresholds
 from deadreckon.estimation import Estimate, SignalWorth
 from deadreckon.groups import Group
 from deadreckon.metrics import METRICS
@@ -188,3 +188,18 @@ def notable_rows(record: AuditRecord) -> Table:
 def signals(worth: Sequence[SignalWorth]) -> Table:
     rows = [[short(signal.name, 40), f"{signal.auroc:.2f}", percent(signal.weight, 0)] for signal in worth]
     return ["Signal", "AUROC alone", "Weight in the combination"], rows
+
+
+def flagged_rows(rows: Sequence[FlaggedRow]) -> Table:
+    def causes(row: FlaggedRow) -> str:
+        values = [f" = {short(value)}" for value in row.values] or [""] * len(row.causes)
+        return ", ".join(short(name) + value for name, value in zip(row.causes, values, strict=True))
+
+    columns = {
+        "Row": [str(row.row) for row in rows],
+        "Id": [short(row.id or "") for row in rows],
+        "Causes": [causes(row) for row in rows],
+        "p-value": [p_value(row.p_value) for row in rows],
+    }
+    columns = {title: cells for title, cells in columns.items() if any(cells)}
+    return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]

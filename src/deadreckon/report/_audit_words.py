@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deadreckon.assessment import AnswerDetails, AuditRecord, ClassRow, Goal, SetDetails
+from deadreckon.assessment import AnomalyDetails, AnswerDetails, AuditRecord, ClassRow, Goal, SetDetails
 from deadreckon.estimation import ESTIMATORS
 from deadreckon.metrics import METRICS
 from deadreckon.report._format import number, percent, short
@@ -173,3 +173,20 @@ def about_label_thresholds(record: AuditRecord) -> str:
         return ""
     micro, macro = (f"from {percent(tuned.now[name])} to {percent(tuned.held_out[name])}" for name in tuned.now)
     return f"On held-out reference rows, a threshold for each label moves micro F1 {micro}, and macro F1 {macro}."
+
+
+def about_flags(record: AuditRecord) -> str:
+    """Empty but for rows without a model."""
+    if not isinstance(record.of_task, AnomalyDetails) or (found := record.of_task.anomalies) is None:
+        return ""
+    rate = percent(found.false_discoveries, 0)
+    if not found.flagged:
+        limit = (
+            f" With so few normal rows, {found.fewest:,} would have to stand out together." if found.fewest > 1 else ""
+        )
+        return f"No row is flagged at a false discovery rate of {rate}.{limit}"
+    causes = f" The commonest causes are {', '.join(map(short, list(found.causes)[:3]))}." if found.causes else ""
+    return (
+        f"{found.flagged:,} of {record.assessment.rows:,} rows are flagged. On average at most {rate} of such flags "
+        f"are false, if normal rows have not drifted.{causes}"
+    )

@@ -63,6 +63,7 @@ def _facts(record: AuditRecord) -> Iterator[tuple[str, str]]:
             yield "Classes", words.class_changes(record)
     yield "Classes", words.about_fallen_classes(record)
     yield "Thresholds", words.about_label_thresholds(record)
+    yield "Flags", words.about_flags(record)
     yield "Prompts", words.about_prompts(record)
     yield "Signals", words.about_signals(record)
     yield "Decisions", f"{decision_rule(assessment.objective)} {words.in_rows(record)}".strip()

@@ -18,8 +18,9 @@ MODELS = {
     "multilabel": "multi-label model",
     "masks": "segmentation model",
     "tokens": "token classifier",
+    "anomalies": "stream of rows without a model",
 }
-OUTPUTS = {"regression": "Predictions", "answers": "Answers"}
+OUTPUTS = {"regression": "Predictions", "answers": "Answers", "anomalies": "No model's output"}
 SET_ITEMS = {"set_size": "classes", "labels": "labels", "entities": "entities"}
 SHIFTS = {
     None: "Not checked.",

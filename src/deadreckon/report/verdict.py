@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from deadreckon.assessment import Assessment, Finding, Judgement, Level
+from deadreckon.outputs import TASKS
 from deadreckon.report._figures import figure, ranged, subject
 from deadreckon.report._format import percent, short
 from deadreckon.report.checks import evidence_of
@@ -28,6 +29,8 @@ LABEL = "Label {} rows to check this estimate: `deadreckon label`, then `deadrec
 LABEL_MORE = "Label more rows to narrow the interval: `deadreckon label --labels`."
 SPOT_CHECK = "Label a few rows now and then, since only labels show a change in what they mean."
 GUARD = "Act only on the predictions that a guard accepts: `deadreckon guard fit --target`."
+LOOK_AT_FLAGS = "Look at the flagged rows. If they are normal after all, add such rows to the reference."
+SCREEN = "Screen each new row as it comes: `deadreckon guard fit --coverage 0.99`."
 CHECK_NAMES = "Check that the labels and the score columns name the same classes."
 PIPELINE = "Check the data pipeline for a fault. "
 CHECK_PIPELINE = PIPELINE + "If the change is real, retrain."
@@ -118,6 +121,12 @@ def _headline(assessment: Assessment, judgement: Judgement) -> str:
             return f"{start} even if every other row is right."
         return f"{start}, but they may not be typical."
     name = subject(judgement.metric, assessment.objective)
+    if not TASKS[assessment.task].has_model and (
+        judgement.level == "ok" or judgement.loss.value < judgement.tolerance / 2
+    ):
+        if judgement.level == "ok":
+            return "There is no sign of many anomalies."
+        return "The data changed, and anomalies cannot be ruled out." if changed else "There are too few rows to tell."
     if judgement.level == "alarm":
         return f"{name} {'has' if judgement.basis == 'measured' else 'has probably'} {_change(judgement)}."
     if judgement.level == "caution":
@@ -176,6 +185,8 @@ def changes(assessment: Assessment) -> Iterator[str]:
 
 def _steps(assessment: Assessment, judgement: Judgement, diagnosis: Diagnosis) -> Iterator[str]:
     remedy = CHECK_PIPELINE if diagnosis.detected and diagnosis.priors is None else REMEDIES[diagnosis.kind]
+    if not TASKS[assessment.task].has_model:
+        remedy = LOOK_AT_FLAGS
     if judgement.level == "ok":
         yield NO_ACTION
         if diagnosis.kind == "label":
@@ -193,7 +204,7 @@ def _steps(assessment: Assessment, judgement: Judgement, diagnosis: Diagnosis) -
     if assessment.objective.keeps_decisions and diagnosis.kind != "none":
         remedy = NEW_THRESHOLD if diagnosis.kind == "label" else CHECK_PIPELINE
     yield remedy
-    yield GUARD
+    yield GUARD if TASKS[assessment.task].has_model else SCREEN
 
 
 def _finding(finding: Finding) -> tuple[str, str]:

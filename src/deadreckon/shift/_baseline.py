@@ -38,6 +38,7 @@ class Baseline:
         self, reference: Outputs, train: Outputs | None = None, *, device: Device = None, rng: Seed = 0
     ) -> None:
         reference._require_prediction()
+        reference = task_of(reference).as_reference(reference)
         progress.step("Studying the reference")
         self.device, self.seed = device, int(np.random.default_rng(rng).integers(2**63))
         self.bookkeeping = bookkeeping_in(reference)

@@ -43,7 +43,7 @@ def detect(
     features: tuple[FeatureShift, ...] = ()
     progress.step("Testing for a shift")
     task = task_of(reference)
-    if task.predicts:
+    if task.predicts and task.has_model:
         tests["ks"] = ks_test(reference, target)
     if task.predicts and task.has_classes:
         tests["chi_squared"] = chi_squared_test(reference, target, rng=rng)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from deadreckon._base.errors import InputError, listing
+from deadreckon.outputs.tasks._anomalies import Anomalies
 from deadreckon.outputs.tasks._answers import GRADES, Answers
 from deadreckon.outputs.tasks._classification import Classification
 from deadreckon.outputs.tasks._counted import CountedTask
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 TASKS: dict[str, Task] = {
     task.name: task
-    for task in (Classification(), Regression(), Embedding(), Answers(), MultiLabel(), Masks(), Tokens())
+    for task in (Classification(), Regression(), Embedding(), Answers(), MultiLabel(), Masks(), Tokens(), Anomalies())
 }
 """In the order in which they are offered fields that come without a task's name."""
 

@@ -20,6 +20,8 @@ class Task(ABC):
     name: ClassVar[str]
     predicts: ClassVar[bool] = True
     """Whether there is a prediction to judge."""
+    has_model: ClassVar[bool] = True
+    """Whether the rows hold a model's output. Without one, every prediction is the same."""
     has_classes: ClassVar[bool] = False
     """Whether a row's label is one position in ``classes``."""
     no_label: ClassVar[float]
@@ -53,6 +55,10 @@ class Task(ABC):
     def arguments(self, outputs: "Outputs", fields: dict[str, Any]) -> dict[str, Any]:
         """The stored fields as the arguments that build the outputs again."""
         return fields
+
+    def as_reference(self, outputs: "Outputs") -> "Outputs":
+        """The rows with the labels that being the reference implies."""
+        return outputs
 
     def probs(self, outputs: "Outputs") -> Array:
         return outputs._probs if outputs._probs is not None else softmax(outputs._as_logits())

@@ -116,7 +116,10 @@ class Report(Judged):
         if "target" in files:
             rows = tuple(replace(row, row=int(files["target"].positions[row.row])) for row in rows)
         sizes = {name: (len(file.outputs), file.total) for name, file in files.items() if name != "train"}
-        return replace(self, _record=replace(self._record, rows_to_look_at=rows, file_rows=sizes))
+        own = self._record.of_task
+        if "target" in files and hasattr(own, "at_positions"):
+            own = own.at_positions(files["target"].positions)
+        return replace(self, _record=replace(self._record, rows_to_look_at=rows, file_rows=sizes, of_task=own))
 
     def _require_target(self) -> Outputs:
         if self._given is None:

@@ -20,6 +20,7 @@ from deadreckon.assessment import (
     Goal,
     Thresholds,
     TradeOff,
+    anomaly_details,
     answer_details,
     design_for,
     set_details,
@@ -37,6 +38,7 @@ from deadreckon.workflows.audit._rows import rows_to_look_at
 CURVE_POINTS = 40
 TASK_DETAILS: dict[str, Callable[[Assessor, Assessment, bool], object]] = {
     "answers": answer_details,
+    "anomalies": anomaly_details,
     **dict.fromkeys(("multilabel", "masks", "tokens"), set_details),
 }
 SELECTIVE = "the labels do not cover flagged and unflagged rows evenly"

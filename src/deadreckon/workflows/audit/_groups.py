@@ -26,7 +26,7 @@ def by_group(assessor: Assessor, assessment: Assessment) -> GroupFigures | None:
         rows = rows.take(drawn_rows(rows, working_rows(rows), baseline.generator(), by_labels=True))
     inputs = [name for name in rows.feature_names if name not in baseline.bookkeeping]
     scored, rows = rows, with_features(rows, () if task_of(rows).derives_features else inputs)
-    if rows.groups is None and rows.features is None:
+    if (rows.groups is None and rows.features is None) or (side == "reference" and not task_of(rows).has_model):
         return None
     progress.step("Comparing groups")
     groups = () if rows.groups is None else breakdown(rows, _decisions(assessor, assessment, scored))
@@ -46,8 +46,8 @@ def _with_objective(group: Group, rows: Outputs, assessor: Assessor) -> Group:
 
 def _decisions(assessor: Assessor, assessment: Assessment, rows: Outputs) -> Decisions | None:
     """Those of a guard with the reference's own thresholds, which defers for doubt alone."""
-    if task_of(rows).holds_counts:  # Its sets would take as much memory as the images.
-        return None
+    if task_of(rows).holds_counts or not task_of(rows).has_model:
+        return None  # Masks would fill the memory, and without a model there is no doubt.
     baseline, diagnosis = assessor.baseline, assessment.diagnosis
     evidence = diagnosis._evidence if diagnosis else baseline.observe(baseline.near)
     fit = FITTERS[rows.task](Setting(evidence, assessor.objective, None, COVERAGE, MAX_RISK))

@@ -23,7 +23,7 @@ def rows_to_look_at(estimate: Estimate, show_rows: bool) -> tuple[NotableRow, ..
     expected = estimate._rows[: len(rows)]
     if METRICS[rows.task][0].direction == 1:
         ranked["likeliest to be wrong"] = np.argsort(expected, kind="stable")
-    else:
+    elif task_of(rows).has_model:
         ranked["largest expected error"] = np.argsort(-expected, kind="stable")
     chosen: dict[int, str] = {}
     for why, order in ranked.items():

@@ -40,6 +40,9 @@ class Decisions:
     """The chance that the answer is right."""
     supported: Array | None = None
     """The answer without its doubtful sentences."""
+    p_values: Array | None = None
+    causes: Array | None = None
+    """Without a model: each row's conformal p-value, and for a deferred row the features that account for it."""
     _ids: Array | None = field(default=None, kw_only=True)
     _task: str = field(default="classification", kw_only=True)
 
@@ -57,6 +60,8 @@ class Decisions:
         by_class = {}
         if isinstance(task := TASKS[self._task], SetTask) and self.sets is not None:
             columns |= task.set_columns(self.predictions, self.sets, self.classes)
+        elif self.causes is not None:
+            columns |= {"p_value": self.p_values, "causes": pa.array(map(list, self.causes), pa.list_(pa.string()))}
         elif self.probs is None or self.sets is None:
             own = {name: getattr(self, name) for name in ("low", "high", "confidence", "supported")}
             columns |= {"prediction": self.predictions} | {name: x for name, x in own.items() if x is not None}

@@ -78,7 +78,9 @@ def decide_block(guard: Guard, block: Outputs) -> Decided:
         counts["members"] = int(decisions.sets.sum())
     if (labelled := block.labelled).any():
         labels = align(block, guard._stored.schema)._require("labels")
-        if decisions.confidence is not None:
+        if decisions.p_values is not None:
+            judged, covered = labels == 0, decisions.accepted
+        elif decisions.confidence is not None:
             judged = covered = np.zeros(len(block), bool)
             acted = labelled & decisions.accepted
             counts.update(acted=int(acted.sum()), wrong=int(task_of(block).errors(block)[acted].sum()))
@@ -153,7 +155,8 @@ def tally(guard: Guard, counts: Counter[str]) -> DecisionTally:
 def _warnings(guard: Guard, counts: Counter[str]) -> Iterator[str]:
     record = guard._stored.record
     accepted, novel = (binomial_interval(counts[name], counts["rows"], 1 - UNLIKELY) for name in ("accepted", "novel"))
-    if not accepted.low - SLACK <= record.accepted <= accepted.high + SLACK or novel.low > record.novel + SLACK:
+    moved = not accepted.low - SLACK <= record.accepted <= accepted.high + SLACK or novel.low > record.novel + SLACK
+    if moved and task_of(guard._stored.schema).has_model:
         yield (
             f"Of the rows that the guard was fitted for, {record.accepted:.0%} were accepted and {record.novel:.0%} "
             "novel. These differ, so its promises may not hold. Fit it again with them as the --target."

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from deadreckon.workflows.guard._fit_anomalies import fit_anomalies
 from deadreckon.workflows.guard._fit_answers import fit_answers
 from deadreckon.workflows.guard._fit_by_class import fit_by_class
 from deadreckon.workflows.guard._fit_classifier import fit_classifier
@@ -22,5 +23,6 @@ FITTERS: dict[str, Callable[[Setting], Fit[Any]]] = {
     "classification": _for_classifier,
     "regression": fit_regressor,
     "answers": fit_answers,
+    "anomalies": fit_anomalies,
     **dict.fromkeys(("multilabel", "masks", "tokens"), fit_sets),
 }

@@ -12,7 +12,7 @@ from deadreckon.adaptation import Adapter
 from deadreckon.assessment import Assessor, Objective, ObjectiveOptions, Sample
 from deadreckon.io import PathLike, load_object, save_object
 from deadreckon.metrics import METRICS
-from deadreckon.outputs import Outputs, Schema, align, check_outputs
+from deadreckon.outputs import Outputs, Schema, align, check_outputs, task_of
 from deadreckon.workflows.guard._decisions import Decisions
 from deadreckon.workflows.guard._fit_sets import SetRule
 from deadreckon.workflows.guard._fitters import FITTERS
@@ -80,6 +80,7 @@ class Guard:
             adapter: one from ``adapt``, which the guard holds and is calibrated after. Give the model's own outputs.
             head: the file of the head from ``collect``. The guard holds it, and then takes embeddings alone too.
             coverage: the share of rows whose set or interval should hold the truth, or whose kept text is true.
+                Without a model, the share of normal rows that is accepted.
             max_risk: the largest error rate among the accepted rows of a classifier or a language model.
             precision: the least share of the accepted alerts that is right.
             recall: the least share of the positive rows that is flagged or deferred.
@@ -148,6 +149,8 @@ class Guard:
         unsure = 1 if getattr(stored.rule, "can_accept", False) else 2
         codes = np.where(novelty > stored.most_novelty, 3, np.where(sure, 0, unsure))
         fields |= {"novelty": novelty, "accepted": codes == 0, "reasons": REASONS[codes]}
+        if stored.novelty.detector is not None and not task_of(outputs).has_model:
+            fields["causes"] = stored.novelty.detector._causes(outputs, codes != 0)
         return Decisions(**fields, classes=stored.schema.classes, _ids=outputs.ids, _task=outputs.task)
 
     def save(self, path: PathLike) -> None:
@@ -203,7 +206,7 @@ def stored_for(setting: Setting) -> Stored:
         fields, sure = fit.rule.decide(evidence.near, setting.scores)
     # Under a guarantee, novelty may thin the accepted rows only as far as the margin on the risk allows.
     most_novelty = setting.novelty_cut(NOVEL * float(sure.mean() if fit.remedy == "reference" and sure.any() else 1))
-    most_novelty = max(most_novelty, fit.least_novelty_cut)
+    most_novelty = max(most_novelty, fit.least_novelty_cut) if fit.novelty_cut is None else fit.novelty_cut
     if familiar := getattr(fit.rule, "familiar", None):
         most_novelty = min(most_novelty, -familiar[0] / familiar[1])
     rows = {

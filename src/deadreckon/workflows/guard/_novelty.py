@@ -81,11 +81,13 @@ class Novelty:
     @property
     def needs(self) -> dict[str, Any]:
         """The fields that new rows must have beside the model's output."""
-        part = None if self.detector is None else self.detector.parts_.get("neighbours")
+        parts = {} if self.detector is None else self.detector.parts_
+        part: Any = parts.get("neighbours") or parts.get("reconstruction")
         if part is None:
             return {}
-        space = vars(part)["space_"]
-        return {"features": space.names} if space.field == "features" else {"embeddings": vars(part)["bank_"].shape[1]}
+        return (
+            {"features": part.space_.names} if part.space_.field == "features" else {"embeddings": part.bank_.shape[1]}
+        )
 
 
 def _joined(strangers: NoveltyClassifier, outputs: Outputs, scores: Array) -> Array:

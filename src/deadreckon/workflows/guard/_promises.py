@@ -8,6 +8,7 @@ from deadreckon._numerics.quantile import LEVEL, rows_needed
 from deadreckon.conformal import rows_to_certify
 from deadreckon.outputs import set_task_of
 from deadreckon.results.guarding import GuardDescription, Promise, Remedy
+from deadreckon.workflows.guard._fit_anomalies import AnomalyRule
 from deadreckon.workflows.guard._fit_answers import AnswerRule
 from deadreckon.workflows.guard._fit_sets import SetRule
 from deadreckon.workflows.guard._rules import ByClassRule, ClassifierRule, RegressorRule, Stored
@@ -32,6 +33,7 @@ REMEDIES = {
     "tightened": (
         "The threshold is tightened, so that the bound holds even if the accuracy is somewhat below the estimate."
     ),
+    "normal_rows": "The threshold comes from normal rows that the score was not fitted on.",
     "forecasts": "The intervals come from the labelled reference, whose rows are earlier steps of a time series.",
     "enlarged": "The sets are enlarged until they are as large as the reference's, and are expected to miss no more.",
     "sample": "The thresholds are recalibrated on the labelled sample, weighted as it was drawn.",
@@ -46,6 +48,7 @@ ASSUMPTIONS = {
     "class_estimates": "new rows are like the target's, and the label-free estimate for each class is right",
     "cross_validated": "new answers are drawn as the reference's were",
     "tightened": "new answers are like the target's, and the signals rank them as they ranked the reference's",
+    "normal_rows": "new normal rows are drawn as the reference's were",
     "forecasts": "later errors are like the reference's, or grow as the label-free estimate does",
     "enlarged": "new rows are like the target's, and the scores rank items as well as they did on the reference",
     "sample": "new rows are like the target's, and the sample is typical of it",
@@ -82,11 +85,17 @@ def describe(stored: Stored) -> GuardDescription:
 
 def _promises(stored: Stored) -> Iterator[tuple[str, dict[str, Any]]]:
     record, rule = stored.record, stored.rule
-    proven = record.remedy == "reference"
+    proven = record.remedy in ("reference", "normal_rows")
     terms = {"basis": "guaranteed" if proven else "estimated", "assumption": ASSUMPTIONS[record.remedy]}
     share = f"{'at least' if proven else 'about'} {100 * record.coverage:g}%"
     if isinstance(rule, AnswerRule):
         yield from _of_answers(stored, rule, terms)
+        return
+    if isinstance(rule, AnomalyRule):
+        statement = (
+            f"On average, {share} of the normal rows are accepted. An anomaly that looks normal is accepted too."
+        )
+        yield "coverage", {"value": record.coverage, "statement": statement, **terms}
         return
     if isinstance(rule, SetRule):
         task = set_task_of(stored.schema)

@@ -23,6 +23,7 @@ from deadreckon.workflows.guard._novelty import Novelty
 from deadreckon.workflows.guard._stages import Stages
 
 if TYPE_CHECKING:
+    from deadreckon.workflows.guard._fit_anomalies import AnomalyRule
     from deadreckon.workflows.guard._fit_answers import AnswerRule
     from deadreckon.workflows.guard._fit_sets import SetRule
 
@@ -39,6 +40,7 @@ Remedy = Literal[
     "tightened",
     "enlarged",
     "forecasts",
+    "normal_rows",
 ]
 
 
@@ -53,6 +55,8 @@ class Fit(Generic[Rule]):
     """The effective number of labelled rows behind the threshold of the sets."""
     least_novelty_cut: float = -math.inf
     """No row is deferred as novel up to this score, since labels have vouched for such rows."""
+    novelty_cut: float | None = None
+    """For a rule that is about novelty itself: the score above which rows are deferred."""
 
 
 @saveable("guard.classifier")
@@ -184,7 +188,7 @@ class Record:
 @dataclass(frozen=True)
 class Stored:
     schema: Schema
-    rule: "ClassifierRule | RegressorRule | AnswerRule | SetRule"
+    rule: "ClassifierRule | RegressorRule | AnswerRule | SetRule | AnomalyRule"
     novelty: Novelty
     most_novelty: float
     record: Record
