@@ -61,21 +61,37 @@ class SecondModels:
         slopes = slopes if self.axes is None else self.axes @ slopes
         return slopes, offsets - points.mean(axis=0, dtype=np.float64) @ slopes
 
-    def nearest(self, points: Array, *, skip_self: bool = False) -> Array:
+    def nearest(self, points: Array, *, skip_self: bool = False, most_searched: int | None = None) -> Array:
         """(n, k) shares of each class among the nearest labelled points."""
         centred = self.centred(points)
         queries = unit_rows(centred / (centred.std(axis=0) + self.least_spread))
-        found = most_similar(queries, self.gallery, NEAREST_ROWS, skip_self=skip_self)[0]
+        found = _neighbours(queries, self.gallery, NEAREST_ROWS, skip_self, most_searched)
         return sum(self.truth[column] for column in found.T) / found.shape[1]
 
 
-def neighbour_graph(points: Array, classes: int) -> csr_array:
+def neighbour_graph(points: Array, classes: int, *, most_searched: int | None = None) -> csr_array:
     """Links between unit rows and their nearest, each row summing to one. Small classes get fewer links."""
     rows = len(points)
-    near = most_similar(points, points, int(np.clip(rows / classes / 6, 1, NEIGHBOURS)), skip_self=True)[0]
+    near = _neighbours(
+        points, points, int(np.clip(min(rows, most_searched or rows) / classes / 6, 1, NEIGHBOURS)), True, most_searched
+    )
     graph = csr_array((np.ones(near.size), (np.repeat(np.arange(rows), near.shape[1]), near.ravel())), (rows, rows))
     graph = graph + graph.T
     return csr_array(graph / graph.sum(axis=1)[:, None])
+
+
+def _neighbours(queries: Array, gallery: Array, k: int, skip_self: bool, most_searched: int | None) -> Array:
+    """A gallery of over ``most_searched`` rows is dealt into like parts, and each query searches one of them."""
+    if most_searched is None or len(gallery) <= most_searched:
+        return most_similar(queries, gallery, k, skip_self=skip_self)[0]
+    parts, found = -(-len(gallery) // most_searched), np.empty((len(queries), k), np.int64)
+    # Dealing in the order of one projection makes the parts ignore the order of the rows.
+    direction = np.sqrt(np.arange(2.0, 2 + gallery.shape[1]))
+    query_order, gallery_order = (np.argsort(points @ direction, kind="stable") for points in (queries, gallery))
+    for part in range(parts):
+        asking, searched = query_order[part::parts], gallery_order[part::parts]
+        found[asking] = searched[most_similar(queries[asking], gallery[searched], k, skip_self=skip_self)[0]]
+    return found
 
 
 def spread_labels(graph: csr_array, probs: Array, share: float) -> Array:

@@ -19,6 +19,8 @@ from deadreckon.estimation._transport import balanced
 from deadreckon.outputs import Space
 
 FEWEST_ROWS = 50
+MOST_SEARCHED = 5_000
+"""Rows in which one row's neighbours are sought. The settings were chosen on no more, and the cost grows with it."""
 
 
 class FittedOpinions:
@@ -55,13 +57,13 @@ class Opinions:
     @cached_property
     def nearest(self) -> Array:
         """The labels of the nearest reference rows."""
-        return self.models.second.nearest(self._points, skip_self=self.is_reference)
+        return self.models.second.nearest(self._points, skip_self=self.is_reference, most_searched=MOST_SEARCHED)
 
     @cached_property
     def smoothed(self) -> Array:
         """The mean of those two and of the model's own opinion, spread over the rows' nearest neighbours."""
         own = balanced(self.side.probs, self.models.priors, self.models.rows, SETTINGS.firmness)
-        graph = neighbour_graph(self._directions, own.shape[1])
+        graph = neighbour_graph(self._directions, own.shape[1], most_searched=MOST_SEARCHED)
         return spread_labels(graph, ((self.linear + self.nearest + own) / 3).astype(np.float32), SETTINGS.spreading)
 
     @cached_property

@@ -116,7 +116,8 @@ def _raw(path: Path, row_groups: range | None) -> Iterator[pa.Table]:
 
 
 def _open_parquet(path: Path) -> pq.ParquetFile:
-    return pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False, thrift_string_size_limit=MAX_HEADER_BYTES)
+    # Each column gets a buffer of its own, so a large one makes wide tables slow.
+    return pq.ParquetFile(path, buffer_size=2**12, pre_buffer=False, thrift_string_size_limit=MAX_HEADER_BYTES)
 
 
 def parquet_groups(path: Path) -> list[tuple[int, int]]:

@@ -1,12 +1,14 @@
-"""The quick stand-ins for SciPy's statistics, and for exact axes, against the originals."""
+"""The quick variants of rank statistics, principal axes and neighbour searches."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import deadreckon as dr
+from deadreckon._numerics.arrays import unit_rows
 from deadreckon._numerics.covariance import covariance, principal_axes, whitening
 from deadreckon._numerics.ranks import fisher_p_value, ks_p_value, mid_ranks
+from deadreckon._numerics.structure import neighbour_graph
 
 
 def test_mid_ranks():
@@ -50,3 +52,12 @@ def test_very_wide_rows_get_their_axes_and_are_whitened():
     matrix = covariance(rows)
     transform = whitening(matrix)
     assert np.abs(transform.T @ matrix @ transform - np.eye(1100)).max() < 1e-3
+
+
+def test_a_search_in_parts_ignores_the_order_of_rows_and_keeps_clusters_apart():
+    rng = np.random.default_rng(0)
+    labels, order = rng.integers(3, size=900), rng.permutation(900)
+    points = unit_rows(20 * np.eye(4)[labels] + rng.normal(size=(900, 4)))
+    graph, shuffled = (neighbour_graph(rows, 3, most_searched=400).toarray() for rows in (points, points[order]))
+    assert (graph[order][:, order] == shuffled).all()
+    assert not graph.diagonal().any() and not graph[labels[:, None] != labels].any()
