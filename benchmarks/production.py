@@ -189,7 +189,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=list(parts))
     for peer in PEERS:
         parser.add_argument(f"--{peer}", metavar="PYTHON", help="An interpreter that has it.")
-    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--turns", type=int, default=2)
     parser.add_argument("--clock", action="store_true")
     given = parser.parse_args()
     for chosen in given.parts:

@@ -199,7 +199,9 @@ class Assessor:
         progress.step("Checking the data")
         # Both samples are in random order but for their first rows, which hold one of each unit.
         rng, skipped = self.baseline.generator(2), frozenset([*observed.left_out, *(c.column for c in retyped)])
-        before = self.baseline.reference.take(rng.permutation(len(self.baseline.reference))[:CHECKED_ROWS])
+        before, drawn = self.baseline.reference, rng.permutation(len(self.baseline.reference))
+        if len(before) > CHECKED_ROWS:  # A shuffled copy of all the rows would only take memory.
+            before = before.take(drawn[:CHECKED_ROWS])
         after = target.take(rng.permutation(observed.rows)[:CHECKED_ROWS])
         checks = [*failed_checks(before, after, skipped, self.counter.positive), *retyped]
         if unreadable:
