@@ -91,7 +91,9 @@ def design(root: Path) -> None:
         print(f"arcsinh {shrunk} k {k} ridge {ridge:g}: {np.mean(areas[shrunk, k, ridge]):.3f}")
     table = np.array(list(areas.values()))
     chosen = (table.sum(axis=1, keepdims=True) - table).argmax(axis=0)
-    print("each set left out:", table[chosen, np.arange(len(chosen))].mean().round(3), {list(areas)[at] for at in chosen})
+    print(
+        "each set left out:", table[chosen, np.arange(len(chosen))].mean().round(3), {list(areas)[at] for at in chosen}
+    )
 
 
 def learned(root: Path) -> None:
@@ -114,13 +116,17 @@ def on_tiles(root: Path, methods: dict[str, Callable[..., Callable[..., np.ndarr
         parts = [exposure[tested] == value for value in _tiles.EXPOSURES]
         areas = [roc_auc_score(odd[tested][part], scores[part]) for part in parts]
         false = [np.mean(p_values[part & ~odd[tested]] <= 0.05) for part in parts]
-        print(f"{name}, fitted at {exposures}: AUROC {np.round(areas, 3)} mean {np.mean(areas):.3f}, false alarms at 5% {np.round(false, 3)}", flush=True)
+        print(f"{name}, fitted at {exposures}: AUROC {np.round(areas, 3)} mean {np.mean(areas):.3f}", end=", ")
+        print(f"false alarms at 5% {np.round(false, 3)}", flush=True)
 
 
 def of_images(method: object) -> Callable[..., Callable[..., np.ndarray]]:
     def fit(images: object, units: np.ndarray) -> Callable[..., np.ndarray]:
         method.fit(images, units=units)
-        return lambda new: (scores := method.score(new), (1 + (method.normal_ >= scores[:, None]).sum(axis=1)) / (1 + len(method.normal_)))
+        return lambda new: (
+            scores := method.score(new),
+            (1 + (method.normal_ >= scores[:, None]).sum(axis=1)) / (1 + len(method.normal_)),
+        )
 
     return fit
 
@@ -131,16 +137,25 @@ def tiles(root: Path) -> None:
     encoder = _tiles.network(num_classes=0)
 
     def pooled(images: object, units: np.ndarray) -> Callable[..., np.ndarray]:
-        detector = Detector().fit(dr.collect(encoder, images, output="embeddings").replace(task="anomalies", units=units))
-        return lambda new: (detector.score(rows := dr.collect(encoder, new, output="embeddings")), detector.p_values(rows))
+        detector = Detector().fit(
+            dr.collect(encoder, images, output="embeddings").replace(task="anomalies", units=units)
+        )
+        return lambda new: (
+            detector.score(rows := dr.collect(encoder, new, output="embeddings")),
+            detector.p_values(rows),
+        )
 
-    on_tiles(root, {"patch neighbours": of_images(dr.nn.anomalies.PatchNeighbours(encoder)), "pooled embeddings": pooled})
+    on_tiles(
+        root, {"patch neighbours": of_images(dr.nn.anomalies.PatchNeighbours(encoder)), "pooled embeddings": pooled}
+    )
 
 
 def cut_paste(root: Path) -> None:
     import _tiles
 
-    on_tiles(root, {"CutPaste": of_images(dr.nn.anomalies.CutPaste(_tiles.network(num_classes=0), steps=60, batch_size=4))})
+    on_tiles(
+        root, {"CutPaste": of_images(dr.nn.anomalies.CutPaste(_tiles.network(num_classes=0), steps=60, batch_size=4))}
+    )
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 python benchmarks/forecasts.py LOGS
 
 LOGS has a folder a model, with log.parquet (time, prediction, label and maybe entity) and case.json (reference_end).
-Further series come with statsmodels. They played no part in any choice of design.
+Further series come with statsmodels. They played no part in the design of the intervals.
 """
 
 import json
@@ -34,13 +34,23 @@ def logs(root: Path) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
     sea = datasets.elnino.load_pandas().data.drop(columns="YEAR").to_numpy().ravel()
     tables = {
         "co2": (co2.interpolate(), 52),
-        "us-macro": (macro[["realgdp", "realcons", "realinv", "realgovt", "realdpi", "cpi", "m1", "unemp"]].set_index(pd.date_range("1959", periods=len(macro), freq="QS")), 4),
+        "us-macro": (
+            macro[["realgdp", "realcons", "realinv", "realgovt", "realdpi", "cpi", "m1", "unemp"]].set_index(
+                pd.date_range("1959", periods=len(macro), freq="QS")
+            ),
+            4,
+        ),
         "el-nino": (pd.DataFrame({"sea": sea}, pd.date_range("1950", periods=len(sea), freq="MS")), 12),
     }
     for name, (table, season) in tables.items():
         # The last value, plus the same step's change a season ago.
         sides = {"label": table, "prediction": table.shift(1) + table.diff().shift(season)}
-        log = pd.concat({k: v.stack() for k, v in sides.items()}, axis=1).dropna().rename_axis(["time", "entity"]).reset_index()
+        log = (
+            pd.concat({k: v.stack() for k, v in sides.items()}, axis=1)
+            .dropna()
+            .rename_axis(["time", "entity"])
+            .reset_index()
+        )
         yield name, log[log["time"] < log["time"].quantile(0.25)], log[log["time"] >= log["time"].quantile(0.25)]
 
 
@@ -55,11 +65,13 @@ def recent_errors(reference: pd.DataFrame, stream: pd.DataFrame) -> Ends:
 
 
 def mapie_aci(reference: pd.DataFrame, stream: pd.DataFrame) -> Ends:
-    """For each series. It is updated every sixth step where a series is long, since it is slow. Endless ends are cut."""
+    """For each series, with endless ends cut. It is slow, so a long series updates it every sixth step."""
     identity, ends = LinearRegression().fit([[0], [1]], [0, 1]), np.empty((len(stream), 2))
     for name, rows in stream.groupby("entity").indices.items():
         known = reference[reference.entity == name]
-        model = TimeSeriesRegressor(identity, method="aci", cv="prefit").fit(known[["prediction"]].to_numpy(), known.label.to_numpy())
+        model = TimeSeriesRegressor(identity, method="aci", cv="prefit").fit(
+            known[["prediction"]].to_numpy(), known.label.to_numpy()
+        )
         x, y = stream[["prediction"]].to_numpy(float), stream.label.to_numpy(float)
         widest = 2 * (known.label - known.prediction).abs().max()
         for part in np.array_split(rows, len(rows) // 6 if len(rows) > 5000 else len(rows)):
@@ -77,9 +89,14 @@ def compare(name: str, known: pd.DataFrame, later: pd.DataFrame) -> None:
     reference, stream = (dr.read(side, unit="entity") for side in (known, later))
     errors = np.abs(reference.labels - reference.predictions)
     half = np.quantile(errors, 0.9)
-    found = {"fixed": (stream.predictions - half, stream.predictions + half), "recent errors": recent_errors(known, later)}
+    found = {
+        "fixed": (stream.predictions - half, stream.predictions + half),
+        "recent errors": recent_errors(known, later),
+    }
     found["MAPIE ACI"] = mapie_aci(known, later)
-    settings = {method: {"method": method} for method in ("aci", "quantile", "pid")} | {"pid, 24 ahead": {"horizon": 24}}
+    settings = {method: {"method": method} for method in ("aci", "quantile", "pid")} | {
+        "pid, 24 ahead": {"horizon": 24}
+    }
     for method, options in settings.items():
         ends = dr.conformal.Online(**options).fit(reference).run(stream)
         found[method] = ends.low, ends.high
@@ -87,17 +104,22 @@ def compare(name: str, known: pd.DataFrame, later: pd.DataFrame) -> None:
         held, finite = (low <= stream.labels) & (stream.labels <= high), np.isfinite(high)
         score = winkler(stream.labels[finite], low[finite], high[finite]) / winkler(stream.labels, *found["fixed"])
         worst = min(part.mean() for part in np.array_split(held, 20))
-        print(f"{name:22} {method:14} score {score:.3f} coverage {held.mean():.3f} worst twentieth {worst:.3f} endless {1 - finite.mean():.3f}")
+        print(
+            f"{name:22} {method:14} score {score:.3f} coverage {held.mean():.3f} worst twentieth {worst:.3f} endless {1 - finite.mean():.3f}"
+        )
     windows = [stream.take(part) for part in np.array_split(np.arange(len(stream)), 10)]
     truths = np.array([np.abs(window.labels - window.predictions).mean() for window in windows])
     reports = [dr.audit(reference, window.replace(labels=None)) for window in windows]
     values, low, high = np.array([(r.headline.value, r.headline.low, r.headline.high) for r in reports]).T
+    ratio = np.abs(values - truths).mean() / np.abs(errors.mean() - truths).mean()
     print(
-        f"{name:22} MAE: error over no change {np.abs(values - truths).mean() / np.abs(errors.mean() - truths).mean():.2f}",
+        f"{name:22} MAE: error over no change {ratio:.2f}",
         f"held {np.mean((low <= truths) & (truths <= high)):.1f} span {np.median(high / low):.2f}",
         f"truth over reference {np.round(truths / errors.mean(), 1)}",
-        "without labels", *(report.verdict.level for report in reports),
-        "with", *(dr.audit(reference, window).verdict.level for window in windows),
+        "without labels",
+        *(report.verdict.level for report in reports),
+        "with",
+        *(dr.audit(reference, window).verdict.level for window in windows),
     )
 
 

@@ -3,9 +3,9 @@
 python benchmarks/masks.py tiles TILES      sets and Dice estimates at each exposure, beside MAPIE
 python benchmarks/masks.py remedies TILES   batch statistics and RePRI
 python benchmarks/masks.py memory [IMAGES]  the peak memory of an audit of 512 by 512 masks
-python benchmarks/masks.py tokens TWEETS    dslim/bert-base-NER on the tweets of Ritter et al. 2011 (pip install seqeval)
+python benchmarks/masks.py tokens TWEETS    dslim/bert-base-NER on tweets (pip install seqeval)
 
-TWEETS has a word and a tag on each line, and an empty line between tweets.
+TWEETS (Ritter et al. 2011) has a word and a tag a line, and an empty line between tweets.
 """
 
 import os
@@ -28,7 +28,14 @@ import deadreckon as dr
 from deadreckon.outputs import task_of
 
 PROBES, SPLITS, MISS = 5, 12, 0.2
-TYPES = {"person": "PER", "geo-loc": "LOC", "facility": "LOC", "company": "ORG", "sportsteam": "ORG", "musicartist": "ORG"}
+TYPES = {
+    "person": "PER",
+    "geo-loc": "LOC",
+    "facility": "LOC",
+    "company": "ORG",
+    "sportsteam": "ORG",
+    "musicartist": "ORG",
+}
 
 
 class Probe(nn.Module):
@@ -47,7 +54,9 @@ class Probe(nn.Module):
 
     def learn(self, features: torch.Tensor, masks: np.ndarray) -> None:
         cells = nn.functional.avg_pool2d(torch.tensor(masks).float(), 8) > 0.25
-        fitted = LogisticRegression(C=0.003, max_iter=300).fit(features.permute(0, 2, 3, 1).flatten(0, 2), cells.flatten())
+        fitted = LogisticRegression(C=0.003, class_weight="balanced").fit(
+            features.permute(0, 2, 3, 1).flatten(0, 2), cells.flatten()
+        )
         self.head.weight.data = torch.tensor(fitted.coef_).float()[..., None, None]
         self.head.bias.data = torch.tensor(fitted.intercept_).float()
 
@@ -57,7 +66,14 @@ def defective(root: Path) -> tuple[torch.Tensor, np.ndarray, np.ndarray, np.ndar
     kept, probe = masks.any(axis=(1, 2)), Probe().eval()
     with torch.no_grad():
         features = torch.cat([probe.features(batch) for batch in images[kept].split(32)])
-    return images[kept], masks[kept], table["exposure"].to_numpy()[kept], table["tile"].to_numpy()[kept], probe, features
+    return (
+        images[kept],
+        masks[kept],
+        table["exposure"].to_numpy()[kept],
+        table["tile"].to_numpy()[kept],
+        probe,
+        features,
+    )
 
 
 def dice(rows: dr.Outputs) -> float:
@@ -85,12 +101,18 @@ def tiles(root: str) -> None:
                 sets = {"guard": dr.Guard.fit(reference, target, coverage=1 - MISS).apply(target).sets}
                 sets |= {"MAPIE": probs[new] > peer.best_predict_param[0], "threshold 0.5": said}
                 for name, held in sets.items():
-                    found[f"{name}: missed"][value].append(1 - np.mean((held & masks[new]).sum((1, 2)) / masks[new].sum((1, 2))))
+                    found[f"{name}: missed"][value].append(
+                        1 - np.mean((held & masks[new]).sum((1, 2)) / masks[new].sum((1, 2)))
+                    )
                     found[f"{name}: share of the image"][value].append(held.mean())
                 estimate = dr.estimation.estimate(reference, target).headline
                 soft = np.mean(2 * (probs[new] * said).sum((1, 2)) / (probs[new] + said).sum((1, 2)))
                 found["true Dice"][value].append(truth)
-                for name, figure in {"estimate": estimate.value, "soft Dice": soft, "no change": dice(reference)}.items():
+                for name, figure in {
+                    "estimate": estimate.value,
+                    "soft Dice": soft,
+                    "no change": dice(reference),
+                }.items():
                     found[f"{name}: error"][value].append(abs(figure - truth))
                 found["estimate: held"][value].append(estimate.low <= truth <= estimate.high)
                 found["estimate: width"][value].append(estimate.high - estimate.low)
@@ -140,7 +162,9 @@ def tokens(path: str, keep: str = "") -> None:
     from seqeval.metrics import f1_score
 
     blocks = re.split(r"\n\s*\n", Path(path).read_text().strip())
-    tweets = [[line.split() for line in blocks[at].splitlines()] for at in np.random.default_rng(0).permutation(len(blocks))]
+    tweets = [
+        [line.split() for line in blocks[at].splitlines()] for at in np.random.default_rng(0).permutation(len(blocks))
+    ]
 
     def collected(name: str, rows: list[list[list[str]]], change: object) -> dr.Outputs:
         file = Path(keep or tempfile.mkdtemp(), f"{name}.npz")
@@ -161,11 +185,15 @@ def tokens(path: str, keep: str = "") -> None:
         sampled = [plan.complete(labelled.labels[plan.rows]).headline for plan in plans]
         print(f"{name}: F1 {truth:.3f} (seqeval {oracle:.3f}, reference {report.reference['entity_f1'].value:.3f})")
         print(f"  estimated {report.headline}, {report.verdict.level}")
-        print(f"  50 labels: error {np.mean([abs(s.value - truth) for s in sampled]):.3f}, held {np.mean([s.low <= truth <= s.high for s in sampled])}")
+        error, held = np.mean([(abs(s.value - truth), s.low <= truth <= s.high) for s in sampled], axis=0)
+        print(f"  50 labels: error {error:.3f}, held {held}")
         for guard in (dr.Guard.fit(reference, coverage=0.7), dr.Guard.fit(reference, target, coverage=0.7)):
             pairs = list(zip(guard.apply(target).sets, task.true_spans(labelled), strict=True))
             held = sum(len(set(own) & set(true)) for own, true in pairs) / sum(len(true) for _, true in pairs)
-            print(f"  {guard!r}: holds {held:.3f}, in {np.mean([len(own) for own, _ in pairs]):.1f} spans a tweet", flush=True)
+            print(
+                f"  {guard!r}: holds {held:.3f}, in {np.mean([len(own) for own, _ in pairs]):.1f} spans a tweet",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

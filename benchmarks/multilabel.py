@@ -67,9 +67,15 @@ if __name__ == "__main__":
     table = defaultdict(lambda: defaultdict(list))
     for path in sorted(Path(sys.argv[1]).glob("*/reference.npz")):
         known = dr.read(path, task="multilabel")
-        print(path.parent.name, {k: v for k, v in dr.audit(known).to_dict()["label_thresholds"].items() if k != "thresholds"})
+        print(
+            path.parent.name,
+            {k: v for k, v in dr.audit(known).to_dict()["label_thresholds"].items() if k != "thresholds"},
+        )
         for file in sorted(path.parent.glob("targets/*.npz")):
             for name, value in figures_of(known, dr.read(file, task="multilabel")).items():
                 table[name][path.parent.name].append(value)
     for name, models in table.items():
-        print(f"{name:42} {np.mean(np.concatenate(list(models.values()))):.3f}  by model:", *(f"{np.mean(own):.3f}" for own in models.values()))
+        print(
+            f"{name:42} {np.mean(np.concatenate(list(models.values()))):.3f}  by model:",
+            *(f"{np.mean(own):.3f}" for own in models.values()),
+        )

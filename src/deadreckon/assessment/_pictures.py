@@ -12,7 +12,6 @@ from deadreckon._numerics.covariance import principal_axes
 from deadreckon.assessment._record import AuditRecord
 from deadreckon.metrics import Reliability, confidence_odds, reliability, risk_coverage
 from deadreckon.outputs import Outputs, task_of
-from deadreckon.sampling import are_forecasts
 from deadreckon.shift import Evidence
 
 MAP_ROWS = 1_000
@@ -112,7 +111,7 @@ def _of_regressor(record: AuditRecord) -> RegressorPictures:
 
 
 def _over_time(record: AuditRecord) -> dict[str, tuple[Array, Array, Array]]:
-    if not are_forecasts(record.baseline.given):
+    if not record.baseline.memory:
         return {}
     sides = {name: (o.times, task_of(o).errors(o), o.labels) for name, o in labelled_sides(record).items()}
     if (estimate := record.assessment.estimate) is not None:

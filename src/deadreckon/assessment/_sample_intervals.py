@@ -37,9 +37,9 @@ def _row_weights(rows: Outputs, cells: Sequence[Stratum]) -> Array:
 
 
 def _linearised(
-    metric: Metric, rows: Outputs, cells: Sequence[Stratum], target: Outputs, reference: Outputs
+    metric: Metric, rows: Outputs, cells: Sequence[Stratum], target: Outputs, reference: Outputs | None
 ) -> Interval:
-    """Student's interval for the metric's linear part, widened to the tail that the reference shows."""
+    """Student's interval for the metric's linear part, widened to the tail that a reference shows."""
     statistics, weights = metric.statistics(rows), _row_weights(rows, cells)
     sums = weights @ statistics
     value = metric.value(sums)
@@ -52,6 +52,8 @@ def _linearised(
     figure = mean_interval([pseudo_values[cell.members] for cell in cells], shares / shares.sum(), unseen, LEVEL)
     if figure.low == figure.high:
         return Interval(value, value, value)
+    if reference is None:
+        return Interval(value, min(figure.low, value), max(figure.high, value))
     low, high = _rehearsed(metric, reference, effective_size(weights))
     share_left = math.sqrt(float(np.average(unseen, weights=shares)))
     high = max(figure.high, value * high**share_left)
@@ -154,11 +156,13 @@ def _share_of_answers(
 
 def _of_sets(metric: Metric, rows: Outputs, cells: Sequence[Stratum], target: Outputs, reference: Outputs) -> Interval:
     """The linearised interval, and never narrower than a few wrong or right rows that were not drawn would make it."""
-    figure = _linearised(metric, rows, cells, target, reference)
+    statistics = metric.statistics(rows)
+    # A mean over classes is biased where a sample lacks some of them, and the reference shows by how much.
+    figure = _linearised(metric, rows, cells, target, reference if statistics.shape[1] > 2 else None)
     unseen = float(np.average([cell.unseen for cell in cells], weights=[cell.weight for cell in cells]))
     if math.isnan(figure.value):
         return figure
-    counted = (metric.statistics(rows) @ np.ones(metric.statistics(rows).shape[1])) > 0
+    counted = (statistics @ np.ones(statistics.shape[1])) > 0
     surprise = unseen * float(binomial_upper(0, counted.sum(), (1 - LEVEL) / 2))
     low, high = figure.value * (1 - surprise), figure.value + (1 - figure.value) * surprise
     return Interval(figure.value, max(0.0, min(figure.low, low)), min(1.0, max(figure.high, high)))

@@ -16,7 +16,6 @@ from deadreckon.estimation._result import Estimate
 from deadreckon.estimation._sets import SetEstimator
 from deadreckon.metrics import METRICS, Metric, MetricOptions
 from deadreckon.outputs import Outputs
-from deadreckon.sampling import are_forecasts
 from deadreckon.shift import Baseline, Diagnosis, diagnosis_of
 
 
@@ -32,7 +31,7 @@ def _for_classifier(baseline: Baseline, metrics: Sequence[Metric]) -> TaskEstima
 
 
 def _for_regressor(baseline: Baseline, metrics: Sequence[Metric]) -> TaskEstimator:
-    return (ForecastEstimator if are_forecasts(baseline.given) else RegressorEstimator)(baseline, metrics)
+    return (ForecastEstimator if baseline.memory else RegressorEstimator)(baseline, metrics)
 
 
 TASK_ESTIMATORS: dict[str, Callable[[Baseline, Sequence[Metric]], TaskEstimator]] = {

@@ -111,8 +111,14 @@ class ForecastEstimator:
         """How far each forecast lies beyond where its series could have gone at the pace that the reference shows."""
         (at, known), times = self._series(rows), self.reference._require("times")
         later = 0.0 if rows.times is None else np.nan_to_num((rows.times - times.max()) / np.ptp(times)).clip(0)
-        reach = (self.highest - self.lowest)[at] * later
-        beyond = np.maximum(self.lowest[at] - reach - rows.predictions, rows.predictions - self.highest[at] - reach)
+        lowest, highest = self.lowest[at], self.highest[at]
+        reach = (highest - lowest) * later
+        compound = np.divide(highest, lowest, out=np.ones(len(at)), where=lowest > 0).clip(max=10) ** np.minimum(
+            later, 20
+        )
+        beyond = np.maximum(
+            lowest - reach - rows.predictions, rows.predictions - np.maximum(highest + reach, highest * compound)
+        )
         return known * beyond.clip(0)
 
     def _unrest(self, metric: Metric) -> float:

@@ -9,6 +9,8 @@ from deadreckon._numerics.arrays import Array
 from deadreckon.outputs import Outputs
 
 FEWEST_STEPS = 10
+FEWEST_PERIODS = 6
+FADED = 0.1
 REGULAR = 0.7
 """The share of a series' steps that must be of about the usual length."""
 PERSISTENCE = 0.5
@@ -88,3 +90,23 @@ class ErrorGrowth:
 
     def scales(self, predictions: Array) -> Array:
         return (np.abs(predictions) + self.floor) ** self.exponent
+
+
+def memory_steps(rows: Outputs) -> int:
+    """How many steps it takes for the size of labelled forecasts' errors to stop resembling what it was."""
+    rows = rows.take(rows.labelled & ~np.isnat(rows._require("times")))
+    errors = np.abs(rows._require("labels") - rows.predictions) / ErrorGrowth.of(rows).scales(rows.predictions)
+    steps = np.unique(rows._require("times"), return_inverse=True)[1]
+    means = np.bincount(steps, errors) / np.bincount(steps)
+    products = np.fft.irfft(np.abs(np.fft.rfft(means - means.mean(), 2 * len(means))) ** 2)[: len(means) // 4 + 1]
+    return max(1, int(np.argmax(np.append(products <= FADED * products[0], True))))
+
+
+def with_periods(rows: Outputs, memory: int) -> Outputs:
+    """The rows with periods as their units, since all series share a shock and neighbouring steps share their errors.
+
+    Rows that span only a few steps keep the units that they have.
+    """
+    if rows.times is None or (steps := np.unique(rows.times, return_inverse=True)[1]).max() + 1 < FEWEST_PERIODS:
+        return rows
+    return rows._evolve(units=steps // min(2 * memory, (steps.max() + 1) // FEWEST_PERIODS))

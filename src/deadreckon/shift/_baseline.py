@@ -14,7 +14,17 @@ from deadreckon._numerics.device import Device
 from deadreckon.calibration import BiasCorrectedTemperature
 from deadreckon.novelty import Detector
 from deadreckon.outputs import Outputs, Space, align, drawn_rows, find_names, geometry_rows, task_of, working_rows
-from deadreckon.sampling import Dependence, design_effect, one_per_unit_first, unit_codes, unit_correlations, with_units
+from deadreckon.sampling import (
+    Dependence,
+    are_forecasts,
+    design_effect,
+    memory_steps,
+    one_per_unit_first,
+    unit_codes,
+    unit_correlations,
+    with_periods,
+    with_units,
+)
 from deadreckon.shift._bookkeeping import Role, bookkeeping_between, bookkeeping_in
 from deadreckon.shift._priors import Priors, likeliest_priors
 
@@ -43,7 +53,9 @@ class Baseline:
         self.device, self.seed = device, int(np.random.default_rng(rng).integers(2**63))
         self.bookkeeping = bookkeeping_in(reference)
         self.given = reference
-        reference, self.dependence = with_units(reference)
+        self.memory = memory_steps(reference) if are_forecasts(reference) else 0
+        """For forecasts, the steps over which errors are alike. It is 0 for any other rows."""
+        reference, self.dependence = with_units(self._by_period(reference))
         self.whole = reference._labelled_rows("The reference")
         self.unlabelled = len(reference) - len(self.whole)
         rows = drawn_rows(self.whole, working_rows(reference), self.generator(), by_labels=True)
@@ -65,6 +77,9 @@ class Baseline:
             return 1.0
         return float(np.clip(unit_correlations(errors[:, None], codes)[0], 0, 1))
 
+    def _by_period(self, rows: Outputs) -> Outputs:
+        return with_periods(rows, self.memory) if self.memory else rows
+
     def generator(self, stream: int = 0) -> np.random.Generator:
         """The same draws at each call, so that one target's result never depends on an earlier one."""
         return np.random.default_rng([self.seed, stream])
@@ -77,7 +92,7 @@ class Baseline:
             raise InputError(target._about(ADAPTED))
         left_out = self.bookkeeping | bookkeeping_between(self.whole, target)
         given = target._evolve(labels=None, _outside=None, soft_labels=None)
-        target, dependence = with_units(given)
+        target, dependence = with_units(self._by_period(given))
         left_out |= {found.column: "id" for found in (self.dependence, dependence) if found and found.column}
         rows, independent = one_per_unit_first(target, drawn_rows(target, working_rows(target), self.generator(1)))
         near = target.take(rows[: min(independent, geometry_rows(self.reference))])

@@ -4,7 +4,6 @@ import numpy as np
 
 from deadreckon._numerics.quantile import effective_size, weighted_quantile
 from deadreckon.conformal import Band
-from deadreckon.sampling import are_forecasts
 from deadreckon.workflows.guard._fit_classifier import CAUTION
 from deadreckon.workflows.guard._rules import Fit, RegressorRule
 from deadreckon.workflows.guard._setting import Setting, falls_short
@@ -25,7 +24,7 @@ def fit_regressor(setting: Setting) -> Fit[RegressorRule]:
         own = float(weighted_quantile(scores, sample.weights, setting.coverage, 1 / size))
         if refuted or (fit.remedy == "widened" and np.isfinite(own)):
             fit = Fit(RegressorRule(band, own), "sample", round(size))
-    if fit.remedy != "sample" and are_forecasts(setting.evidence.baseline.given):
+    if fit.remedy != "sample" and setting.evidence.baseline.memory:
         return Fit(fit.rule, "forecasts", fit.rows)  # Later steps are not exchangeable with earlier ones.
     return fit
 
