@@ -26,9 +26,9 @@ def test_generated_pages_are_current():
 
 @pytest.mark.parametrize("family", catalogue())
 def test_every_listed_method_is_public(family):
-    package = importlib.import_module(f"deadreckon.{family}")
     for method in catalogue()[family]:
-        path = method.entry.partition("(")[0].split(".")
+        package = importlib.import_module("deadreckon" if method.entry.startswith("dr.") else f"deadreckon.{family}")
+        path = method.entry.removeprefix("dr.").partition("(")[0].split(".")
         assert path[0] in package.__all__ and callable(reduce(getattr, path, package))
 
 

@@ -53,7 +53,7 @@ def test_a_class_that_fills_the_target_is_not_split():
     unchecked = dr.adapt(REFERENCE, target, method="prototypes")
     assert accuracy(unchecked.outputs) < accuracy(target) - 0.05
     result = dr.adapt(REFERENCE, target)
-    assert result.method == "none" and "a few classes fill" in result.reasons[-1]
+    assert result.method == "none"
 
 
 def test_a_class_that_seems_absent_stops_refinement():

@@ -14,8 +14,9 @@ RARE = dr.Outputs(logits=ODDS, labels=LABELS)
 
 @pytest.mark.parametrize("labels", [None, LABELS])
 def test_a_rare_class_that_is_no_longer_found(labels):
-    verdict = dr.audit(RARE, dr.Outputs(logits=np.minimum(ODDS, -0.5), labels=labels)).verdict
-    assert verdict.level == "alarm" and verdict.headline.startswith("Recall")
+    report = dr.audit(RARE, dr.Outputs(logits=np.minimum(ODDS, -0.5), labels=labels))
+    levels = {metric["name"]: metric["level"] for metric in report.to_dict()["metrics"]}
+    assert report.verdict.level == levels["recall"] == "alarm"
     assert dr.audit(RARE, RARE.replace(labels=labels)).verdict.level == "ok"
 
 

@@ -58,10 +58,14 @@ def test_softening_regains_coverage_and_a_sample_the_rest(guards):
     decisions = guard.apply(target)
     assert decisions.probs.max(axis=1).mean() == pytest.approx(guard.to_dict()["accuracy"]["value"], abs=0.005)
     assert coverage(decisions, target.labels) > coverage(guards["reference"].apply(target), target.labels) + 0.05
-    plan = dr.audit(REFERENCE, unlabelled(target)).plan_labels(budget=150)
-    checked = dr.Guard.fit(REFERENCE, unlabelled(target), sample=plan.complete(target.labels[plan.rows])).apply(target)
-    assert 0.87 < coverage(checked, target.labels) < 0.95
-    assert (checked.predictions != target.labels)[checked.accepted].sum() <= 0.08 * checked.accepted.sum()
+    report, covered = dr.audit(REFERENCE, unlabelled(target)), []
+    for seed in range(6):
+        plan = report.plan_labels(budget=150, rng=seed)
+        sample = plan.complete(target.labels[plan.rows])
+        checked = dr.Guard.fit(REFERENCE, unlabelled(target), sample=sample).apply(target)
+        covered.append(coverage(checked, target.labels))
+        assert (checked.predictions != target.labels)[checked.accepted].sum() <= 0.08 * checked.accepted.sum()
+    assert 0.885 < np.mean(covered) < 0.94
 
 
 def test_novel_rows_are_deferred_as_such(guards):

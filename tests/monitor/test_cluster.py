@@ -29,15 +29,15 @@ def killed(client, tmp_path):
     mark = tmp_path / "killed"
 
     def sabotage():
-        readable = Piece.readable
+        read = Piece._read
 
-        def fatal(piece):
+        def fatal(piece, **options):
             if piece.path.name == "5.parquet" and not mark.exists():
                 Path(mark).touch()
                 os.kill(os.getpid(), signal.SIGKILL)
-            return readable(piece)
+            return read(piece, **options)
 
-        Piece.readable = fatal
+        Piece._read = fatal
 
     client.wait_for_workers(2)
     client.run(sabotage)

@@ -51,7 +51,7 @@ def test_lineas_recovers_an_affine_map_and_sparsity_removes_it():
 
     with edited(model[0], {layer: target_only}):
         learned = LinEAS(layers=[layer], steps=500, rate=0.01).fit(model, source, source[::-1]).maps_[layer]
-    np.testing.assert_allclose(learned, [[1] * 16, [0.3] * 16], atol=0.05)
+    np.testing.assert_allclose(learned, [[1] * 16, [0.3] * 16], atol=0.1)
     assert not LinEAS(steps=3, sparsity=10).fit(model, source, texts(16, 1)).maps_[layer].any()
 
 

@@ -180,4 +180,4 @@ def test_a_log_loss_that_rests_on_a_floor_is_marked():
     result = dr.compare({"soft": soft, "hard": hard})
     [note] = result.notes
     assert note.startswith("hard") and f"on {(soft.predictions != soft.labels).sum()} of" in note
-    assert "floor" in str(result) and "floor" in result.to_html()
+    assert note[:30] in str(result) and note in result.to_html()

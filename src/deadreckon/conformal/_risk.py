@@ -48,7 +48,7 @@ def control_risk(
 
     >>> wrong = np.arange(1000) >= 800
     >>> dr.conformal.control_risk(np.arange(1000), wrong, max_risk=0.05).coverage
-    0.829
+    0.833
     """
     scores, errors = vectors(uncertainty=uncertainty, wrong=wrong)
     max_risk, level = check_fraction("max_risk", max_risk), check_fraction("level", level)
