@@ -59,6 +59,10 @@ nav:
       - speed.md
   - Kinds of model:
       - answers.md
+      - forecasts.md
+      - multilabel.md
+      - masks.md
+      - anomalies.md
       - embeddings.md
   - Reference:
       - inputs.md

@@ -104,9 +104,8 @@ def compare(name: str, known: pd.DataFrame, later: pd.DataFrame) -> None:
         held, finite = (low <= stream.labels) & (stream.labels <= high), np.isfinite(high)
         score = winkler(stream.labels[finite], low[finite], high[finite]) / winkler(stream.labels, *found["fixed"])
         worst = min(part.mean() for part in np.array_split(held, 20))
-        print(
-            f"{name:22} {method:14} score {score:.3f} coverage {held.mean():.3f} worst twentieth {worst:.3f} endless {1 - finite.mean():.3f}"
-        )
+        print(f"{name:22} {method:14} score {score:.3f} coverage {held.mean():.3f}", end=" ")
+        print(f"worst twentieth {worst:.3f} endless {1 - finite.mean():.3f}")
     windows = [stream.take(part) for part in np.array_split(np.arange(len(stream)), 10)]
     truths = np.array([np.abs(window.labels - window.predictions).mean() for window in windows])
     reports = [dr.audit(reference, window.replace(labels=None)) for window in windows]

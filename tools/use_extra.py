@@ -91,6 +91,11 @@ def explain() -> None:
     assert _captum().IntegratedGradients
 
 
+def flows() -> None:
+    rows = dr.Outputs(features=POINTS)
+    assert len(dr.nn.anomalies.SplineFlow(steps=1).fit(rows).score(rows)) == len(rows)
+
+
 def each_missing_extra_is_named() -> None:
     for use in (delta, dask, openai, postgres, serve, mlflow, faiss, torch):
         try:

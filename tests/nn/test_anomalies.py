@@ -62,6 +62,13 @@ def test_known_values():
     assert farthest_points(torch.tensor([[0.0], [1], [4], [10]]), 3).tolist() == [3, 0, 2]
 
 
+def test_farthest_points_are_the_greedy_ones():
+    points = torch.randn(3000, 4, generator=torch.manual_seed(0), dtype=torch.float64)
+    chosen = farthest_points(points, 100).tolist()
+    nearest = torch.cdist(points, points[chosen]).cummin(dim=1).values
+    assert nearest.argmax(dim=0).tolist()[:-1] == chosen[1:]
+
+
 def test_patches_find_and_place_a_spot_within_their_rate():
     normal = stripes(60, 0)
     assert PatchNeighbours(network(), layers=["2"], keep=1).fit(normal).score(normal).max() < 0.01

@@ -105,6 +105,10 @@ def test_every_command_on_plain_tables(cli, tmp_path, monkeypatch):
     assert cli("diff", "new.csv", "new.csv", "--task", "anomalies").code == 2
 
 
+def test_features_alone_are_audited():
+    assert dr.audit(rows_of(300, 0), rows_of(100, 1, 30)).headline.value == pytest.approx(0.3, abs=0.08)
+
+
 def test_a_guard_holds_no_row_and_keeps_its_rate():
     accepted = []
     for seed in range(15):

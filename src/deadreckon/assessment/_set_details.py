@@ -75,8 +75,10 @@ def set_details(assessor: Assessor, assessment: Assessment, show_rows: bool) -> 
     rows, positions, f1, expected = reference, np.arange(len(reference)), 1 - task.errors(reference), None
     if estimate is not None and assessment.target is not None:
         evidence, now = estimate.diagnosis._evidence, estimate.classes
-        items = task.items(evidence.target)
-        missed["new data, estimated"] = _missed(evidence.target, items, estimator.calibration.true(items))
+        old, new = (
+            _missed(o, task.items(o), estimator.calibration.true(task.items(o))) for o in (sample, evidence.target)
+        )
+        missed["new data, estimated"] = np.maximum.accumulate(missed["reference"] + new - old).clip(0, 1)
         rows, positions, f1 = assessment.target, evidence.rows, estimate._rows
         expected = estimator.expected_f1(estimator.beliefs), f1
         if assessment.fully_labelled:

@@ -22,6 +22,7 @@ class Calibrator(Fitted, ABC):
 
     def fit(self, reference: Outputs) -> Self:
         reference = reference._labelled_rows("Calibration")
+        reference.take(slice(1))._as_logits()
         self.floor_ = TINY if reference.logits is not None else probability_floor(reference.probs)
         self.schema_ = Schema.of(reference)
         logits, labels = reference._as_logits(self.floor_), reference._require("labels")

@@ -62,7 +62,10 @@ class Tracker:
         on_last = second * self.last_error - self.last_bias * self.bias_error
         on_bias = first * self.bias_error - self.last_bias * self.last_error
         determinant = first * second - self.last_bias**2
-        return (on_last * self.last + on_bias * self.bias) / determinant if determinant > 0 else 0.0
+        centre = (on_last * self.last + on_bias * self.bias) / determinant if determinant > 0 else 0.0
+        # After errors have grown fast, the regression would carry that growth on without limit.
+        largest = max(abs(self.last), abs(self.bias))
+        return min(max(centre, -largest), largest)
 
     def learn(self, time: int, issued: Issued, allowed: float) -> float:
         """Take in an outcome, and return 1 for a miss or 0 for a hit, less the ``allowed`` share."""

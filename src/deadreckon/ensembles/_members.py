@@ -6,7 +6,7 @@ import numpy as np
 
 from deadreckon._base.errors import InputError
 from deadreckon._numerics.arrays import Array, row_name
-from deadreckon.outputs import Outputs, align, task_of
+from deadreckon.outputs import Outputs, SetTask, align, task_of
 
 
 def has_members(outputs: Outputs) -> bool:
@@ -28,6 +28,8 @@ def on_same_rows(models: Sequence[Outputs]) -> list[Outputs]:
     first = models[0]
     if not all(task_of(model).predicts for model in models):
         raise InputError("Embeddings alone are not a prediction. Give each model's logits, probs or predictions.")
+    if isinstance(task_of(first), SetTask):
+        raise InputError(f"Models of the task {first.task} cannot be ranked or combined. To compare two, use diff.")
     # Each model has its own embedding space, so widths may differ.
     aligned = [first, *(align(model._evolve(embeddings=None), first) for model in models[1:])]
     for model in aligned[1:]:

@@ -61,6 +61,9 @@ class ForecastEstimator:
             growth = self._growth(rows)
             for expected, unrest in fitted:
                 value, worst = expected.value(rows, own), expected.value(rows, own + strayed[inside])
+                if not value > 0:
+                    found[expected.metric.name] = expected.metric.unknown(value)
+                    continue
                 below, above = (math.hypot(unrest * noise, drift * end, growth) for end in (DRIFT_BELOW, DRIFT_ABOVE))
                 found[expected.metric.name] = Interval(
                     value, value * math.exp(-below), max(value * math.exp(above), worst)

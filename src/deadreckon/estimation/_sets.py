@@ -28,6 +28,7 @@ from deadreckon.shift import Baseline, Diagnosis, Evidence
 
 NEIGHBOURS = 30
 FEWEST_ALIKE = 5
+IMAGINED_ITEMS = 2
 DRIFT, DRIFT_WITH_CHANGE = 0.3, 0.25
 """How far, in log-odds, a shift may move the truth unseen, and more for each unit by which the estimate moved. See
 benchmarks/multilabel.py."""
@@ -138,7 +139,7 @@ class SetEstimator:
         measured = measured.toarray() if issparse(measured) else measured
         residuals = measured - metric.expected(self.reference, self.beliefs)
         expected = metric.expected(part.rows, part.beliefs)
-        hits, sizes = np.split(_corrected(part.weights @ expected, part.residual_weights @ residuals), 2)
+        hits, sizes = np.split(np.maximum(part.weights @ expected + part.residual_weights @ residuals, 0), 2)
         # A class that less than half a row is expected to have will probably not be counted.
         sizes = np.where((sizes * len(part.rows) >= 0.5) | (len(sizes) == 1), sizes, 0)
         sums = np.concatenate([np.minimum(hits, sizes), sizes])
@@ -151,17 +152,22 @@ class SetEstimator:
         variance = known.variance(np.ones(1)) + _shares(self.reference) @ errors**2 / size
         variance += Totals.of((expected @ gradient)[:, None], part.weights, part.rows.units).variance(np.ones(1))
         rows = 1 / (1 / known.effective_size + 1 / size)
-        noise = metric.interval_from(value, variance * (1 + 4 / known.effective_size), rows)
+        rows *= max(np.mean(measured.any(axis=1)), 1 / len(measured))
+        # Near 0 or 1, the reference's variance would stand for far fewer rows than there are.
+        variance = min(variance * (1 + 4 / known.effective_size), 2 * value * (1 - value) / rows)
+        noise = metric.interval_from(value, variance if 1e-9 < value < 1 - 1e-9 else 0.0, rows)
         before = metric.value(_shares(self.reference) @ measured)
         return _with_drift(noise, before, 1.0) if part.shifted else noise
 
     def _classes(self, part: _Rows) -> dict[str, dict[str, Interval]]:
         """One class's calibration is known less well than that of all, and drifts further."""
-        residuals = np.tensordot(part.residual_weights, self.overlaps - self.beliefs, 1)
+        weights = part.residual_weights * len(self.reference)
+        seen, believed = (_cells(np.tensordot(weights, side, 1)) for side in (self.overlaps, self.beliefs))
         expected = np.tensordot(part.weights, part.beliefs, 1)
-        sums = _corrected(expected, residuals)[None]
-        sums[:, 1] = expected[1]
-        sums[:, 0] = sums[0].min(axis=0)
+        # A factor, unlike a sum, cannot take a rare class's counts to zero.
+        right, wrong, missed = _cells(expected) * (seen + IMAGINED_ITEMS) / (believed + IMAGINED_ITEMS)
+        right = expected[1] * right / np.maximum(right + wrong, 1e-300)
+        sums = np.array([[right, expected[1], right + missed]])
         names = set_task_of(self.reference).item_classes(self.reference.classes)
         figures: dict[str, dict[str, Interval]] = {name: {} for name in names}
         for share in SHARES:
@@ -181,8 +187,10 @@ class SetEstimator:
         return figures
 
 
-def _corrected(expected: Array, residuals: Array) -> Array:
-    return np.maximum(expected + residuals, 0)
+def _cells(overlaps: Array) -> Array:
+    """The items that are rightly predicted, wrongly predicted and missed."""
+    hits, predicted, true = overlaps
+    return np.array([hits, predicted - hits, true - hits])
 
 
 def _with_drift(noise: Interval, before: float, factor: float) -> Interval:

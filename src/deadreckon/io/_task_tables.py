@@ -184,6 +184,6 @@ def own_columns(outputs: Outputs) -> dict[str, Any]:
     task, columns = task_of(outputs), {TASK_COLUMN: pa.repeat(outputs.task, len(outputs))}
     if outputs.labels is not None:
         columns["label"] = pa.array(task.write_labels(outputs.labels, outputs), pa.string())
-    if outputs._predictions is not None:
+    if outputs._predictions is not None and task.has_model:
         columns["prediction"] = task.write_predictions(outputs)
     return columns

@@ -233,6 +233,8 @@ class Outputs:
             return self.logits
         if self._probs is None:
             raise InputError(self._about("This needs a classifier's scores: give logits or probs."))
+        if not task_of(self).has_classes:
+            raise InputError(self._about(f"This needs one class a row, and these are {self.task} outputs."))
         lowest = probability_floor(self._probs) if floor is None else floor
         return map_rows(lambda p: np.log(np.maximum(p, lowest)), self._probs)
 
@@ -292,7 +294,8 @@ class Outputs:
             fields |= dict.fromkeys(("feature_names", "categories"))
         if "groups" in changes:
             fields["group_names"] = None
-        if not self._shows_task():
+        gains_model = any(changes.get(name) is not None for name in ("logits", "probs", "predictions"))
+        if not self._shows_task() or not (task_of(self).has_model or gains_model):
             fields["task"] = self.task
         changed = Outputs(**{**fields, "source": self.source, **changes})
         same_scores = changes.keys().isdisjoint(("logits", "probs"))

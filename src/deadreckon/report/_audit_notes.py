@@ -13,6 +13,7 @@ from deadreckon.report.outcomes import outcome_notes
 from deadreckon.sampling import Dependence
 from deadreckon.shift import Evidence
 
+FEW_PERIODS = 50
 ROLES = {
     "id": "identifies rows",
     "counter": "counts rows",
@@ -96,6 +97,8 @@ def _about_target(record: AuditRecord, target: Outputs, evidence: Evidence) -> I
     if task_of(reference).has_classes:
         yield from _about_decisions(evidence, assessment.objective)
     yield from _dependence("target", evidence.dependence)
+    if record.baseline.memory and min(periods := (len(record.baseline.near), len(evidence.near))) < FEW_PERIODS:
+        yield f"The shift tests compare {periods[0]:,} periods with {periods[1]:,}, so they see only gross changes."
     if reference.feature_names and target.features is None:
         yield f"The target lacks the features {listing(reference.feature_names)}."
     for name, role in evidence.left_out.items():

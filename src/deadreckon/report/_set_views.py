@@ -100,7 +100,9 @@ def overlay(row: Outputs) -> Markup:
         small = Image.fromarray(flags.reshape(shape).astype(np.float32)).resize(size, Image.Resampling.BOX)
         inside = np.asarray(small) > 0.1
         marked[inside] = 0.4 * plain[inside] + 0.6 * np.array(colour)
-    Image.fromarray(np.vstack([plain, marked]).astype(np.uint8)).save(file := io.BytesIO(), "JPEG", quality=85)
+    Image.fromarray(np.vstack([plain, np.full((4, *plain.shape[1:]), 255), marked]).astype(np.uint8)).save(
+        file := io.BytesIO(), "JPEG", quality=85
+    )
     source = base64.b64encode(file.getvalue()).decode()
     return Markup('<img alt="The image, and under it the masks" src="data:image/jpeg;base64,{}">').format(source)
 

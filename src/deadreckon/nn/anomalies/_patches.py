@@ -15,15 +15,16 @@ from deadreckon.nn.tensors import evaluating, seeded
 
 FOLDS = 10
 PROJECTED = 128
+CANDIDATES, MOST_AT_ONCE = 1024, 64
 BLUR = 4.0
 
 
 class PatchNeighbours(ImageScore):
-    """An image scores as its patch that is farthest from all kept normal patches (Roth et al. 2022).
+    """A variant of PatchCore (Roth et al. 2022): the distance of an image's oddest patches from the kept normal ones.
 
     Patches are the ``layers`` of a frozen network, averaged over 3 by 3 cells and joined on the first one's grid. A
-    share ``keep`` of the normal ones, and at most ``most_patches``, is chosen by farthest-point selection. This variant
-    leaves out the paper's reweighting of the top patch, as its authors' code does. The network is left as it was.
+    share ``keep`` of the normal ones, and at most ``most_patches``, is chosen by farthest-point selection. The score
+    is the mean over the oddest 1% of an image's patches, where the paper takes one. The network is left as it was.
     """
 
     def __init__(
@@ -51,12 +52,14 @@ class PatchNeighbours(ImageScore):
             kept = farthest_points(flat, min(self.most_patches, max(FOLDS, round(self.keep * len(flat)))))
         self.bank_, owners = flat[kept], folds[kept // patches.shape[1]]
         # Each image is scored without its own fold's patches. That thins the bank, so p-values err on the safe side.
-        scores = [_distances(own, self.bank_[owners != fold]).max() for own, fold in zip(patches, folds, strict=True)]
+        scores = [
+            _oddest(_distances(own, self.bank_[owners != fold])) for own, fold in zip(patches, folds, strict=True)
+        ]
         self.normal_ = np.sort(torch.stack(scores).double().cpu().numpy())
         return self
 
     def score(self, images: Images) -> Array:
-        return np.concatenate([grid.amax(dim=(1, 2)).double().cpu().numpy() for grid, _ in self._grids(images)])
+        return np.concatenate([_oddest(grid.flatten(1)).double().cpu().numpy() for grid, _ in self._grids(images)])
 
     def maps(self, images: Images) -> Array:
         """(n, height, width) each pixel's distance from normal, smoothed for display."""
@@ -97,11 +100,23 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
         points = points @ torch.randn(points.shape[1], PROJECTED).to(points)
     points = points - points.mean(dim=0)
     squares = points.square().sum(dim=1)
-    chosen, distances = [int(squares.argmax())], torch.full_like(squares, torch.inf)
+    latest, distances = [int(squares.argmax())], torch.full_like(squares, torch.inf)
+    chosen = list(latest)
     while len(chosen) < count:
-        distances = torch.minimum(distances, squares - 2 * (points @ points[chosen[-1]]) + squares[chosen[-1]])
-        chosen.append(int(distances.argmax()))
+        added = torch.addmm(squares[latest], points, points[latest].T, alpha=-2).amin(dim=1) + squares
+        distances = torch.minimum(distances, added)
+        # Distances only fall, so several points can be chosen among the farthest before all the others are updated.
+        leading, candidates = distances.topk(min(CANDIDATES, len(points)))
+        between, floor, latest = torch.cdist(points[candidates], points[candidates]).square(), float(leading[-1]), []
+        while len(latest) < min(MOST_AT_ONCE, count - len(chosen)) and (not latest or leading.max() > floor):
+            latest.append(int(candidates[best := leading.argmax()]))
+            leading = torch.minimum(leading, between[best])
+        chosen += latest
     return torch.tensor(chosen)
+
+
+def _oddest(distances: Tensor) -> Tensor:
+    return distances.topk(max(1, distances.shape[-1] // 100)).values.mean(dim=-1)
 
 
 def _distances(patches: Tensor, bank: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from deadreckon._base.errors import InputError
-from deadreckon._numerics.arrays import Array, row_name
+from deadreckon._numerics.arrays import Array, count_of, row_name
 from deadreckon.outputs._labels import distinct, name_key
 from deadreckon.outputs.tasks._task import Task
 
@@ -36,7 +36,14 @@ class Anomalies(Task):
             raise InputError("The task anomalies needs features or embeddings.")
         if any(fields[name] is not None for name in ("logits", "probs", "predictions", "classes")):
             raise InputError("The task anomalies takes no model's output and no classes. Leave those out.")
-        return {} if fields["labels"] is None else {"labels": _kinds(fields["labels"])}
+        # Stored predictions keep the number of rows known where the inputs are dropped to save memory.
+        state = {
+            "_predictions": np.zeros(_row_count(fields["features" if fields["embeddings"] is None else "embeddings"]))
+        }
+        return state | ({} if fields["labels"] is None else {"labels": _kinds(fields["labels"])})
+
+    def arguments(self, outputs: "Outputs", fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: values for name, values in fields.items() if name != "predictions"}
 
     def as_reference(self, outputs: "Outputs") -> "Outputs":
         """Rows without a label are taken for normal, and known anomalies are left out."""
@@ -77,6 +84,12 @@ class Anomalies(Task):
 
     def write_predictions(self, outputs: "Outputs") -> Array:
         return np.full(len(outputs), "", object)
+
+
+def _row_count(inputs: Any) -> int:
+    """Of a table, an array or a mapping of columns."""
+    rows = next(iter(inputs.values()), ()) if isinstance(inputs, Mapping) else inputs
+    return len(rows) if hasattr(rows, "columns") else count_of(rows)
 
 
 def _kinds(values: Any) -> Array:

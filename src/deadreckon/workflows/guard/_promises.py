@@ -99,7 +99,7 @@ def _promises(stored: Stored) -> Iterator[tuple[str, dict[str, Any]]]:
         return
     if isinstance(rule, SetRule):
         task = set_task_of(stored.schema)
-        whose = "each image's true pixels" if task.rows_count_alike else f"the true {task.item}"
+        whose = "an image's true pixels" if task.rows_count_alike else f"the true {task.item}"
         yield (
             "coverage",
             {"value": record.coverage, "statement": f"On average, the sets hold {share} of {whose}.", **terms},
