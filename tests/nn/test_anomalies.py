@@ -35,6 +35,7 @@ def stripes(count, seed, spot=False):
 @pytest.mark.parametrize(
     "method", [SplineFlow(steps=40), SLAD(steps=150), ProbabilisticReconstruction(steps=300)], ids=repr
 )
+@pytest.mark.slow
 def test_learned_scores_find_rows_off_the_line(method):
     if isinstance(method, SplineFlow):
         pytest.importorskip("zuko")

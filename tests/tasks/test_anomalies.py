@@ -33,6 +33,7 @@ def test_the_score_is_a_ridge_regressions_residual():
     assert fitted.score(dr.Outputs(embeddings=points[:1])) == pytest.approx([expected])
 
 
+@pytest.mark.slow
 def test_false_alarms_and_false_discoveries_are_bounded():
     alarms, false, found = [], [], []
     for seed in range(40):
@@ -75,6 +76,7 @@ def test_known_anomalies_leave_the_reference():
     assert Detector().fit(mixed).flag(rows_of(10, 1, 10)).flagged.all()
 
 
+@pytest.mark.slow
 def test_every_command_on_plain_tables(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     order = np.random.default_rng(0).permutation(600)

@@ -76,6 +76,7 @@ def test_each_horizon_gets_its_own_width():
         Online().fit(reference)
 
 
+@pytest.mark.slow
 def test_a_daily_job_gives_what_one_replay_gives(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     reference, stream = split(panel(66), 60)

@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -86,6 +87,19 @@ def test_a_folder_and_a_sheet_of_drawn_masks(tmp_path, monkeypatch):
     assert len(sample.rows) == 20 and sample.headline.value == pytest.approx(exact, abs=0.03)
 
 
+def test_a_table_of_paths_is_monitored_as_its_masks_are_drawn(tmp_path):
+    probs, truth = mask_arrays(40, 1)
+    for at in range(40):
+        np.save(tmp_path / f"p{at}.npy", probs[at])
+        np.save(tmp_path / f"m{at}.npy", truth[at])
+    table = pd.DataFrame({"id": range(40), "probs": [f"p{at}.npy" for at in range(40)], "time": "2024-01-01"})
+    for drawn, basis in ((5, "estimated"), (40, "measured")):
+        table.assign(mask=[f"m{at}.npy" if at < drawn else "" for at in range(40)]).to_csv(tmp_path / "log.csv")
+        timeline = dr.monitor(masks(40, 0), tmp_path / "log.csv", every="day", task="masks", state=tmp_path / "state")
+        assert [(one["rows"], one["verdict"]["basis"]) for one in timeline.to_dict()["windows"]] == [(40, basis)]
+
+
+@pytest.mark.slow
 def test_a_file_is_never_held_whole(tmp_path, monkeypatch):
     monkeypatch.setattr("deadreckon.io._from_arrays.BLOCK_CELLS", 2**16)
     probs, truth = mask_arrays(100, 0, side=128)
@@ -94,7 +108,7 @@ def test_a_file_is_never_held_whole(tmp_path, monkeypatch):
     rows = dr.read(tmp_path / "masks.npz", task="masks")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < probs.nbytes / 2 and (rows.take([70, 3]).probs == probs[[70, 3]]).all()
+    assert peak < probs.nbytes / 2 and (pickle.loads(pickle.dumps(rows)).take([70, 3]).probs == probs[[70, 3]]).all()
 
 
 def test_diff_shares_the_masks():

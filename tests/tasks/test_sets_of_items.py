@@ -16,6 +16,7 @@ EVERY = pytest.mark.parametrize("task", MAKERS)
 
 
 @EVERY
+@pytest.mark.slow
 def test_every_command_on_files(task, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     times = np.datetime64("2024-01-01") + np.arange(200) // 100
@@ -57,6 +58,7 @@ def test_sets_miss_no_more_than_promised(task):
 
 
 @EVERY
+@pytest.mark.slow
 def test_ranges_and_samples_hold_without_a_shift(task):
     pool, rng, held = MAKERS[task](1000, 0), np.random.default_rng(0), []
     for _ in range(10):

@@ -121,7 +121,7 @@ class Outcomes:
 
 def _differ(one: Array, other: Array, rounding: float = 0.0) -> Array:
     differs = ~np.isclose(one, other, rtol=rounding, atol=0, equal_nan=True)
-    return differs if differs.ndim == 1 else differs.any(axis=1)
+    return differs if differs.ndim == 1 else np.asarray(differs.any(axis=1))
 
 
 def _columns(header: list[str], options: Options) -> tuple[str, str]:

@@ -108,7 +108,7 @@ def _score_columns(header: list[str], options: Options) -> tuple[str, dict[str, 
 def _flag_columns(table: pa.Table, prefix: str, scores: dict[str, str]) -> list[str]:
     """One for each label, in the scores' order. A label's bare name also holds its truth."""
     header = [name for name in table.column_names if name not in scores.values()]
-    marked = {found[1]: name for name in header if (found := re.fullmatch(f"(?i)(?:{prefix})[ _.](.+)", name))}
+    marked = {match[1]: name for name in header if (match := re.fullmatch(f"(?i)(?:{prefix})[ _.](.+)", name))}
     for columns in (marked, {name: name for name in header} if prefix.startswith("label") else {}):
         found = find_names(list(scores), list(columns))
         if (found >= 0).all():

@@ -41,7 +41,10 @@ class InBlock:
 
     def __call__(self) -> Array:
         block = self.block()
-        return np.array((self.read_again() if block is None else block)[self.row])
+        return np.array((self.read_again() if block is None or not len(block) else block)[self.row])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InBlock, (np.empty(0), self.row, self.read_again)
 
 
 def as_objects(items: Iterable[Any]) -> Array:

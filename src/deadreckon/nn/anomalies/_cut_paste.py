@@ -48,7 +48,10 @@ class CutPaste(ImageScore):
     def _train(self, normal: Tensor, rng: np.random.Generator) -> None:
         width = self._embedded(normal[:1])._require("embeddings").shape[1]
         head = nn.Sequential(nn.Linear(width, 128), nn.ReLU(), nn.Linear(128, 3)).to(normal)
-        groups = [{"params": self.encoder_.parameters()}, {"params": head.parameters(), "lr": 10 * self.rate}]
+        groups: list[dict[str, Any]] = [
+            {"params": self.encoder_.parameters()},
+            {"params": head.parameters(), "lr": 10 * self.rate},
+        ]
         optimiser = torch.optim.Adam(groups, self.rate)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, max(1, self.steps))
         kinds = torch.arange(3, device=normal.device).repeat_interleave(self.batch_size)

@@ -27,7 +27,9 @@ def repri(support: Tensor, masks: Tensor, queries: Tensor, *, steps: int = 49) -
     if not masks.any() or ((masks != 0) & (masks != 1)).any():
         raise InputError("The masks must hold only 0 and 1, and some pixel of the object.")
     # A cell's label is its share of the object, so that a thin object does not vanish on the coarse grid.
-    labels = nn.functional.adaptive_avg_pool2d(masks.to(support)[:, None], support.shape[2:]).flatten()
+    labels = nn.functional.adaptive_avg_pool2d(
+        masks.to(support)[:, None], (support.shape[2], support.shape[3])
+    ).flatten()
     known = nn.functional.normalize(support.detach(), dim=1).permute(0, 2, 3, 1).flatten(0, 2)
     new = nn.functional.normalize(queries.detach(), dim=1).flatten(2)
     weights = (labels @ known / labels.sum()).repeat(len(new), 1).requires_grad_()

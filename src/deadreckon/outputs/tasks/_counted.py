@@ -128,7 +128,8 @@ class CountedTask(SetTask):
         """The outputs, where each row without a label takes that of the same row of another model's."""
         if not (taken := other.labelled & ~outputs.labelled).any():
             return outputs
-        truths = np.where(outputs.labelled, outputs.task_fields["truths"], None)
+        truths = outputs.task_fields["truths"].copy()
+        truths[~outputs.labelled] = None
         truths[taken] = [RowArray(truth.load, truth.name) for truth in other.task_fields["truths"][taken]]
         labels = self._reduced(self.rows_of(outputs), truths, outputs.classes)[1]
         return outputs._evolve(labels=labels, task_fields={**outputs.task_fields, "truths": truths})

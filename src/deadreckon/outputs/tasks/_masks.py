@@ -104,7 +104,7 @@ class Masks(CountedTask):
     def score_columns(self, outputs: "Outputs") -> Array:
         """For each class, the share of the image that is predicted, above some probabilities, and expected."""
         counts = outputs._require("_probs")
-        weights = np.column_stack([ON_TOP, *(cut <= BIN_SCORES for cut in np.float32(AREA_THRESHOLDS)), BIN_SCORES])
+        weights = np.column_stack([ON_TOP, *(np.float32(cut) <= BIN_SCORES for cut in AREA_THRESHOLDS), BIN_SCORES])
         shares = counts @ weights.astype(np.float64) / counts.sum(axis=2, keepdims=True)
         return shares.reshape(len(counts), weights.shape[1] * counts.shape[1])
 

@@ -163,13 +163,13 @@ def _flags_of(names: Sequence[str], classes: Sequence[str]) -> Array:
     found, flags = find_names(names, classes), np.zeros(len(classes), np.int8)
     if (found < 0).any():
         raise InputError(
-            f"{names[found.argmin()][:60]!r}, which is not among {listing(classes)}. Write the model's labels with ; "
-            f"between them, or {NO_LABELS}."
+            f"{names[int(found.argmin())][:60]!r}, which is not among {listing(classes)}. Write the model's labels "
+            f"with ; between them, or {NO_LABELS}."
         )
     flags[found] = 1
     return flags
 
 
 def _as_text(flags: Array, classes: Sequence[str]) -> str:
-    names = [classes[at] for at in np.flatnonzero(flags)]
+    names = [classes[at] for at in np.flatnonzero(flags).tolist()]
     return json.dumps(names) if any(";" in name for name in names) else "; ".join(names) or NO_LABELS

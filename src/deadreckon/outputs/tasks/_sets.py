@@ -1,5 +1,6 @@
 """Tasks whose prediction for a row is a set of items: its labels, its pixels or its entities."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -67,7 +68,7 @@ class SetTask(Task):
         return classes
 
     def labelled(self, labels: Array) -> Array:
-        return labels[(slice(None), *[0] * (labels.ndim - 1))] >= 0
+        return labels.reshape(len(labels), math.prod(labels.shape[1:]))[:, 0] >= 0
 
     def overlaps(self, outputs: "Outputs") -> Array:
         items, true = self.judged_items(outputs)
