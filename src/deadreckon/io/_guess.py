@@ -64,7 +64,7 @@ def propose(path: PathLike, given: dict[str, Any]) -> Proposal:
         choose("score", [name for name in flat if levels[name] > 2 and _holds_fractions(evidence, name)], by_name=False)
     score = guessed.get("score", options.score)
     pairs = [name for name in flat if levels[name] == 2]
-    values = evidence.shares(score) if score in header else None
+    values = evidence.shares(score) if score and score in header else None
     if values is not None:
         choose("prediction", [name for name in pairs if _is_cut(values, evidence.keys(name))], by_name=False)
     elif not scored:
