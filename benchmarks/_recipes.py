@@ -164,6 +164,12 @@ def blv(model, domains):
     return lambda x, y, d, step: ce(T.balanced_logit_variation(model(x), counts), y), [model], model
 
 
+def logit_adjustment(model, domains):
+    """The simple rival of BLV."""
+    counts = torch.cat([y for _, y in domains]).bincount(minlength=10).clamp(min=1)
+    return lambda x, y, d, step: ce(model(x) + counts.log(), y), [model], model
+
+
 LABELLED = 50
 """Rows of each domain whose labels the semi-supervised methods, and their baseline, may use."""
 
@@ -207,19 +213,43 @@ def shrinkmatch(model, domains, weight):
     return loss, [model, auxiliary], model
 
 
+KNOWN = 6
+"""Digits from this one up have no labels in training, and are the novel rows."""
+
+
+def known_classes(model, domains):
+    def loss(x, y, d, step):
+        return ce(model(x[y < KNOWN])[:, :KNOWN], y[y < KNOWN])
+
+    return loss, [model], model
+
+
 def scone(model, domains, weight):
-    """Plain training first. The wild rows are then noisy digits, and digits cut in two and swapped."""
-    wild = T.SCONE(0.2, margin=-weight)
+    """Plain training first. The wild rows are then every other row of the batch, of all ten digits, without labels."""
+    wild, supervised = T.SCONE(0.2, margin=-weight), known_classes(model, domains)[0]
 
     def loss(x, y, d, step):
-        if step < STEPS * 2 // 3:
-            return ce(model(x), y)
-        logits, strays = model(torch.cat([x, _jittered(x[::2], 0.3), x[1::2].roll(7, 2)])).chunk(2)
+        if step < STEPS // 3:
+            return supervised(x, y, d, step)
+        logits = model(x)[:, :KNOWN]
+        known = y[::2] < KNOWN
+        labelled = logits[::2][known], y[::2][known]
         if step % 10 == 0:
-            wild.update(logits, y)
-        return wild(logits, y, strays)
+            wild.update(*labelled)
+        return wild(*labelled, logits[1::2])
 
     return loss, [model, wild], model
+
+
+def stay_near(model, domains, weight):
+    """The simple rival of SAE-FT: a penalty on any move of the embeddings."""
+    original = copy.deepcopy(model).eval().requires_grad_(False)
+
+    def loss(x, y, d, step):
+        features = model.features(x)
+        return ce(model.head(features), y) + weight * F.mse_loss(features, original.features(x))
+
+    return loss, [model], model
 
 
 def sae_ft(model, domains, weight):

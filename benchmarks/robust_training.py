@@ -6,6 +6,7 @@ python benchmarks/robust_training.py RAW [SUITE ...]
 import copy
 import csv
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -15,13 +16,14 @@ import pyarrow.parquet as pq
 import torch
 from _recipes import around, augmented, penalised, recipe
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import OneHotEncoder
 from torch.nn import functional as F
 from torchvision.transforms.v2.functional import rotate
 
 from deadreckon.nn import training as T
 
-TRIALS, REPEATS = 3, 3
+TRIALS, REPEATS = 3, 7
 DOMAIN_METHODS = {
     "GroupDRO": (R.group_dro, 0.01),
     "IRM": (penalised(lambda z, logits, y, d: T.irm_penalty(logits, y, d), 50), 1.0),
@@ -37,7 +39,6 @@ DOMAIN_METHODS = {
     "CutMix": (R.cutmix, 0.3),
     "Noise2Net": (augmented(lambda x, weight: T.noise2net(x, strength=weight, width=4, blocks=1)), 0.3),
     "Adversarial Bayesian": (R.aba, 0.3),
-    "SCONE": (R.scone, 3.0),
 }
 
 
@@ -77,6 +78,9 @@ def colours(raw):
         "ReBias": coloured(R.rebias, **around(30.0)),
         "SelecMix": coloured(R.selecmix),
     }
+    for name in ("GroupDRO", "IRM", "VREx"):
+        build, weight = DOMAIN_METHODS[name]
+        methods[name] = coloured(build, **around(weight))
     return methods, domains, {"held_out": ["0.0"]}
 
 
@@ -97,7 +101,16 @@ def rare_classes(raw):
         kept = torch.rand(len(labels)) < 0.75**labels
         domains[name] = images[kept], labels[kept]
     score = balanced(lambda logits, labels: [1.0 * (logits.argmax(1) == c)[labels == c] for c in range(10)])
-    return {"plain": recipe(R.plain), "BLV": recipe(R.blv)}, domains, {"held_out": ["usps"], "score": score}
+    methods = {"plain": recipe(R.plain), "BLV": recipe(R.blv), "Logit adjustment": recipe(R.logit_adjustment)}
+    return methods, domains, {"held_out": ["usps"], "score": score}
+
+
+def novel_classes(raw):
+    def score(logits, labels):
+        return roc_auc_score(labels < R.KNOWN, logits[:, : R.KNOWN].logsumexp(1))
+
+    methods = {"plain": recipe(R.known_classes), "SCONE": recipe(R.scone, **around(3.0))}
+    return methods, digit_domains(raw), {"held_out": ["usps"], "score": score}
 
 
 def fine_tuning(raw):
@@ -109,6 +122,7 @@ def fine_tuning(raw):
     methods = {
         "plain": tuned(R.plain),
         "SAE-FT": tuned(R.sae_ft, **around(1.0)),
+        "Squared distance": tuned(R.stay_near, **around(1.0)),
         "CaRot": tuned(R.carot, **around(1.5)),
     }
     return methods, digit_domains(raw), {"held_out": ["usps"]}
@@ -127,7 +141,7 @@ def sentences(raw):
         domains[site] = torch.tensor([(own + [0] * 16)[:16] for own in words]), torch.tensor(labels)
     methods = {
         "plain": recipe(R.plain, R.TextNetwork),
-        "Attention entropy": recipe(R.ear, R.TextNetwork, **around(0.01)),
+        "Attention entropy": recipe(R.ear, R.TextNetwork, weight=(0.01, 0.01, 3.0)),
     }
     return methods, domains, {"held_out": ["yelp"]}
 
@@ -151,7 +165,7 @@ def ages(raw):
 if __name__ == "__main__":
     suites = {
         suite.__name__: suite
-        for suite in (colours, few_labels, rare_classes, fine_tuning, sentences, ages, collections)
+        for suite in (colours, few_labels, rare_classes, novel_classes, fine_tuning, sentences, ages, collections)
     }
     for name in sys.argv[2:] or suites:
         methods, domains, options = suites[name](Path(sys.argv[1]))
@@ -160,3 +174,4 @@ if __name__ == "__main__":
                 f"{name} | {row.method} | {100 * row.mean:.1f} | {100 * row.gain:+.1f} ± {100 * row.gain_error:.1f}",
                 flush=True,
             )
+    print(f"{time.process_time() / 60:.1f} CPU minutes")

@@ -1,8 +1,10 @@
 import math
+import warnings
 
 import numpy as np
 import pytest
 import torch
+from scipy.special import expit
 from torch import nn
 from torch.nn import functional as F
 
@@ -69,9 +71,7 @@ def test_random_attributions_pass_deletion_about_one_time_in_twenty(monkeypatch)
     monkeypatch.setitem(METHODS, "occlusion", lambda row: torch.rand_like(row.inputs))
     model = linear([1.0] * 10)
     with pytest.warns(UserWarning):
-        checks = [
-            attribute_inputs(model, torch.randn(8, 10), method="occlusion", rng=seed).check for seed in range(40)
-        ]
+        checks = [attribute_inputs(model, torch.randn(8, 10), method="occlusion", rng=seed).check for seed in range(40)]
     assert np.mean([check.passed for check in checks]) <= 0.125
 
 
@@ -141,3 +141,23 @@ def test_contrastive_codes_put_the_difference_in_the_differing_part():
     (common, good), (other, bad) = model.encode(root, root + change), model.encode(root, root - change)
     assert (model.probe(good) > 0).all() and (model.probe(bad) < 0).all()
     assert (common - other).abs().mean() < 0.1 * common.mean()
+
+
+@pytest.mark.parametrize("method", ["occlusion", "shapley"])
+def test_an_estimator_is_attributed_on_a_frame_with_texts_and_gaps(method):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame(
+        {"size": [1.0, 2, 3, 4, 9, np.nan], "colour": ["red", *["blue"] * 5], "unused": range(6)}, index=[*"fedcba"]
+    )
+
+    class Additive:
+        def predict_proba(self, rows):
+            assert rows.dtypes.equals(frame.dtypes)
+            chance = expit(rows["size"].fillna(0) + 2 * (rows["colour"] == "red") + 1)
+            return np.column_stack([1 - chance, chance])
+
+    with warnings.catch_warnings(action="ignore"):
+        found = attribute_inputs(Additive(), frame, method=method)
+    expected = np.column_stack([[-2, -1, 0, 1, 6, -3], [2, 0, 0, 0, 0, 0], np.zeros(6)])
+    np.testing.assert_allclose(found.values, expected, atol=1e-4)
+    assert found.check.randomisation is None

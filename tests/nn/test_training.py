@@ -214,3 +214,16 @@ def test_methods_get_the_same_splits_seeds_and_settings():
     methods = dict.fromkeys("ab", (noisy, {"cut": (1, 0.5, 2)}))
     first, second = T.compare_training(methods, cut_domains(3), trials=3)
     assert first.scores.std() > 0 and np.array_equal(first.scores, second.scores) and second.gain == 0
+
+
+def test_a_module_is_judged_in_evaluation_mode_and_gets_its_mode_back():
+    model = nn.Sequential(nn.BatchNorm1d(2), nn.Dropout(0.9))
+    inputs = torch.randn(400, 2)
+
+    def train(domains):
+        yield model
+        assert model.training
+
+    domains = dict.fromkeys("ab", (inputs, inputs.argmax(1)))
+    (found,) = T.compare_training({"plain": (train, {})}, domains, trials=1, repeats=1)
+    assert found.mean == 1 and model[0].num_batches_tracked == 0

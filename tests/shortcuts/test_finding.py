@@ -18,6 +18,18 @@ def test_a_planted_attribute_is_recovered(classes, values):
     assert roc_auc_score(truth != test.labels % values, found.score(test)) > 0.99
 
 
+def test_values_that_lie_closer_than_the_others_are_not_lumped_together():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(4, size=1500)
+    values = (labels + (rng.random(1500) < 0.1) * rng.integers(1, 4, 1500)) % 4
+    offsets = np.array([[0, 0, 0], [10, 0, 0], [5, 12, 5], [5, 12, -5]])
+    points = rng.normal(size=(1500, 7)) + np.column_stack([3 * np.eye(4)[labels], offsets[values]])
+    fooled = (values != labels) & (rng.random(1500) < np.where(labels // 2 == values // 2, 0.1, 0.7))
+    reference = dr.Outputs(logits=np.eye(4)[np.where(fooled, values, labels)], embeddings=points, labels=labels)
+    (found,) = find_shortcuts(reference)
+    assert adjusted_rand_score(values, found.values(reference)) > 0.99
+
+
 def test_two_attributes_are_both_found():
     train, reference, test = planted(2, (2, 2), rarity=0.12, signal=1.5, rows=1500)
     found = find_shortcuts(reference, train=train)

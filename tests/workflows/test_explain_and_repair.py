@@ -82,3 +82,11 @@ def test_a_saved_repair_predicts_alike_and_holds_no_report(tmp_path):
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(dr.InputError, match=cause):
         call()
+
+
+def test_an_attribute_that_is_just_the_prediction_is_marked_as_such():
+    mirrored = REFERENCE.replace(probs=np.eye(2)[REFERENCE.groups.astype(int)], predictions=None, groups=None)
+    found = dr.explain(mirrored)
+    assert found.record.shortcuts[0].mirrors_decision
+    assert dr.repair(mirrored, shortcut=found.shortcuts[0]).report.record.mirrors_decision
+    assert not dr.repair(REFERENCE).report.record.mirrors_decision

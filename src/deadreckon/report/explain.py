@@ -26,7 +26,12 @@ TITLES = {
 CLASSES_ON_PAGE, CONCEPTS_ON_PAGE = 10, 6
 NONE_FOUND = (
     "No hidden attribute passed the test on held-out rows. This does not rule one out: "
-    "a shortcut cannot be found if almost no row goes against it."
+    "a shortcut is missed if few rows go against it. More rows, and --train, help."
+)
+MIRRORS_DECISION = (
+    "The rows against it are nearly the same as the model's errors. Either the model decides by this attribute alone, "
+    "or the attribute is just its prediction, as in a fine-tuned network's last layer. If the examples show no "
+    "difference but that, do not repair it: run explain on the embeddings of an earlier layer or another encoder."
 )
 
 
@@ -34,6 +39,8 @@ def _headline(result: ExplanationRecord) -> str:
     if not result.shortcuts:
         return "No shortcut was found"
     first = result.shortcuts[0]
+    if first.mirrors_decision:
+        return "Unclear: a hidden attribute explains the errors, but it may be just the model's own decision"
     return (
         f"Possible shortcut: accuracy falls from {percent(first.accuracy_with.value, 0)} to "
         f"{percent(first.accuracy_against.value, 0)} on the {percent(first.share_against, 0)} of rows against it"
@@ -121,6 +128,8 @@ def summary(result: ExplanationRecord) -> RenderableType:
     rows = [] if result.shortcuts else [("Shortcuts", NONE_FOUND)]
     for found in result.shortcuts:
         rows += [(f"Shortcut {found.number}", _finding(found)), *(("", _value(value)) for value in found.values)]
+        if found.mirrors_decision:
+            rows.append(("", MIRRORS_DECISION))
     if result.slices:
         each = "; ".join(f"{TITLES[found.method]} {percent(found.accuracy.value, 0)}" for found in result.slices)
         rows.append(("Slices", f"Accuracy on each method's worst tenth of held-out rows: {each}."))
@@ -153,6 +162,7 @@ def page(result: ExplanationRecord) -> str:
         result=result,
         headline=_headline(result),
         none_found=NONE_FOUND,
+        mirrors_decision=MIRRORS_DECISION,
         finding=_finding,
         tested=_test,
         described=_value,

@@ -44,6 +44,11 @@ def _advice(result: RepairRecord) -> str:
     aim = worst[0] if worst else result.unusual
     if aim is None or aim.gain.low <= 0 or (worst and worst[1].after.value <= worst[0].before.value):
         return "The held-out rows show no clear gain for the worst group. Keep the model as it is."
+    if result.mirrors_decision:
+        return (
+            "The rare groups are nearly the same rows as the model's errors, so any other head would gain on them. "
+            "Use the new head only if the examples of explain show a real attribute."
+        )
     if result.original_mix.gain.value >= 0:
         return "The new head lost nothing on the original mix."
     return "Use the new head if the rare groups matter as much as the others, or will be commoner in new data."

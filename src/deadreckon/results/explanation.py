@@ -55,6 +55,8 @@ class FoundShortcut:
     p_value: float
     recognisable: float
     """The share of rows against it that still lean towards their own class. Wrong labels would give a half."""
+    mirrors_decision: bool
+    """Whether the rows against it are just the model's errors, so that the attribute may be the prediction itself."""
     values: tuple[Value, ...]
     classes: tuple[ClassSides, ...]
 
@@ -107,7 +109,7 @@ class AttributedRow:
 class AttributionCheck:
     method: str
     deletion: Interval
-    randomisation: float
+    randomisation: float | None
     passed: bool
 
 

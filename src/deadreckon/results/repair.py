@@ -22,6 +22,8 @@ class RepairRecord:
     source: str
     method: Method
     attributes: tuple[str, ...]
+    mirrors_decision: bool
+    """Whether an inferred attribute may be just the model's prediction. Its rare groups are then the model's errors."""
     inferred: bool
     worst_before: Change | None
     worst_after: Change | None

@@ -13,7 +13,7 @@ from deadreckon.sampling import unit_codes
 from deadreckon.shortcuts._held_out import HeldOutTest, cross_fit, held_out_test
 from deadreckon.shortcuts._mixture import Mixture, Sample
 from deadreckon.shortcuts._rows import Rows, principal_axes
-from deadreckon.shortcuts._starts import starts
+from deadreckon.shortcuts._starts import MOST_VALUES, starts
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,13 @@ class Settings:
     """Of the reference, and of the training rows."""
     components: int = 30
     """Principal components beside one for each class."""
-    rows_per_component: int = 20
+    rows_per_component: int = 10
     separation: float = 3.5
     """Cutting one cloud in two gives less."""
     separation_of_many: float = 6.0
     """For three or more values, which are free enough to carve hard rows out of ordinary classes."""
+    separation_kept: float = 0.75
+    """The share of the separation that must remain when a value is split in two."""
     most_against: float = 0.25
     spread: float = 0.75
     """The share of classes with rows against it. A subtype of one class that resembles another is no shortcut."""
@@ -109,6 +111,7 @@ def find_shortcuts(reference: Outputs, *, train: Outputs | None = None, rng: See
         # A further finding has to explain errors that the earlier ones do not.
         if not _adds(against[own], wrong, explained) or len(held_out) < 2:
             continue
+        mixture = _with_all_values(mixture, [other for other, _ in candidates], sample)
         values, recognisable = cross_fit(sample, mixture, held_out)
         against = (values != mixture.usual[labels])[own]
         columns = (column[independent] for column in (against, wrong, recognisable, labels))
@@ -133,6 +136,30 @@ def _candidates(sample: Sample, predictions: Array, rng: np.random.Generator) ->
     return kept
 
 
+def _with_all_values(mixture: Mixture, others: list[Mixture], sample: Sample) -> Mixture:
+    """Split the values that another candidate tells apart. Lumping two values together leaves them better separated.
+
+    A split that loses much of the separation has cut into a class, and is refused.
+    """
+    points, labels = sample.points, sample.labels
+    least = SETTINGS.separation_kept * mixture.separation
+    for other in others:
+        width = len(other.offsets)
+        usual_pairs = np.unique(mixture.usual * width + other.usual)
+        if other.separation < least or not len(mixture.offsets) < len(usual_pairs) <= MOST_VALUES:
+            continue
+        pairs = mixture.values(points, labels) * width + other.values(points, labels)
+        is_usual = np.isin(pairs, usual_pairs)
+        # A pair that is usual for no class shows a second attribute, which is reported on its own.
+        if np.mean(~is_usual) > other.rarity / 4:
+            continue
+        split = sample.fit(np.where(is_usual, np.searchsorted(usual_pairs, pairs), 0), len(usual_pairs))
+        against = split.values(points, labels) != split.usual[labels]
+        if split.separation >= least and _has_the_shape(split, against, labels):
+            mixture = split
+    return mixture
+
+
 def _has_the_shape(mixture: Mixture, against: Array, labels: Array) -> bool:
     counts = np.bincount(labels)
     by_class = np.bincount(labels, against)[counts > 0] / counts[counts > 0]
@@ -151,6 +178,7 @@ def _association(against: Array, wrong: Array) -> float:
 
 def _adds(against: Array, wrong: Array, explained: Array) -> bool:
     fresh, rest = against & ~explained, ~against & ~explained
-    if not (rest.any() and fresh.sum() > against.sum() / 2):
+    shared = (against & explained).sum()
+    if not (rest.any() and fresh.any() and shared <= min(against.sum(), explained.sum()) / 2):
         return False
     return bool(wrong[fresh].mean() - wrong[rest].mean() >= SETTINGS.gap)

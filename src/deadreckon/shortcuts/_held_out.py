@@ -9,6 +9,9 @@ from scipy.stats import binom, hypergeom
 from deadreckon._numerics.arrays import Array
 from deadreckon.shortcuts._mixture import Mixture, Sample
 
+SAME_ROWS = 0.75
+"""Two sets of rows count as the same if their intersection is this share of their union."""
+
 
 @dataclass(frozen=True)
 class HeldOutTest:
@@ -29,6 +32,11 @@ class HeldOutTest:
     def gap(self) -> float:
         """How much higher the error rate is against the shortcut."""
         return self.errors_against / max(self.rows_against, 1) - self.errors_with / max(self.rows_with, 1)
+
+    @property
+    def mirrors_decision(self) -> bool:
+        """Whether the rows against it are just the errors. The test then cannot tell it from the model's decision."""
+        return self.errors_against >= SAME_ROWS * (self.rows_against + self.errors_with)
 
 
 def cross_fit(sample: Sample, mixture: Mixture, held_out: list[Array]) -> tuple[Array, Array]:

@@ -23,6 +23,8 @@ def starts(sample: Sample, predictions: Array, rng: np.random.Generator) -> Iter
     points, seed = sample.points, int(rng.integers(2**31))
     for column in points.T[:DIRECTIONS]:
         yield (column > 0).astype(np.int64), 2
+    for side in _sides_of_classes(sample):
+        yield side[predictions], 2
     for along in _heavy_tailed(sample, seed):
         skewed_down = np.bincount(sample.labels, along**3)[sample.labels] < 0
         yield np.where(skewed_down, along > -TAIL, along > TAIL).astype(np.int64), 2
@@ -32,6 +34,13 @@ def starts(sample: Sample, predictions: Array, rng: np.random.Generator) -> Iter
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             clusters = KMeans(values, n_init=1, random_state=seed).fit_predict(points)
         yield clusters, values
+
+
+def _sides_of_classes(sample: Sample) -> Array:
+    """Splits of the classes in two. An attribute parts the classes' means, even where something else varies more."""
+    means = sample.class_means - sample.class_means.mean(axis=0)
+    positions = np.linalg.svd(means, full_matrices=False)[0].T
+    return (positions[: min(DIRECTIONS, len(means) - 1)] > 0).astype(np.int64)
 
 
 def _heavy_tailed(sample: Sample, seed: int) -> Array:

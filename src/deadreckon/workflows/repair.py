@@ -12,7 +12,7 @@ from deadreckon.paired import tango_interval
 from deadreckon.report.repair import page, summary
 from deadreckon.results.repair import Change, RepairRecord
 from deadreckon.sampling import independent_size
-from deadreckon.shortcuts import Chosen, Refitting
+from deadreckon.shortcuts import Chosen, Refitting, Shortcut
 from deadreckon.workflows._catalogue import catalogue
 from deadreckon.workflows._result import Document
 
@@ -41,12 +41,16 @@ def repair(
     progress.step("Refitting the head")
     adapter = refitting.adapter(generator)
     progress.step("Measuring it on held-out rows")
-    record = _measured(refitting, refitting.held_out_predictions(generator), inferred=shortcut is not None)
+    record = _measured(refitting, refitting.held_out_predictions(generator), _as_list(shortcut))
     adapter.report = Document(record, page, summary)
     return adapter
 
 
-def _measured(refitting: Refitting, predictions: Array, *, inferred: bool) -> RepairRecord:
+def _as_list(chosen: Chosen) -> list[Shortcut]:
+    return [chosen] if isinstance(chosen, Shortcut) else list(chosen or ())
+
+
+def _measured(refitting: Refitting, predictions: Array, shortcuts: list[Shortcut]) -> RepairRecord:
     reference, training, own = refitting.rows.reference, refitting.training, refitting.training.in_reference
     before, after = ~training.wrong[own], predictions == training.labels[own]
     groups, unusual, units = training.groups[own], training.unusual[own], training.units[own]
@@ -70,7 +74,8 @@ def _measured(refitting: Refitting, predictions: Array, *, inferred: bool) -> Re
         source=reference.source,
         method=next(method for method in catalogue()["shortcuts"] if method.name == refitting.method),
         attributes=refitting.attribute_names,
-        inferred=inferred,
+        mirrors_decision=any(shortcut.test.mirrors_decision for shortcut in shortcuts),
+        inferred=bool(shortcuts),
         worst_before=min(judged, key=lambda group: group.before.value, default=None),
         worst_after=min(judged, key=lambda group: group.after.value, default=None),
         unusual=change("rows with a rarer value for their class", unusual) if unusual.any() else None,

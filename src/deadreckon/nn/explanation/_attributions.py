@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from deadreckon._base.errors import import_extra
+from deadreckon.nn.explanation._estimator import OnCells
 from deadreckon.nn.explanation._problem import BATCH, Problem
 
 STEPS = 32
@@ -46,7 +47,7 @@ def _removal(name: str, row: Problem, **options: Any) -> Tensor:
         down, across = (torch.arange(side) * PATCHES // side for side in parts.shape[1:])
         groups = (down[:, None] * PATCHES + across)[None].unique(return_inverse=True)[1]
     else:
-        groups = parts.cumsum(1) * parts
+        groups = (parts.cumsum(1) * parts).unique(return_inverse=True)[1]
     mask = row.spread(groups.to(row.inputs.device)).expand_as(row.inputs)
     method = getattr(_captum(), name)(row.margin)
     values = method.attribute(
@@ -74,6 +75,8 @@ METHODS: dict[str, Callable[[Problem], Tensor]] = {
 
 def methods_for(problem: Problem) -> list[str]:
     """Those that are tried by default. Shapley values cost too many passes for images and texts."""
+    if isinstance(problem.model, OnCells):
+        return ["occlusion", "shapley"]
     has_maps = problem.axis == 1 and any(isinstance(layer, nn.Conv2d) for layer in problem.model.modules())
     left_out = {"grad_cam": not has_maps, "shapley": problem.axis is not None}
     return [name for name in METHODS if not left_out.get(name)]

@@ -31,7 +31,7 @@ class UniversalSAE(nn.Module):
         return torch.zeros_like(scores).scatter(1, top.indices, top.values.relu())
 
     def loss(self, embeddings: Sequence[Tensor]) -> Tensor:
-        """Encodes with one model drawn at random, and decodes into all. Only the drawn model's weights get gradients."""
+        """Encodes with one model drawn at random, and decodes into all. Only the drawn model's weights learn."""
         drawn = int(torch.randint(len(self.encoders), ()))
         codes, errors = self.encode(embeddings[drawn], drawn), []
         for at, (decoder, wanted) in enumerate(zip(self.decoders, embeddings, strict=True)):
@@ -41,7 +41,10 @@ class UniversalSAE(nn.Module):
 
     @torch.no_grad()
     def cross_r2(self, embeddings: Sequence[Tensor]) -> Tensor:
-        """How well each model's codes (rows) rebuild each model's embeddings (columns). Use held-out rows, in eval mode."""
+        """How well each model's codes (rows) rebuild each model's embeddings (columns).
+
+        Call ``eval`` first, and give held-out rows.
+        """
         codes = [self.encode(own, at) for at, own in enumerate(embeddings)]
         pairs = list(zip(self.decoders, embeddings, strict=True))
         return torch.tensor(

@@ -46,7 +46,7 @@ class DIME(_OnColumns):
     The choice is greedy, so it misses columns that help only together. ``costs`` has one positive number a column.
     """
 
-    def __init__(self, budget: int, *, costs: Any = None, steps: int = 300, rng: Seed = 0) -> None:
+    def __init__(self, budget: int, *, costs: Any = None, steps: int = 1000, rng: Seed = 0) -> None:
         self.budget = budget
         self.costs = costs
         self.steps = steps

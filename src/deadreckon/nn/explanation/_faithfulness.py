@@ -17,13 +17,14 @@ from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.quantile import LEVEL
 from deadreckon.nn.explanation._attributions import METHODS, attributions, methods_for
+from deadreckon.nn.explanation._estimator import OnCells
 from deadreckon.nn.explanation._problem import Problem
 from deadreckon.nn.tensors import evaluating, seeded
 
 SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
 RANDOM_ORDERS = 3
 FEWEST_ROWS = 5
-RANDOMISED_ROWS = 5
+RANDOMISED_ROWS = 3
 MOST_CORRELATION = 0.5
 
 
@@ -32,12 +33,12 @@ class Faithfulness:
     method: str
     deletion: Interval
     """How much lower the class's probability is when the top parts are replaced than when random ones are."""
-    randomisation: float
-    """The mean rank correlation with the attributions of the model with random weights. Lower is better."""
+    randomisation: float | None
+    """The mean rank correlation with the attributions under random weights, if there are weights. Lower is better."""
 
     @property
     def passed(self) -> bool:
-        return self.deletion.low > 0 and self.randomisation < MOST_CORRELATION
+        return self.deletion.low > 0 and (self.randomisation is None or self.randomisation < MOST_CORRELATION)
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Attributions:
 
 
 def attribute_inputs(
-    model: nn.Module, inputs: Any, *, method: str = "auto", baseline: Tensor | None = None, rng: Seed = 0
+    model: Any, inputs: Any, *, method: str = "auto", baseline: Tensor | None = None, rng: Seed = 0
 ) -> Attributions:
     """Which pixels, columns or tokens made each of a classifier's predictions, by a method that passes two checks.
 
@@ -60,12 +61,20 @@ def attribute_inputs(
     uses the baseline, which favours the methods that use it too.
 
     Args:
+        model: a module, or a scikit-learn classifier. That gets occlusion or Shapley values, and the deletion check
+            alone, with each column's median or commonest value as the baseline.
         inputs: five or more rows, on all of which the checks are made: images, a table, or a tokeniser's output with
             ``special_tokens_mask``.
-        method: ``integrated_gradients``, ``smoothgrad_squared``, ``vargrad``, ``occlusion``, ``shapley`` or ``grad_cam``.
+        method: ``integrated_gradients``, ``smoothgrad_squared``, ``vargrad``, ``occlusion``, ``shapley`` or
+            ``grad_cam``.
         baseline: what stands for a removed part. By default the rows' mean colour, their mean row, or a zero embedding.
     """
     generator = np.random.default_rng(rng)
+    if not isinstance(model, nn.Module):
+        if baseline is not None:
+            raise InputError("A baseline is for modules. An estimator's is taken from the rows that you give.")
+        model = OnCells(model, inputs)
+        inputs, baseline = model.inputs_and_baseline()
     with evaluating(model), seeded(generator):
         problem = Problem.of(model, inputs, baseline)
         if len(problem.inputs) < FEWEST_ROWS:
@@ -77,13 +86,20 @@ def attribute_inputs(
             raise InputError(
                 f"{method!r} is no method for this model. Choose from {listing(allowed, len(METHODS) + 1)}."
             )
-        randomised = replace(problem, model=_randomised(model)).take(slice(RANDOMISED_ROWS))
+        randomised = None
+        if not isinstance(model, OnCells):
+            randomised = replace(problem, model=_randomised(model)).take(slice(RANDOMISED_ROWS))
         orders = (torch.rand_like(problem.by_part(problem.inputs)) for _ in range(RANDOM_ORDERS))
         chance, values, checks = np.mean([deletion_area(problem, order) for order in orders], axis=0), {}, []
-        for name in progress.track(usable if method == "auto" else [method], "Checking attributions"):
+        tried = usable if method == "auto" else [method]
+        # The ranges hold together, so that trying more methods gives a useless one no more chances to pass.
+        level = 1 - (1 - LEVEL) / len(tried)
+        for name in progress.track(tried, "Checking attributions"):
             values[name] = attributions(problem, name)
-            correlation = _correlation(values[name], attributions(randomised, name), problem.removable)
-            checks.append(Faithfulness(name, _mean(chance - deletion_area(problem, values[name])), correlation))
+            correlation = None
+            if randomised is not None:
+                correlation = _correlation(values[name], attributions(randomised, name), problem.removable)
+            checks.append(Faithfulness(name, _mean(chance - deletion_area(problem, values[name]), level), correlation))
     best = max(checks, key=lambda check: (check.passed, check.deletion.value))
     if not best.passed:
         warnings.warn("No attribution passed its checks on these rows. Do not rely on the values.", stacklevel=2)
@@ -144,6 +160,6 @@ def _correlation(values: Tensor, others: Tensor, removable: Tensor) -> float:
     return float(np.nansum([stats.spearmanr(a, b).statistic for a, b in varied]) / len(pairs))
 
 
-def _mean(gains: Array) -> Interval:
-    mean, reach = float(gains.mean()), float(stats.t.ppf((1 + LEVEL) / 2, len(gains) - 1) * stats.sem(gains))
+def _mean(gains: Array, level: float) -> Interval:
+    mean, reach = float(gains.mean()), float(stats.t.ppf((1 + level) / 2, len(gains) - 1) * stats.sem(gains))
     return Interval(mean, mean - reach, mean + reach)

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from scipy.stats import sem
-from torch import Tensor
+from torch import Tensor, nn
 
 from deadreckon._base import progress
 from deadreckon._base.errors import InputError, listing
 from deadreckon._numerics.arrays import Array, Seed
-from deadreckon.nn.tensors import seeded
+from deadreckon.nn.tensors import evaluating, output_of, seeded
 
 Domain = tuple[Tensor, Tensor]
 Predict = Callable[[Tensor], Tensor]
@@ -21,6 +21,7 @@ Score = Callable[[Tensor, Tensor], float]
 
 SELECTIONS = ("training", "leave_one_out", "oracle")
 VALIDATION_SHARE = 0.2
+BATCH = 256
 
 
 class Split(NamedTuple):
@@ -59,8 +60,9 @@ def compare_training(
 
     Args:
         methods: by name, plain training first, a function and its settings as ``{name: (default, low, high)}``. The
-            function takes a list of ``(inputs, labels)`` and the settings as keywords, and yields a prediction
-            function at each checkpoint. The first trial has the defaults, and the rest are drawn on a log scale.
+            function takes a list of ``(inputs, labels)`` and the settings as keywords, and yields the model at
+            each checkpoint. A module is judged in evaluation mode, and any other function as it is. The first trial
+            has the defaults, and the rest are drawn on a log scale.
         domains: ``(inputs, labels)`` by name.
         held_out: the domains to test on. By default, all.
         selection: what chooses the setting and checkpoint. ``training`` is a fifth of each training domain, and
@@ -97,8 +99,7 @@ def _trial(
         checkpoints = []
         with seeded(seed):
             for predict in train([split.large for split in training], **settings):
-                with torch.no_grad():
-                    checkpoints.append([score(predict(inputs), labels) for inputs, labels in judged])
+                checkpoints.append([score(_predictions(predict, inputs), labels) for inputs, labels in judged])
         if not checkpoints:
             raise InputError("A training function yielded nothing. Yield the model at each checkpoint.")
         return np.array(checkpoints)
@@ -113,6 +114,12 @@ def _trial(
         seen, tested = np.mean(inner, axis=0), run(sources, [test.large])[:, 0]
     seen = np.nan_to_num(seen, nan=-np.inf)
     return float(seen.max()), float(tested[seen.argmax()])
+
+
+def _predictions(predict: Predict, inputs: Tensor) -> Tensor:
+    """In training mode, batch norm would learn from the test domain, and dropout would blur the scores."""
+    with evaluating(predict) if isinstance(predict, nn.Module) else torch.no_grad():
+        return torch.cat([output_of(predict(batch)) for batch in inputs.split(BATCH)])
 
 
 def _split(domain: Domain, rng: np.random.Generator) -> Split:

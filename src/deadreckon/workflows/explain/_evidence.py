@@ -88,6 +88,7 @@ class Evidence:
             accuracy_against=self.accuracy(rows[against]),
             p_value=shortcut.test.p_value,
             recognisable=shortcut.test.recognisable,
+            mirrors_decision=shortcut.test.mirrors_decision,
             values=described,
             classes=tuple(
                 ClassSides(name, usual[name], side((labels == at) & ~against), side((labels == at) & against))

@@ -13,7 +13,7 @@ from deadreckon.results.explanation import AttributedRow, AttributionCheck, Pred
 from deadreckon.workflows.explain._evidence import Evidence
 
 SHOWN = 4
-CHECKED = 8
+CHECKED = 12
 """Random rows are added until the checks have this many."""
 
 
@@ -32,8 +32,15 @@ def predictions_of(
         opened = on_images(
             model, [path if Path(path).is_file() else str(beside / path) for path in reference.paths[rows]], head
         )
+    elif reference.texts is not None:
+        opened = on_texts(model, reference.texts[rows].tolist(), head)
     else:
-        opened = on_texts(model, reference._require("texts", "Without paths, attribution")[rows].tolist(), head)
+        raise InputError(
+            reference._about(
+                "--model needs the rows' paths or texts, which `collect` saves. "
+                "For a table, call dr.nn.explanation.attribute_inputs with the model and some rows."
+            )
+        )
     if not np.array_equal(opened.predictions(), reference.probs[rows].argmax(axis=1)):
         raise InputError(
             reference._about(f"{model} does not give these predictions. Name the model and head that made them.")
