@@ -1,17 +1,22 @@
 """Attributions, CALM, needed columns and concepts, on real images, tables and embeddings.
 
-python benchmarks/explanations.py SHARED [attributions|calm|columns|concepts|pairs ...]
+python benchmarks/explanations.py SHARED [attributions|calm|columns|concepts|pairs|phrases ...]
 """
 
+import csv
 import sys
 import warnings
 from pathlib import Path
 
 import numpy as np
 import torch
+from sentence_transformers import SentenceTransformer
+from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import mutual_info_classif
 from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import roc_auc_score
 from torch import nn
 from torch.nn import functional as F
 
@@ -161,9 +166,27 @@ def pairs(shared):
     print(f"contrastive | accuracy of the probe {torch.cat([said[0], ~said[1]]).float().mean():.3f}")
 
 
+def phrases(shared):
+    """Text-to-concept from a bag of words to a sentence encoder: does a phrase find the sentences of its site?"""
+    topics = {"amazon": "a mobile phone or headset", "imdb": "a film and its actors", "yelp": "food at a restaurant"}
+    texts = []
+    for site in topics:
+        with (shared / f"raw/sentences/{site}.csv").open(encoding="utf-8", newline="") as file:
+            texts += [row["text"] for row in csv.DictReader(file)][:400]
+    own = TruncatedSVD(100, random_state=0).fit_transform(TfidfVectorizer().fit_transform(texts))
+    encoder = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
+    mapping = dr.concepts.TextToConcept().fit(own[::2], encoder.encode(texts[::2]))
+    sites = np.repeat(list(topics), 400)[1::2]
+    found = [
+        roc_auc_score(sites == site, mapping.scores(own[1::2], encoder.encode([topic])))
+        for site, topic in topics.items()
+    ]
+    print(f"text-to-concept | R2 {mapping.r2_:.2f} | AUROC for the phrase's site {np.mean(found):.2f}")
+
+
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "No attribution passed")
-    parts = {part.__name__: part for part in (attributions, calm, columns, concepts, pairs)}
+    parts = {part.__name__: part for part in (attributions, calm, columns, concepts, pairs, phrases)}
     for part in sys.argv[2:] or parts:
         torch.manual_seed(0)
         parts[part](Path(sys.argv[1]))

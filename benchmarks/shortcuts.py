@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import deadreckon as dr
 from deadreckon.shortcuts import FINDERS, error_slice, find_shortcuts, refit
+from deadreckon.shortcuts._held_out import excess_errors_p_value
 
 HEADS = ("balanced", "dfr", "generative", "error_gaps", "jdcov", "afr", "jtt")
 
@@ -23,20 +24,24 @@ def worst_and_mean(outputs, groups):
 
 
 def on_planted(shared, seed):
-    print("case | findings | AUROC for rows against | worst group and mean: before, found, known")
-    for case in planted(shared / "raw", shared / "cases", seed):
+    """Three draws of each case. A finding counts as right if it ranks the rows against the attribute at AUROC 0.8."""
+    print("case | draws with a finding | right | worst group: before, found, known | mean: before, found, known")
+    results = {}
+    for case in (case for at in range(3) for case in planted(shared / "raw", shared / "cases", seed + at)):
         train, reference, test = case.parts.values()
         found = find_shortcuts(reference, train=train)
-        line = [case.name, len(found)]
+        figures = [bool(found)]
         if case.usual is not None:
             truth = case.attributes["test"]
             against = (truth != case.usual[test.labels]).any(axis=1)
-            score = np.max([shortcut.score(test) for shortcut in found], axis=0) if found else np.zeros(len(test))
             known = [case.parts[part].replace(groups=case.attributes[part]) for part in ("reference", "train")]
-            unaided = refit(reference, train=train, shortcut=found).apply(test) if found else test
+            unaided = refit(reference, train=train, shortcut=found[0]).apply(test) if found else test
             versions = test, unaided, refit(known[0], train=known[1]).apply(test)
-            line += [f"{roc_auc_score(against, score):.2f}", *(worst_and_mean(v, truth).round() for v in versions)]
-        print(*line, sep=" | ", flush=True)
+            figures.append(bool(found) and roc_auc_score(against, found[0].score(test)) >= 0.8)
+            figures += np.transpose([worst_and_mean(version, truth) for version in versions]).ravel().tolist()
+        results.setdefault(case.name, []).append(figures)
+    for name, draws in results.items():
+        print(name, *np.sum(draws, axis=0)[:2].astype(int), *np.mean(draws, axis=0)[2:].round(), sep=" | ")
 
 
 def ordinary_models(shared):
@@ -56,8 +61,6 @@ def on_ordinary(shared, seed):
 
 
 def bears_out(shortcut, fresh):
-    from deadreckon.shortcuts._held_out import excess_errors_p_value
-
     fresh = fresh.take(fresh.labels >= 0)
     return excess_errors_p_value(shortcut.score(fresh) > 0, fresh.predictions != fresh.labels, fresh.labels) < 0.05
 
@@ -94,4 +97,4 @@ def on_slices(shared, seed):
 if __name__ == "__main__":
     parts = {"planted": on_planted, "ordinary": on_ordinary, "heads": on_heads, "slices": on_slices}
     for part in sys.argv[2:3] or parts:
-        parts[part](Path(sys.argv[1]), int(sys.argv[3]) if len(sys.argv) > 3 else 1)
+        parts[part](Path(sys.argv[1]), int(sys.argv[3]) if len(sys.argv) > 3 else 2)
