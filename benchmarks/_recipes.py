@@ -284,7 +284,9 @@ class TextNetwork(nn.Module):
 
     def forward(self, tokens):
         words, real = self.words(tokens), tokens > 0
-        mixed, self.weights = self.attention(words, words, words, key_padding_mask=~real, average_attn_weights=False)
+        # Without the norm, queries and keys are so small that the attention stays uniform.
+        normed = F.layer_norm(words, words.shape[-1:])
+        mixed, self.weights = self.attention(normed, normed, words, key_padding_mask=~real, average_attn_weights=False)
         return self.head(((words + mixed) * real[..., None]).sum(1) / real.sum(1, keepdim=True))
 
 
