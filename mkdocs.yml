@@ -47,6 +47,7 @@ nav:
       - attribute.md
   - Fix it:
       - adapt.md
+      - robust-training.md
       - select.md
       - ensembles.md
       - steer.md

@@ -102,7 +102,8 @@ def find_shortcuts(reference: Outputs, *, train: Outputs | None = None, rng: See
     sample = Sample((rows.points - centre) @ axes, labels, classes)
     candidates, held_out = _candidates(sample, rows.predictions, generator), rows.held_out(SETTINGS.folds, labels)
     independent = np.unique(unit_codes(rows.reference), return_index=True)[1]
-    found, explained = [], np.zeros(len(wrong), bool)
+    found: list[Shortcut] = []
+    explained = np.zeros(len(wrong), bool)
     # A spare value, or a blend of two attributes, explains more errors than a real one, but is less well separated.
     merits = [mixture.separation**2 * _association(against[own], wrong) for mixture, against in candidates]
     for mixture, against in (candidates[at] for at in np.argsort(merits)[::-1]):
@@ -114,8 +115,9 @@ def find_shortcuts(reference: Outputs, *, train: Outputs | None = None, rng: See
         mixture = _with_all_values(mixture, [other for other, _ in candidates], sample)
         values, recognisable = cross_fit(sample, mixture, held_out)
         against = (values != mixture.usual[labels])[own]
-        columns = (column[independent] for column in (against, wrong, recognisable, labels))
-        test = held_out_test(*columns, candidates=len(candidates))
+        test = held_out_test(
+            against[independent], wrong[independent], recognisable[independent], labels[independent], len(candidates)
+        )
         if test.gap >= SETTINGS.gap and max(test.p_value, test.p_value_of_noise) <= SETTINGS.level:
             placed = np.full(len(reference), -1)
             placed[rows.positions] = values[own]

@@ -29,7 +29,7 @@ def concepts_of(evidence: Evidence, target: Outputs | None, rng: np.random.Gener
     relied, vocabulary = reliance(ensemble, reference, concepts=sets), Vocabulary(reference)
     is_linear, found = relied.linearity >= LINEAR, []
     for number, at in enumerate(np.argsort(-np.linalg.norm(relied.by_class, axis=1), kind="stable"), 1):
-        active = [side[:, sets[at]].any(axis=1) for side in codes]
+        active = [np.asarray(side[:, sets[at]].any(axis=1)) for side in codes]
         strength = codes[0][:, sets[at]].sum(axis=1)
         strongest = np.argsort(-strength, kind="stable")[: (strength > 0).sum()]
         names = vocabulary.names(strength)
