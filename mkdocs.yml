@@ -23,6 +23,10 @@ nav:
       - tutorials/regression.md
       - tutorials/language_model.md
       - tutorials/search.md
+      - tutorials/forecasts.md
+      - tutorials/multilabel.md
+      - tutorials/masks.md
+      - tutorials/anomalies.md
       - answers-tutorial.md
       - explain-tutorial.md
       - daily-job.md

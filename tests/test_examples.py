@@ -31,6 +31,25 @@ def search(names):
     assert names["answers"] == ["delivery", "declined"]
 
 
+def forecasts(names):
+    assert names["report"].verdict.level == "ok"
+    assert names["coverage"]["online"] == pytest.approx(0.9, abs=0.02) and names["coverage"]["fixed"] < 0.86
+
+
+def multilabel(names):
+    assert names["sample"].headline.low <= names["true_f1"] <= names["sample"].headline.high
+    assert names["sets"][names["true_tags"] == 1].mean() > 0.87
+
+
+def masks(names):
+    assert names["sample"].headline.low <= names["true_dice"] <= names["sample"].headline.high
+    assert names["sets"][names["new_masks"]].mean() > 0.87
+
+
+def anomalies(names):
+    assert names["report"].verdict.level == "alarm" and names["flags"].flagged[names["is_fault"]].mean() > 0.8
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.stem)
 def test_the_tutorial_finds_what_it_says(example, tmp_path, monkeypatch):

@@ -71,7 +71,8 @@ def _value(value: Value) -> str:
 
 def _command(result: ExplanationRecord, found: FoundShortcut) -> str:
     train = "" if result.train_source is None else " --train TRAIN"
-    return f"deadreckon repair REFERENCE{train} --shortcut {found.number} --out repaired"
+    seed = f" --seed {result.seed}" if result.seed else ""
+    return f"deadreckon repair REFERENCE{train} --shortcut {found.number}{seed} --out repaired"
 
 
 def _slice_row(found: Slice) -> tuple[str, ...]:

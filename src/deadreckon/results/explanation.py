@@ -134,3 +134,5 @@ class ExplanationRecord:
     predictions: Predictions | None
     skipped: dict[str, str]
     methods_used: tuple[Method, ...]
+    seed: int | None
+    """`repair` finds the same shortcuts only with the same seed."""

@@ -90,5 +90,6 @@ def explain(
         predictions=predictions,
         skipped=skipped,
         methods_used=tuple(cited(used)),
+        seed=rng if isinstance(rng, int) else None,
     )
     return Explanation(record, page, summary, shortcuts=shortcuts)

@@ -92,10 +92,10 @@ class Contract:
         # The log's reader takes these, so one bad cell would stop the monitor.
         label = Annotated[Name | None, AfterValidator(partial(_class_or_gap, classes))] if classes else Number | None
         optional: dict[str, Any] = {name: Name | None for name in (options.unit, *options.group) if name}
-        optional |= {name: Number for name in (options.weight, options.amount) if name}
         optional |= {options.label or "label": label, self.id: StrictStr | StrictInt, self.time: Time}
         optional |= self.optional | {name: kind for form in self.forms for name, kind in form.columns.items()}
         required = self.required | (dict(self.forms[0].columns) if len(self.forms) == 1 else {})
+        required |= {name: Number for name in (options.weight, options.amount) if name}
         return TypedDict("Row", {name: NotRequired[kind] for name, kind in optional.items()} | required)  # type: ignore[operator]
 
     def form_of(self, row: Row) -> Form | None:
