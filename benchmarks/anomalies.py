@@ -99,7 +99,7 @@ def design(root: Path) -> None:
 def learned(root: Path) -> None:
     methods = dr.nn.anomalies
     scorers = {"SLAD": ours(methods.SLAD), "reconstruction": ours(methods.ProbabilisticReconstruction)}
-    scorers["reconstruction, no mean shift"] = ours(lambda: methods.ProbabilisticReconstruction(shifts=0))
+    scorers["reconstruction, mean shift"] = ours(lambda: methods.ProbabilisticReconstruction(shifts=1))
     rank(root, scorers | {"SplineFlow": ours(methods.SplineFlow)})
 
 

@@ -14,10 +14,11 @@ class ProbabilisticReconstruction(LearnedScore):
     """An autoencoder's squared error over its own variance, plus the variance's logarithm (Tan et al. 2023).
 
     The reconstruction is compared with the row after ``shifts`` steps of mean shift: each replaces it by the mean of
-    itself and its ``k`` nearest normal rows. So an anomaly that the network happens to reproduce still scores high.
+    itself and its ``k`` nearest normal rows. An anomaly that the network reproduces then still scores high, but one
+    that it maps among the normal rows no longer does. That cost more than it gained on tables, so it is off by default.
     """
 
-    def __init__(self, *, k: int = 10, shifts: int = 1, steps: int = 1000, rng: Seed = 0) -> None:
+    def __init__(self, *, k: int = 10, shifts: int = 0, steps: int = 1000, rng: Seed = 0) -> None:
         self.k, self.shifts, self.steps, self.rng = k, shifts, steps, rng
 
     def _train(self, points: Tensor) -> None:
