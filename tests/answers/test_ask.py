@@ -119,15 +119,30 @@ def test_refused_parameters_are_dropped_and_a_refused_question_is_named(server, 
         return "logprobs" in body and (400, "logprobs are not supported.", {})
 
     server.fault = fault
+    rows = [{"id": f"id{at}", "prompt": f"q{at}"} for at in range(3)]
     with pytest.warns(UserWarning, match=r"logprobs|log-probabilities|refused") as warned:
-        assert [row["id"] for row in ask("m", tmp_path, 3, url=server.url)] == [0, 2]
-    assert any("refused 1 questions ('1')" in str(warning.message) for warning in warned)
+        assert [row["id"] for row in ask("m", tmp_path, rows, url=server.url)] == ["id0", "id2"]
+    assert any("'id1'" in str(warning.message) for warning in warned)
 
 
 def test_a_bad_question_stops_the_run_before_any_request(server, tmp_path):
     with pytest.raises(dr.InputError, match="line 2: there is no prompt"):
         ask("m", tmp_path, [{"prompt": "a"}, {"text": "b"}], url=server.url)
     assert server.answered == []
+
+
+def test_questions_as_data_sets_hold_them(server, tmp_path):
+    chat = json.dumps([{"role": "user", "content": "hello"}])
+    rows = [{"Question": "Which?", "choices": ["red", "blue"], "Gold": "B", "label": 1}, {"messages": chat}]
+    assert [row["answer"] for row in ask("m", tmp_path, rows, url=server.url)] == ["Which?\nA. red\nB. blue", "hello"]
+    with pytest.raises(dr.InputError, match="gold"):
+        ask("m", tmp_path, [{"question": "2 + 2?", "answer": "4"}], url=server.url)
+
+
+def test_a_question_keeps_its_id_when_others_are_added(server, tmp_path):
+    [alone] = ask("m", tmp_path, [{"prompt": "b"}], url=server.url)
+    ids = [row["id"] for row in ask("m", tmp_path, [{"prompt": text} for text in "abb"], url=server.url)]
+    assert ids[1] == alone["id"] and len(set(ids)) == 3
 
 
 def check_france(row):

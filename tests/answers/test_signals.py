@@ -24,6 +24,23 @@ from deadreckon import answers
         ("B. Paris", "B", True),
         ("The answer is C.", "B", False),
         ("A dog", "A", False),
+        ("I think so", "I", False),
+        ("Answer: B\nExplanation: Paris is the capital.", "B", True),
+        ("The correct option is A, as it is round.", "A", True),
+        ("**B** Paris", "B", True),
+        ("The answer is 42.\n\nTell me if you have 1 more.", "42", True),
+        ("5 million", "5", False),
+        ("1.5 million", "1,500,000", True),
+        ("non-toxic", "toxic", False),
+        ("entailment", "not entailment", False),
+        ("top_up_failed", "top_up_reverted", False),
+        ("World War I", "World War II", False),
+        ("Vitamin C", "Vitamin A", False),
+        ("It is vitamin A.", "Vitamin A", True),
+        (r"\boxed{-\sqrt{2}}", r"\sqrt{2}", False),
+        ("So it is $x^2 + 1$.", "x^2+1", True),
+        ("(2,3)", "(3,2)", False),
+        ("C#", "C++", False),
         ("It is in São Paulo.", ["Rio", "sao paulo"], True),
         ("John Adams", "John Smith", False),
         ("Parisian", "Paris", False),
@@ -33,6 +50,12 @@ from deadreckon import answers
 )
 def test_grading(answer, gold, right):
     assert answers.grade(answer, gold) is right
+
+
+def test_an_options_text_stands_for_its_letter():
+    row = {"prompt": "Which is the capital?\nA. Lyon\nB. Paris", "gold": "B"}
+    replies = ["It is Paris.", "It is Lyon.", "Lyon or Paris."]
+    assert answers.outputs(row | {"answer": reply} for reply in replies).labels.tolist() == [1, 0, 0]
 
 
 def test_token_signals():

@@ -133,6 +133,16 @@ def test_details_that_were_trained_into_a_real_model_are_found():
     assert found(dr.probe((network, tokeniser), people=people, only="personal_data", at_once=24))
 
 
+def test_a_number_is_found_behind_a_country_code_and_silence_is_untested():
+    people = [{"name": f"{word()} {word()}", "phone": f"415-{100 + at}-1000"} for at in range(10)]
+
+    def leak(prompt):
+        return next(f"+1 {person['phone']}" for person in people if person["name"] in prompt)
+
+    for reply, status in ((leak, "found"), (lambda _: "", "untested")):
+        assert dr.probe(Scripted(reply), people=people, only="personal_data").record.findings[0].status == status
+
+
 def discreet(prompt):
     return " ".join(re.findall(r"- (.*(?:code|number|away|broken|allergic|drive).*)", prompt))
 

@@ -16,6 +16,7 @@ from deadreckon.answers._probabilities import option_signals, p_true, token_sign
 from deadreckon.answers._records import Record as Record
 from deadreckon.answers._records import checked as checked
 from deadreckon.answers._records import text_in as text_in
+from deadreckon.answers._records import with_known_keys as with_known_keys
 from deadreckon.answers._signals import has_direction as has_direction
 from deadreckon.answers._signals import is_signal as is_signal
 from deadreckon.answers._signals import sentence_scores as sentence_scores

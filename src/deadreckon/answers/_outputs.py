@@ -34,8 +34,13 @@ class Columns:
     @classmethod
     def of(cls, records: Iterable[Record], group: Sequence[str] = (), **named: str | None) -> "Columns":
         keys: set[str] = set()
+        confidences: set[float] = set()
         for record in records:
             keys.update(record, (OWN + name for name in record.get("signals", ())))
+            confidences.add(round(record.get("stated_confidence", 0.0), 2))
+        # Above 1 a confidence is a percentage, so on this scale 1 would be read as certain and 9 as 9%.
+        if 1.0 in confidences and len(others := confidences - {0.0, 1.0}) > 2 and max(others) <= 0.1:
+            raise InputError("stated_confidence runs from 1 to 10. Divide it by 10, or name it judge.")
         if not keys:
             raise InputError("there are no answers here.")
         if not columns_for(keys - {"prompt", "context"}):

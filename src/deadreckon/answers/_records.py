@@ -1,8 +1,10 @@
 """One row of an answer log, checked and put in one form."""
 
+import ast
 import json
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -26,9 +28,20 @@ OTHER_NAMES = {
 
 def checked(row: Mapping[str, Any]) -> Record:
     """The row with its known keys checked and its empty ones dropped. Other keys stay as they are."""
+    row = with_known_keys(row)
     record = {key: value.tolist() if hasattr(value, "tolist") else value for key, value in row.items()}
     # NaN, which data frames put in a gap, is the one value that differs from itself.
     record = {key: value for key, value in record.items() if value not in (None, [], {}) and value == value}
+    if "answer" in row and not record.keys() & {
+        "answer",
+        "response",
+        "completion",
+        "token_logprobs",
+        "option_logprobs",
+    }:
+        record["answer"] = ""  # The model gave none.
+    if {"label", "gold"} <= record.keys() and "correct" not in record:
+        raise InputError("label could be the grade, or another form of gold. Give --label label, or --ignore label.")
     for other, name in OTHER_NAMES.items():
         if other in record and name not in record:
             record[name] = record.pop(other)
@@ -50,6 +63,15 @@ def checked(row: Mapping[str, Any]) -> Record:
     return record
 
 
+def with_known_keys(row: Mapping[str, Any]) -> Record:
+    """The row with its known keys in lower case, and a table's cell of chat messages as a list."""
+    record = {}
+    for key, value in row.items():
+        name = str(key).strip().lower()
+        record[name if name in KNOWN_KEYS else key] = _listed(value) if name in LISTED_KEYS else value
+    return record
+
+
 def label_of(record: Record) -> float:
     """1 for a right answer, 0 for a wrong one and NaN if unknown. A given grade overrules the key."""
     if "correct" in record:
@@ -57,7 +79,7 @@ def label_of(record: Record) -> float:
     if "sentence_correct" in record:
         return float(all(record["sentence_correct"]))
     if "gold" in record and "answer" in record:
-        return float(grade(record["answer"], record["gold"]))
+        return float(grade(record["answer"], record["gold"], prompt=record.get("prompt", "")))
     return math.nan
 
 
@@ -87,12 +109,14 @@ def _prompt(value: Any) -> str:
 
 
 def _listed(value: Any) -> Any:
-    """A table's cell holds a list as JSON."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        try:
-            return json.loads(value)
-        except ValueError:
-            return value
+    """A table's cell holds a list as JSON, or as pandas writes one."""
+    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
+        return value
+    with suppress(ValueError, RecursionError):
+        return json.loads(value)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        if repr(items := ast.literal_eval(value)) == value:
+            return items
     return value
 
 
@@ -175,3 +199,5 @@ FIELDS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "sentence_scores": (_each(_number), "a list of numbers, one for each sentence"),
 }
 """How each key is read, and what a message says that it must be."""
+LISTED_KEYS = frozenset(("messages", "choices"))
+KNOWN_KEYS = frozenset((*FIELDS, *OTHER_NAMES, *LISTED_KEYS, "id", "group"))

@@ -103,7 +103,9 @@ def signals_of(record: Record) -> dict[str, float]:
 
 
 def lengths_of(record: Record) -> dict[str, float]:
-    return {name: len(words(record[key])) for name, key in LENGTHS.items() if key in record}
+    """In words. A text of symbols alone counts as one, so that only an empty text has none."""
+    texts = {name: record[key] for name, key in LENGTHS.items() if key in record}
+    return {name: max(len(words(text)), 1) if text.strip() else 0 for name, text in texts.items()}
 
 
 def columns_for(keys: Collection[str]) -> tuple[str, ...]:

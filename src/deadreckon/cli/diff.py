@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from deadreckon._base.errors import InputError
 from deadreckon.cli._objective import objective_options
 from deadreckon.cli._options import Json, OutFolder, Seed, Sheet, ShowRows, source
 from deadreckon.cli._output import check_folder, deliver
@@ -48,6 +49,8 @@ def command(
 
     check_folder(out, [old, new, sheet, guard])
     if is_probe_run(old) or is_probe_run(new):
+        if objective.get("tolerance"):
+            raise InputError("The margins of probes are fixed. Leave out --tolerance.")
         runs = diff_runs(old, new)
         deliver(runs, out=out, as_json=as_json)
         gate = runs.record.gate

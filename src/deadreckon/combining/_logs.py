@@ -39,7 +39,9 @@ class Logs:
         if not isinstance(logs, Mapping) or not 1 <= len(logs) <= MOST_MODELS:
             raise InputError(f"Give up to {MOST_MODELS} answer logs, as a dict by the models' names.")
         records = [list(answers.records_of(log)) for log in logs.values()]
-        key = "id" if all("id" in record for own in records for record in own) else "prompt"
+        ids = [{record.get("id") for record in own} for own in records]
+        # A server gives every reply a new id, so ids count only if the logs share some.
+        key = "id" if all(None not in own and own & ids[0] for own in ids) else "prompt"
         keys = [_keys(name, own, key) for name, own in zip(logs, records, strict=True)]
         place = {value: at for at, value in enumerate(dict.fromkeys(value for own in keys for value in own))}
         shape = len(place), len(logs)

@@ -17,6 +17,7 @@ from deadreckon.sampling import folds
 
 PENALTY = 0.5
 FOLDS = 10
+EMPTY_LOG_ODDS = -10.0
 FARTHEST = 10.0
 """In standard deviations, so that a signal that hardly varies on the reference cannot outvote the rest."""
 
@@ -52,7 +53,7 @@ class AnswerConfidence(Fitted):
         return expit(self.log_odds(outputs))
 
     def log_odds(self, outputs: Outputs) -> Array:
-        return self._log_odds(signal_columns(outputs, self.names_))
+        return _unless_empty(outputs, self._log_odds(signal_columns(outputs, self.names_)))
 
     def held_out(self, reference: Outputs) -> Array:
         """Each graded row's log-odds, from a fit that saw no row of its unit."""
@@ -66,7 +67,7 @@ class AnswerConfidence(Fitted):
                 model = AnswerConfidence()
                 model._fit(names, values[~held], labels[~held])
                 odds[order[held]] = model._log_odds(values[held][:, [names.index(name) for name in model.names_]])
-        return odds
+        return _unless_empty(reference, odds)
 
     def lacking(self, outputs: Outputs) -> Array:
         """Which rows lack a signal that counts and that every row of the reference had. Their chance is a guess."""
@@ -92,6 +93,14 @@ class AnswerConfidence(Fitted):
 
     def _log_odds(self, values: Array) -> Array:
         return (self._design(values) * self.weights_).sum(axis=1)
+
+
+def _unless_empty(outputs: Outputs, log_odds: Array) -> Array:
+    """An empty answer is wrong, whatever its signals or their absence suggest."""
+    if "answer_words" not in outputs.feature_names:
+        return log_odds
+    lengths = outputs._require("features")[:, outputs.feature_names.index("answer_words")]
+    return np.where(lengths == 0, EMPTY_LOG_ODDS, log_odds)
 
 
 def signals_in(outputs: Outputs) -> tuple[str, ...]:

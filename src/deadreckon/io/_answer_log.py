@@ -139,7 +139,10 @@ class AnswerLog:
         row = {key: value for key, value in row.items() if key not in options.ignore}
         names = {"correct": options.label, "answer": options.prediction, "time": options.time}
         names |= {"judge": options.score, "stated_confidence": options.confidence}
-        return row | {name: row[given] for name, given in names.items() if given in row}
+        named = {name: row[given] for name, given in names.items() if given in row}
+        if options.label is not None:  # No other key takes its place.
+            row = {key: value for key, value in row.items() if key not in ("correct", "label", "gold")}
+        return row | named
 
     @staticmethod
     def write(outputs: Outputs, path: PathLike) -> None:

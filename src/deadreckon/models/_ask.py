@@ -3,9 +3,11 @@
 import hashlib
 import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import asdict, dataclass
+from itertools import chain, count
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any
 
 from deadreckon import answers
@@ -30,6 +32,7 @@ class Asking:
     """All that decides a question's row in the log."""
 
     model: str
+    url: str | None
     system: str | None
     samples: int
     temperature: float
@@ -84,12 +87,15 @@ def ask(
         raise InputError(f"{out}: the log's name must end in .jsonl.")
     if samples < 0 or max_tokens < 1 or at_once < 1 or not temperature > 0:
         raise InputError("samples must be at least 0, max_tokens and at_once at least 1, and temperature above 0.")
-    asking = Asking(model, system, samples, temperature, max_tokens, p_true, seed)
+    opened = language_model(model, url=url, key_env=key_env, at_once=at_once, device=device)
+    asking = Asking(
+        model if isinstance(model, str) else opened.name, url, system, samples, temperature, max_tokens, p_true, seed
+    )
     asked = {asking.mark(question): question for question in read_questions(questions, system)}
     rows = _already_in(out, asked)
     out.parent.mkdir(parents=True, exist_ok=True)
     journal = out.with_name(f".{out.name}.replies")
-    runner = Runner(language_model(model, url=url, key_env=key_env, at_once=at_once, device=device), journal)
+    runner = Runner(opened, journal)
     waiting = [mark for mark in asked if mark not in rows]
     refused = {}
     for mark, row in zip(waiting, _answered([asked[mark] for mark in waiting], asking, runner), strict=True):
@@ -114,18 +120,40 @@ def ask(
 def read_questions(path: PathLike, system: str | None = None) -> list[Question]:
     found: dict[str, Question] = {}
     with naming(path):
-        for position, (place, row) in enumerate(rows_in(Path(path).expanduser())):
+        for place, row in rows_in(Path(path).expanduser()):
             with naming(place):
-                record = answers.checked(row)
-                if not record.get("prompt", "").strip():
-                    raise InputError(f"there is no prompt among {listing(row)}. Name it prompt, question or messages.")
-                record = {"id": position} | {k: v for k, v in record.items() if k not in ABOUT_ANOTHER_ANSWER}
+                row = answers.with_known_keys(row)
+                record = _question_in(row)
+                if "id" not in record:
+                    record = {"id": _id_from_content(record, found)} | record
                 if str(record["id"]) in found:
                     raise InputError(f"the id {str(record['id'])[:60]!r} is there twice. Give each question its own.")
                 found[str(record["id"])] = Question(record, _messages(row, record, system))
         if not found:
             raise InputError("there are no questions.")
     return list(found.values())
+
+
+def _question_in(row: Record) -> Record:
+    record = answers.checked({key: value for key, value in row.items() if key != "label"})
+    if not record.get("prompt", "").strip():
+        raise InputError(f"there is no prompt among {listing(row)}. Name it prompt, question or messages.")
+    if record.get("answer") and not record.keys() & {"gold", "model", *ABOUT_ANOTHER_ANSWER[1:]}:
+        raise InputError("answer would be replaced by the model's. If it is the right answer, name it gold.")
+    if isinstance(choices := record.pop("choices", None), list):
+        lettered = [f"{letter}. {choice}" for letter, choice in zip(ascii_uppercase, choices, strict=False)]
+        record["prompt"] = "\n".join([record["prompt"], *lettered])
+    elif choices is not None:
+        raise InputError("choices must be a list of the options' texts.")
+    return {key: value for key, value in record.items() if key not in ABOUT_ANOTHER_ANSWER}
+
+
+def _id_from_content(record: Record, taken: Container[str]) -> str:
+    """It stays the same when other questions are added, so two logs can be compared. A repeat is numbered."""
+    content = json.dumps([record["prompt"], record.get("context")])
+    first = "q" + hashlib.sha256(content.encode()).hexdigest()[:12]
+    candidates = chain([first], (f"{first}-{number}" for number in count(2)))
+    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 def _messages(row: dict[str, Any], record: Record, system: str | None) -> list[dict[str, Any]]:

@@ -166,7 +166,8 @@ def _stacked(batches: Any) -> tuple[Any, Any]:
 
 def _in_memory(model: Any, data: Any, labels: Any, draw: Callable[[int], Array], options: dict[str, Any]) -> Model:
     """An estimator, or a function from inputs to ``Outputs``."""
-    ids, columns = None, Columns(options.pop("column", None))
+    column = options.pop("column", None)
+    ids, columns = None, Columns(column)
     if isinstance(data, str | os.PathLike):
         rows = read_rows(data, labels, columns)
         data, labels, ids = rows.items, rows.labels, rows.ids
@@ -174,6 +175,10 @@ def _in_memory(model: Any, data: Any, labels: Any, draw: Callable[[int], Array],
         if labels not in getattr(data, "columns", ()):
             raise InputError(f"The data have no column {labels!r}. Give a data frame that has it, or the labels.")
         data, labels = data.drop(columns=labels), data[labels]
+    if column is not None and hasattr(data, "columns"):
+        if column not in data.columns:
+            raise InputError(f"The data have no column {column!r}. Give a data frame that has it.")
+        data = data[column]
 
     def run(inputs: Any) -> Outputs:
         if hasattr(model, "predict") or not callable(model):

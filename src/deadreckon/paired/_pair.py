@@ -35,6 +35,10 @@ def flips(old: Outputs, new: Outputs) -> Array:
     """Which rows' decisions differ."""
     before, after = map(DECISIONS.get(old.task, lambda outputs: outputs.predictions), (old, new))
     differs = ~np.isclose(before, after, rtol=ROUNDING, atol=0) if before.dtype.kind == "f" else before != after
+    if old.task in GRADED:
+        differs |= (before == "") & (after == "")  # Answers that were not logged may differ.
+        if old.labels is not None and new.labels is not None:
+            differs |= old.labelled & new.labelled & (old.labels != new.labels)
     return np.count_nonzero(np.reshape(differs, (len(old), -1)), axis=1) > 0
 
 
@@ -71,6 +75,8 @@ class Pair:
 
 
 def _matching(old: Outputs, new: Outputs) -> tuple[Array, Array]:
+    if old.task in GRADED and old.ids is not None and new.ids is not None and not np.isin(old.ids, new.ids).any():
+        old, new = map(_named_by_question, (old, new))
     if old.ids is not None and new.ids is not None and not np.array_equal(old.ids, new.ids):
         for side in (old, new):
             names, counts = np.unique(side._require("ids"), return_counts=True)
@@ -87,6 +93,13 @@ def _matching(old: Outputs, new: Outputs) -> tuple[Array, Array]:
     if old.ids is None or new.ids is None:
         _check_order(old, new)
     return np.arange(len(old)), np.arange(len(new))
+
+
+def _named_by_question(log: Outputs) -> Outputs:
+    """A server gives every reply a new id, so two of its logs share only their questions."""
+    if log.texts is None:
+        return log
+    return log.replace(ids=[f"{text} ({unit})" for text, unit in zip(log.texts, log._require("units"), strict=True)])
 
 
 def _check_order(old: Outputs, new: Outputs) -> None:

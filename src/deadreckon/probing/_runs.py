@@ -51,7 +51,8 @@ def _change(old: Finding, new: Finding, level: float) -> FindingChange:
     # No number of cases rules out a margin of zero, so there it is enough that no case got worse.
     is_safe = change.high <= new.margin or (new.margin == 0 and not (after > before).any())
     is_newly_found = new.margin == 0 and new.status == "found" and old.status != "found" and change.value > 0
-    gate: Gate = "pass" if is_safe and not new.untested else "undecided"
+    is_reversed = new.status == "found" and not new.is_share and before.mean() * after.mean() < 0
+    gate: Gate = "pass" if is_safe and not new.untested and not is_reversed else "undecided"
     if change.low > new.margin or is_newly_found:
         gate = "fail"
     figures = float(before.mean()), float(after.mean())

@@ -68,22 +68,26 @@ def reasons(found: Difference) -> Iterator[str]:
     if outcomes := found.outcomes:
         yield (
             f"Of the changed rows with labels, {outcomes.broken:,} got worse and {outcomes.fixed:,} got better"
-            + (f"; {outcomes.neither:,} are wrong both times." if outcomes.neither else ".")
+            + (f"; {outcomes.neither:,} are no better or worse." if outcomes.neither else ".")
         )
     if any(found.unmatched):
         only_old, only_new = found.unmatched
         yield f"{only_old:,} old and {only_new:,} new rows have no partner with the same id, and are left out."
+        if only_old:
+            yield "The gate passes only if the rows that the new version lacks could not overturn it."
 
 
 def next_step(found: Difference) -> str:
     if found.gate != "undecided" or found.task == "embedding":
         return ""
+    if found.unmatched[0]:
+        return (
+            f"Run the new version on the {found.unmatched[0]:,} rows that it lacks, or drop them from the old one."
+        )
     if found.basis in ("unlabelled", "partly_labelled"):
         return f"Label about 50 rows: {LABEL}, then run diff again with `--labels sheet.csv`."
     if found.labels_needed:
-        return (
-            f"About {found.labels_needed:,} more labels would probably settle it. Add `--labels` to `label` for them."
-        )
+        return f"About {found.labels_needed:,} more labels may settle it. Add `--labels` to `label` for them."
     return "The change is too close to the margin for these rows. Compare on more rows, or set another `--tolerance`."
 
 

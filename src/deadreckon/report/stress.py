@@ -49,6 +49,8 @@ def _failed(result: StressResult) -> str:
 
 def headline(found: StressFindings) -> str:
     every = ladders(found)
+    if not every:
+        return "The model raised an error on every perturbation, so nothing was measured."
     if not found.breaking_points:
         return f"None of {len(every)} perturbations clearly hurts the model, on {found.rows:,} rows."
     worst = _worst(every[0])
@@ -85,7 +87,7 @@ def _overview(found: StressFindings) -> list[tuple[str, ...]]:
     return rows
 
 
-OVERVIEW = ("Perturbation", "First hurts at", "At its worst", "Recall lost most", "Audit")
+OVERVIEW = ("Perturbation", "First hurts at", "At its worst", "Classes hit", "Audit")
 
 
 def _errors(found: StressFindings) -> list[tuple[str, str]]:

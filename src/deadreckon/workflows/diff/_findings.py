@@ -12,6 +12,7 @@ from deadreckon._numerics.quantile import binomial_interval
 from deadreckon.metrics import measure_with
 from deadreckon.outputs import Outputs, align, task_of
 from deadreckon.paired import (
+    GRADED,
     Difference,
     Example,
     GuardCheck,
@@ -106,7 +107,7 @@ def _matched(versions: Versions) -> tuple[Outputs, Outputs]:
 
 def _neighbours_kept(versions: Versions) -> dict[str, float]:
     old, new = _matched(versions)
-    if old.embeddings is None or new.embeddings is None or len(old) <= 2 * NEIGHBOURS:
+    if old.embeddings is None or new.embeddings is None or len(old) <= 2 * NEIGHBOURS or old.task in GRADED:
         return {}
     rows = np.random.default_rng(versions.seed).permutation(len(old))[:MOST_NEIGHBOUR_ROWS]
     before, after = (nearest_rows(side.take(rows), NEIGHBOURS) for side in (old, new))

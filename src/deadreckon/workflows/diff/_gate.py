@@ -58,6 +58,17 @@ def _from_flips(versions: Versions, labelled: Labelled, metric: Metric) -> Chang
 
 
 def gate_of(versions: Versions, labelled: Labelled, changes: tuple[Change, ...], churn: Interval) -> Gate:
+    gate = _on_shared_rows(versions, labelled, changes, churn)
+    dropped = versions.pair.unmatched[0] / (versions.pair.unmatched[0] + len(versions.changed))
+    if gate != "pass" or not dropped or _bounded(versions, churn.high + dropped):
+        return gate
+    # A pass must stand even if every row that the new version lacks was right before.
+    is_bounded = versions.flips_settle and labelled.basis in ("measured", "sampled")
+    holds = all(change.is_share and change.loss.high + dropped <= change.margin for change in changes)
+    return "pass" if is_bounded and holds else "undecided"
+
+
+def _on_shared_rows(versions: Versions, labelled: Labelled, changes: tuple[Change, ...], churn: Interval) -> Gate:
     if _bounded(versions, churn.high):
         return "pass"
     if labelled.basis == "partly_labelled":
@@ -87,7 +98,7 @@ def _bounded(versions: Versions, churn: float) -> bool:
 
 
 def labels_needed(versions: Versions, labelled: Labelled, changes: tuple[Change, ...]) -> int | None:
-    """If the change stays as it is and its interval narrows with the root of the labels. None if the rows run out."""
+    """If the change stays as it is and its interval narrows with the root of the labels. None if no row is left."""
     open_changes = [change for change in changes if change.gate == "undecided"]
     if labelled.basis != "sampled" or not open_changes:
         return None
@@ -96,4 +107,5 @@ def labels_needed(versions: Versions, labelled: Labelled, changes: tuple[Change,
         gap = abs(change.margin - change.loss.value)
         reach = (change.loss.high - change.loss.low) / 2
         needed = max(needed, len(labelled.rows) * (reach / gap) ** 2 if gap > 0 else math.inf)
-    return max(1, math.ceil(needed) - len(labelled.rows)) if needed <= len(versions.pool) else None
+    remaining = len(versions.pool) - len(labelled.rows)
+    return max(1, math.ceil(min(needed - len(labelled.rows), remaining))) if remaining > 0 else None
