@@ -43,6 +43,9 @@ print(report)
 # ![The audit's page for the tags](../docs/pictures/multilabel.png)
 #
 # ## Check the estimate with 100 labels
+#
+# The verdict is `caution`, since the inputs changed grossly. Here the estimate is wrong: short documents make this
+# model overconfident, which no method can see without labels. A small sample shows it.
 
 # %%
 plan = report.plan_labels(budget=100)

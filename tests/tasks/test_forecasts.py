@@ -6,7 +6,7 @@ import pytest
 
 import deadreckon as dr
 from deadreckon.conformal import Online
-from deadreckon.sampling import are_forecasts
+from deadreckon.sampling import are_forecasts, series_columns
 
 START = np.datetime64("2020-01-01")
 
@@ -125,3 +125,26 @@ def test_unrelated_rows_at_regular_times_are_no_series():
     assert not are_forecasts(dr.Outputs(predictions=outcomes / 2, labels=outcomes, times=START + np.arange(300)))
     rows = panel(50)
     assert are_forecasts(rows.replace(units=None, features={"shop": np.char.add("shop ", rows.units)}))
+
+
+def test_series_are_found_by_a_number_or_by_two_columns():
+    rows = panel(60)
+    shop = rows.units.astype(int)
+    for features in ({"shop": 100 + shop}, {"region": np.array(["n", "s"])[shop // 2], "kind": shop % 2}):
+        assert series_columns(rows.replace(units=None, features=features)) == tuple(features)
+
+
+@pytest.mark.parametrize("factor", [0.4, 1, 2.5])
+def test_forecasts_that_jump_fail_a_check_and_count_as_error(factor):
+    reference, later = split(panel(700, growth=0.001), 560)
+    later = later.replace(predictions=factor * later.predictions)
+    report = dr.audit(reference, later.replace(labels=None))
+    assert [check["problem"] for check in report.to_dict()["checks"]] == ([] if factor == 1 else ["level_jump"])
+    assert report.headline.value == pytest.approx(np.abs(later.labels - later.predictions).mean(), rel=0.35)
+
+
+def test_a_fixed_guard_gives_small_series_narrow_intervals():
+    reference, later = split(panel(600), 300)
+    found = dr.Guard.fit(reference).apply(later)
+    widths = (found.high - found.low).reshape(-1, 4).mean(axis=0)
+    assert held(found, later).reshape(-1, 4).mean(axis=0).min() > 0.75 and widths[0] < widths[3] / 20

@@ -103,3 +103,14 @@ def test_diff_gates_a_worse_version():
     assert change["gate"] == "fail" and change["guard"]["holds"] is False
     plan = dr.diff(old.replace(labels=None), new).plan_labels(budget=300)
     assert plan.complete(old.labels[plan.rows]).change.high < 0
+
+
+def test_a_label_that_goes_dead_fails_a_check_and_stays_within_the_range():
+    rng = np.random.default_rng(0)
+    probs = rng.beta(0.2, 0.4, (2000, 3))
+    labels = rng.random(probs.shape) < probs
+    reference = dr.Outputs(probs=probs[:1000], labels=labels[:1000], classes=["a", "b", "c"], task="multilabel")
+    truth = dr.Outputs(probs=probs[1000:] * [1, 0, 1], labels=labels[1000:], classes=["a", "b", "c"], task="multilabel")
+    report = dr.audit(reference, truth.replace(labels=None))
+    assert [(check["column"], check["problem"]) for check in report.to_dict()["checks"]] == [("prob_b", "constant")]
+    assert report.headline.low - 0.01 < dr.metrics.measure(truth)["micro_f1"].value < report.headline.high

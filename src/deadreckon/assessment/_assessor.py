@@ -14,7 +14,7 @@ from deadreckon._numerics.arrays import Seed
 from deadreckon._numerics.device import Device
 from deadreckon._numerics.quantile import LEVEL
 from deadreckon.assessment import _findings
-from deadreckon.assessment._checks import Check, failed_checks, text_in_numeric_columns
+from deadreckon.assessment._checks import Check, failed_checks, for_forecasts, text_in_numeric_columns
 from deadreckon.assessment._counts import Counter, Counts
 from deadreckon.assessment._findings import Finding
 from deadreckon.assessment._judgement import Basis, Judgement, Level, differs, level_of, loss_of, worst
@@ -204,6 +204,8 @@ class Assessor:
             before = before.take(drawn[:CHECKED_ROWS])
         after = target.take(rng.permutation(observed.rows)[:CHECKED_ROWS])
         checks = [*failed_checks(before, after, skipped, self.counter.positive), *retyped]
+        if self.baseline.memory:
+            checks = for_forecasts(checks, self.baseline.given, observed.given)
         if unreadable:
             checks.append(Check("score", "unreadable", 0.0, float(unreadable)))
         return tuple(checks)

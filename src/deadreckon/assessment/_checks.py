@@ -11,7 +11,7 @@ from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.blocks import map_rows
 from deadreckon._numerics.quantile import binomial_lower, binomial_upper
 from deadreckon.outputs import Outputs, find_names, task_of
-from deadreckon.sampling import independent_share
+from deadreckon.sampling import independent_share, level_jumps
 from deadreckon.shift import NAMED_ROWS, ks_gaps
 
 Problem = Literal[
@@ -24,6 +24,7 @@ Problem = Literal[
     "new_categories",
     "stuck_score",
     "collapsed_predictions",
+    "level_jump",
     "duplicates",
     "unreadable",
 ]
@@ -56,7 +57,7 @@ class Check:
 
     @property
     def of_feature(self) -> bool:
-        return self.problem not in ("stuck_score", "collapsed_predictions", "duplicates", "unreadable")
+        return self.problem not in ("stuck_score", "collapsed_predictions", "level_jump", "duplicates", "unreadable")
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,10 @@ def failed_checks(reference: Outputs, target: Outputs, skipped: frozenset[str], 
             old, new = reference._require("features")[:, at].copy(), columns[name].copy()
             check = _column(name, old, new, target.categories.get(name), sizes)
             # Scores move with the task's difficulty. Only their absence is a fault of the data.
-            if check is not None and (check.problem == "empty" or not derived):
+            if check is None or (derived and check.problem != "empty"):
+                continue
+            # Without a model, rows out of range are the anomalies that are looked for.
+            if check.problem != "out_of_range" or task_of(reference).has_model:
                 checks.append(check)
     return [*checks, *_duplicates(reference, target, sizes)]
 
@@ -156,6 +160,8 @@ def _scores(reference: Outputs, target: Outputs, sizes: _Sizes, positive: int | 
         row = task.score_columns(target.take([int(np.argmax(new == key))]))[0]
         yield Check("score", "stuck_score", before, after, (float(row.max()),))
         return
+    if reference.task in OWN_CHECKS:
+        yield from OWN_CHECKS[reference.task](reference, target, sizes)
     if not task.has_classes:
         return
     old, new = (np.bincount(o.predictions, minlength=len(o.classes)) / len(o) for o in (reference, target))
@@ -164,6 +170,24 @@ def _scores(reference: Outputs, target: Outputs, sizes: _Sizes, positive: int | 
         yield Check("prediction", "collapsed_predictions", float(old[positive]), 0.0, (target.classes[positive],))
     elif new[top] >= 0.99 and 1 - new[top] <= (1 - old[top]) / 50 and sizes.rose(old[top], new[top]):
         yield Check("prediction", "collapsed_predictions", float(old[top]), float(new[top]), (target.classes[top],))
+
+
+def _stuck_labels(reference: Outputs, target: Outputs, sizes: _Sizes) -> Iterator[Check]:
+    for name, old, new in zip(reference.classes, reference.probs.T, target.probs.T, strict=True):
+        before = float(np.mean(old == new[0]))
+        if (new == new[0]).all() and sizes.rose(before, 1.0):
+            yield Check(f"prob_{name}", "constant", before, 1.0, (float(new[0]),))
+
+
+OWN_CHECKS = {"multilabel": _stuck_labels}
+"""Further checks of a task's scores."""
+
+
+def for_forecasts(checks: list[Check], reference: Outputs, target: Outputs) -> list[Check]:
+    """A season can rescale an input mildly, so that is no fault. A jump in most series' forecasts is one."""
+    kept = [c for c in checks if c.problem != "rescaled" or not 1 / FAR_FACTOR < c.target / c.reference < FAR_FACTOR]
+    jumped = float(np.mean(level_jumps(reference, target) > 0))
+    return [Check("prediction", "level_jump", 0.0, jumped), *kept] if jumped else kept
 
 
 def _column(name: str, old: Array, new: Array, levels: tuple[str, ...] | None, sizes: _Sizes) -> Check | None:

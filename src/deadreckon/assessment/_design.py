@@ -42,7 +42,18 @@ class Design(ABC):
             raise InputError(
                 f"The margin must be above 0, and for accuracy a share: 0.03 for 3 points, not {margin:g}."
             )
-        return self._labels_needed(margin)
+        return max(self._labels_needed(margin), self._from_sample(margin))
+
+    def _from_sample(self, margin: float) -> int:
+        """The count at which the sample's own interval would be that narrow, as it shrinks towards a full count."""
+        sample, headline = self.assessment.sample, self.judgements[0]
+        if sample is None or headline.basis != "sampled":
+            return 0
+        reach = (headline.current.high - headline.current.low) / 2
+        if not margin < reach < np.inf:
+            return 0
+        whole = 1 / len(self.target)
+        return round(1 / (whole + (margin / reach) ** 2 * (1 / len(sample.rows) - whole)))
 
     @abstractmethod
     def _labels_needed(self, margin: float) -> int: ...

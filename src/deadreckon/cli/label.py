@@ -86,7 +86,7 @@ def command(
     note("The sheet shows rows of your data, so that they can be labelled. Share it as you would the data.")
     kept = "" if sample is None else f", after the {len(sample.rows):,} that are already labelled"
     note(f"Wrote {out} with {len(plan.rows):,} rows to label{kept}.")
-    if not before.classes:
+    if not task_of(before).has_classes:
         note(task_of(before).how_to_label)
     else:
         note(f"Fill in the label column from the top down: {listing(before.classes, 12)}, or {NEW_CLASS!r}.")

@@ -7,11 +7,12 @@ import numpy as np
 
 from deadreckon._base.errors import InputError, check_fraction, listing
 from deadreckon._base.fitted import Fitted
-from deadreckon._base.saveable import saveable
+from deadreckon._base.saveable import Attributes, migration, saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon.conformal._threshold import Per, Thresholds, warn_if_too_few
 from deadreckon.ensembles import has_members
 from deadreckon.outputs import Outputs, Schema, align
+from deadreckon.sampling import ErrorGrowth
 
 FIELDS = {"plain": None, "normalised": "std", "cqr": "quantiles"}
 SMALLEST_SCALE = 1e-12
@@ -23,6 +24,8 @@ class Band:
     """A score of how far an outcome lies outside a row's band, and the intervals that a threshold on it gives."""
 
     field: str | None
+    growth: ErrorGrowth | None = None
+    """For forecasts with no spread of their own, whose errors grow with their size."""
 
     @classmethod
     def best_for(cls, *sides: Outputs) -> "Band":
@@ -46,6 +49,8 @@ class Band:
         return np.minimum(low - reach, (low + high) / 2), np.maximum(high + reach, (low + high) / 2)
 
     def scale(self, outputs: Outputs) -> Array:
+        if self.growth is not None:
+            return self.growth.scales(outputs.predictions)
         if self.field in (None, "quantiles"):
             return np.ones(len(outputs))
         spread = outputs._require(str(self.field), "A normalised interval")
@@ -57,6 +62,11 @@ class Band:
         if self.field == "quantiles":
             return outputs._require("quantiles", "An interval from quantiles").T.astype(np.float64)
         return np.stack([outputs.predictions] * 2)
+
+
+@migration("conformal.band", to_version=2)
+def _without_growth(band: Attributes) -> Attributes:
+    return band | {"growth": None}
 
 
 class Intervals(Fitted):

@@ -18,7 +18,7 @@ from deadreckon._numerics.quantile import conformal_quantile, rows_needed
 from deadreckon.conformal._tracker import Issued, Tracker
 from deadreckon.io import PathLike, load_object, save_object
 from deadreckon.outputs import Outputs, check_outputs
-from deadreckon.sampling import ErrorGrowth, series_column, series_names, usual_step
+from deadreckon.sampling import ErrorGrowth, series_columns, series_names, usual_step
 
 METHODS = ("pid", "quantile", "aci")
 OWN_STEP, SHARED_STEP = 0.025, 0.05
@@ -87,10 +87,10 @@ class Online(Fitted):
         check_outputs(reference=reference)
         reference._require_task("Online conformal prediction", "regression")
         known = reference._labelled_rows("Online conformal prediction")
-        self.column_ = series_column(known)
+        self.columns_ = series_columns(known)
         keys, times = self._keys(known), _times(known)
         self.named_ = any(name for name, _ in keys)
-        self.step_ = usual_step(times, series_names(known, self.column_))[0]
+        self.step_ = usual_step(times, series_names(known, self.columns_))[0]
         self.growth_ = ErrorGrowth.of(known)
         errors = defaultdict(list)
         scaled = np.abs(known._require("labels") - known.predictions) / self.growth_.scales(known.predictions)
@@ -177,7 +177,7 @@ class Online(Fitted):
             horizons = rows._require("features")[:, rows.feature_names.index(self.horizon)]
             if (bad := ~(horizons >= 1) | (horizons % 1 != 0)).any():
                 raise InputError(rows._about(f"the horizon is not a whole number from 1 in {row_name(bad.argmax())}."))
-        return list(zip(series_names(rows, self.column_).tolist(), horizons.astype(int).tolist(), strict=True))
+        return list(zip(series_names(rows, self.columns_).tolist(), horizons.astype(int).tolist(), strict=True))
 
     def _advance(self, rows: Outputs, learn_quantile: bool = True) -> OnlineIntervals:
         keys, times = self._keys(rows), _times(rows).astype(np.int64).tolist()

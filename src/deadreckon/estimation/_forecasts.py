@@ -18,7 +18,7 @@ from deadreckon.estimation._loss import SPREADS, spread_of
 from deadreckon.estimation._result import Estimate
 from deadreckon.metrics import METRICS, Metric, MetricOptions
 from deadreckon.outputs import Outputs
-from deadreckon.sampling import ErrorGrowth, series_column, series_names
+from deadreckon.sampling import ErrorGrowth, level_jumps, series_columns, series_names
 from deadreckon.shift import Baseline, Diagnosis
 
 BLOCKS = 5
@@ -34,8 +34,8 @@ class ForecastEstimator:
     def __init__(self, baseline: Baseline, metrics: Sequence[Metric]) -> None:
         reference = baseline.given._labelled_rows()
         self.reference = reference = reference.take(~np.isnat(reference._require("times")))
-        self.metrics, self.column, self.growth = metrics, series_column(reference), ErrorGrowth.of(reference)
-        self.names, codes = np.unique(series_names(reference, self.column), return_inverse=True)
+        self.metrics, self.columns, self.growth = metrics, series_columns(reference), ErrorGrowth.of(reference)
+        self.names, codes = np.unique(series_names(reference, self.columns), return_inverse=True)
         outcomes, rows = reference._require("labels"), np.bincount(codes)
         errors, scales = np.abs(outcomes - reference.predictions), self.growth.scales(reference.predictions)
         self.errors, self.scales = np.bincount(codes, errors) / rows, np.bincount(codes, scales) / rows
@@ -53,6 +53,7 @@ class ForecastEstimator:
         metrics = [*(kind(self.reference, MetricOptions()) for kind in METRICS["regression"][:2]), *self.metrics]
         fitted = [(ExpectedMetric(metric, self.reference, before), self._unrest(metric)) for metric in metrics]
         strayed = self._strayed(target)
+        jumps = level_jumps(self.reference, target)
 
         def figures(inside: Array | slice, drift: float) -> dict[str, Interval]:
             rows, own, found = target.take(inside), errors[inside], {}
@@ -65,9 +66,10 @@ class ForecastEstimator:
                     found[expected.metric.name] = expected.metric.unknown(value)
                     continue
                 below, above = (math.hypot(unrest * noise, drift * end, growth) for end in (DRIFT_BELOW, DRIFT_ABOVE))
-                found[expected.metric.name] = Interval(
-                    value, value * math.exp(-below), max(value * math.exp(above), worst)
-                )
+                # A jump is probably all error, but the low end allows that the outcomes jumped too.
+                likely = expected.value(rows, own + jumps[inside])
+                high = max(likely * math.exp(above), worst)
+                found[expected.metric.name] = Interval(likely, value * math.exp(-below), high)
             return found
 
         groups: dict[str, dict[str, dict[str, Interval]]] = {}
@@ -91,7 +93,7 @@ class ForecastEstimator:
 
     def _series(self, rows: Outputs) -> tuple[Array, Array]:
         """Each row's position among the reference's series, and whether it is one of them."""
-        names = series_names(rows, self.column)
+        names = series_names(rows, self.columns)
         at = np.searchsorted(self.names, names) % len(self.names)
         return at, self.names[at] == names
 

@@ -32,7 +32,7 @@ IMAGINED_ITEMS = 2
 DRIFT, DRIFT_WITH_CHANGE = 0.3, 0.25
 """How far, in log-odds, a shift may move the truth unseen, and more for each unit by which the estimate moved. See
 benchmarks/multilabel.py."""
-UNSHIFTED = "No shift was detected, so the reference's figure stands, moved by what the probabilities show."
+UNSHIFTED = "No shift was detected, so the estimate is the reference's figure, adjusted for the probabilities."
 SHIFTED = (
     "The data changed. The estimate assumes that a probability means what it meant on the reference, or on its nearest "
     "rows where there are embeddings or features. The range allows for some change in that."
@@ -157,7 +157,21 @@ class SetEstimator:
         variance = min(variance * (1 + 4 / known.effective_size), 2 * value * (1 - value) / rows)
         noise = metric.interval_from(value, variance if 1e-9 < value < 1 - 1e-9 else 0.0, rows)
         before = metric.value(_shares(self.reference) @ measured)
-        return _with_drift(noise, before, 1.0) if part.shifted else noise
+        if not part.shifted:
+            return noise
+        figure = _with_drift(noise, before, 1.0)
+        return Interval(figure.value, min(figure.low, self._if_unseen(metric, part, value)), figure.high)
+
+    def _if_unseen(self, metric: Metric, part: _Rows, value: float) -> float:
+        """The figure if the model finds fewer items because it now misses them, while rows hold as many as before."""
+        before = _shares(self.reference) @ self.beliefs[:, 2].sum(axis=1)
+        now = part.weights @ part.beliefs[:, 2].sum(axis=1)
+        if not 0 < now < before:
+            return value
+        unseen = part.beliefs.copy()
+        unseen[:, 2] += self.beliefs[:, 2].mean(axis=0) * (1 - now / before)
+        old, new = (metric.value(part.weights @ metric.expected(part.rows, side)) for side in (part.beliefs, unseen))
+        return value * new / old if old > 0 else value
 
     def _classes(self, part: _Rows) -> dict[str, dict[str, Interval]]:
         """One class's calibration is known less well than that of all, and drifts further."""

@@ -71,7 +71,7 @@ def check_probs(values: Any, name: str = "probs") -> Array:
         if off[row] > _rounding_allowance(probs[row]):
             raise InputError(
                 f"{name} sums to {sums[row]:.4g} in {row_name(row)}, not 1. Give every class's probability; "
-                "top-k scores cannot be used. For several labels a row, name the task: multilabel."
+                "top-k scores cannot be used. For several labels a row, give --task multilabel."
             )
     return probs if off.max() < 1e-6 else probs / np.where(off < 1e-6, 1, sums).astype(probs.dtype)[:, None]
 

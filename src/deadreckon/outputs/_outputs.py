@@ -303,7 +303,9 @@ class Outputs:
 
     def _shows_task(self) -> bool:
         """Whether the fields alone say which task this is."""
-        return not self.task_fields and task_of(self).recognises(defaultdict(lambda: None, self.fields()))
+        fields = defaultdict(lambda: None, self.fields())
+        own = task_of(self)
+        return not self.task_fields and own.recognises(fields) and task_for(None, fields) is own
 
     def _evolve(self, **changes: Any) -> "Outputs":
         """A copy with stored fields swapped for values that are known to be valid."""

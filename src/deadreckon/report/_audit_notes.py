@@ -98,7 +98,7 @@ def _about_target(record: AuditRecord, target: Outputs, evidence: Evidence) -> I
         yield from _about_decisions(evidence, assessment.objective)
     yield from _dependence("target", evidence.dependence)
     if record.baseline.memory and min(periods := (len(record.baseline.near), len(evidence.near))) < FEW_PERIODS:
-        yield f"The shift tests compare {periods[0]:,} periods with {periods[1]:,}, so they see only gross changes."
+        yield f"The shift tests compare {periods[0]:,} independent rows with {periods[1]:,}, so see only gross changes."
     if reference.feature_names and target.features is None:
         yield f"The target lacks the features {listing(reference.feature_names)}."
     for name, role in evidence.left_out.items():

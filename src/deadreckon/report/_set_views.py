@@ -30,14 +30,14 @@ FOUND, WRONG, MISSED = (31, 111, 235), (224, 123, 0), (201, 52, 44)
 def class_table(details: SetDetails, f1_title: str) -> tuple[list[str], list[list[Any]]]:
     compared = details.by_class[0].target is not None
     thresholds = details.label_thresholds.thresholds if details.label_thresholds else {}
-    headers = ["", "Reference rows", "Precision", "Recall", f1_title]
+    headers = ["", f1_title, "Precision", "Recall", "Reference rows"]
     headers += [f"{f1_title} on the reference"] if compared else []
-    headers += ["Best threshold"] if thresholds else []
+    headers += ["Threshold"] if thresholds else []
     rows = []
     for row in weakest_classes(details)[:MOST_LISTED]:
         figures = row.target or row.reference
-        cells = [short(row.name), number(row.reference_rows)]
-        cells += [ranged(figures[name], True) for name in ("precision", "recall", "f1")]
+        cells = [short(row.name), *(ranged(figures[name], True) for name in ("f1", "precision", "recall"))]
+        cells.append(number(row.reference_rows))
         cells += [figure(row.reference["f1"].value, True)] if compared else []
         rows.append(cells + ([f"{thresholds[row.name]:.2g}"] if thresholds else []))
     return headers, rows

@@ -15,6 +15,7 @@ TITLES = {
     "new_categories": "New categories",
     "stuck_score": "Stuck score",
     "collapsed_predictions": "Collapsed predictions",
+    "level_jump": "Jump in level",
     "duplicates": "Duplicates",
     "unreadable": "No output",
 }
@@ -50,6 +51,8 @@ def evidence_of(check: Check) -> str:
         case "collapsed_predictions":
             subject = "No row is" if check.target == 0 else f"{percent(check.target, 0)} of rows are"
             return f"{subject} predicted as {values[0]}, {against}."
+        case "level_jump":
+            return f"In {rows}, the forecasts jump far from their series' last outcomes."
         case "duplicates":
             return f"{_share(check.target)} of rows are copies of another row, {against}."
         case "unreadable":

@@ -59,7 +59,7 @@ def reasons(found: Difference) -> Iterator[str]:
         )
     elif deciding:
         verbs = {"pass": "is ruled out", "fail": "is clearly exceeded", "undecided": "is neither ruled out nor shown"}
-        margins = ", ".join(f"{margin_text(change)} of {change.metric}" for change in deciding)
+        margins = ", ".join(f"{margin_text(change)} in {change.title}" for change in deciding)
         yield f"The tolerated loss ({margins}) {verbs[found.gate]}."
     elif found.task == "embedding":
         yield "Embeddings have no metric to gate. A search index that was built on the old ones must be built again."
@@ -81,9 +81,7 @@ def next_step(found: Difference) -> str:
     if found.gate != "undecided" or found.task == "embedding":
         return ""
     if found.unmatched[0]:
-        return (
-            f"Run the new version on the {found.unmatched[0]:,} rows that it lacks, or drop them from the old one."
-        )
+        return f"Run the new version on the {found.unmatched[0]:,} rows that it lacks, or drop them from the old one."
     if found.basis in ("unlabelled", "partly_labelled"):
         return f"Label about 50 rows: {LABEL}, then run diff again with `--labels sheet.csv`."
     if found.labels_needed:

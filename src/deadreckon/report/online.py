@@ -12,7 +12,8 @@ def summary(state: OnlineState) -> RenderableType:
     promise = f"In the long run, {100 * state.coverage:g}% of each series' outcomes lie in their intervals."
     rows: list[tuple[str, object]] = [
         ("Series", f"{state.series:,}. Steps ahead: {ahead}. Steps by which outcomes are late: {state.delay}."),
-        ("Learned", f"{state.outcomes:,} outcomes, up to {state.latest}. {state.waiting:,} forecasts await theirs."),
+        ("Learned", f"{state.outcomes:,} outcomes, up to {state.latest}. Newer ones count from the next forecast."),
+        ("Waiting", f"{state.waiting:,} forecasts have no outcome yet."),
         ("Coverage", text("") + text("Guaranteed: ", "bold green") + text(promise)),
         ("Assumes", "Outcomes keep arriving, and errors stay bounded. Any short stretch may be covered less."),
     ]

@@ -4,10 +4,11 @@ from deadreckon.sampling._dependence import ID_NAME, Dependence, with_units
 from deadreckon.sampling._draws import Draw, Stratum, strata
 from deadreckon.sampling._folds import deal, folds
 from deadreckon.sampling._intervals import hits_interval, mean_interval
+from deadreckon.sampling._level_jumps import level_jumps as level_jumps
 from deadreckon.sampling._series import ErrorGrowth as ErrorGrowth
 from deadreckon.sampling._series import are_forecasts as are_forecasts
 from deadreckon.sampling._series import memory_steps as memory_steps
-from deadreckon.sampling._series import series_column as series_column
+from deadreckon.sampling._series import series_columns as series_columns
 from deadreckon.sampling._series import series_names as series_names
 from deadreckon.sampling._series import usual_step as usual_step
 from deadreckon.sampling._series import with_periods as with_periods

@@ -1,6 +1,9 @@
 """Rows that are forecasts of one or several time series."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import combinations
 
 import numpy as np
 
@@ -10,6 +13,8 @@ from deadreckon.outputs import Outputs
 
 FEWEST_STEPS = 10
 FEWEST_PERIODS = 6
+MOST_KEYS = 12
+"""Of the columns that could name a series, only so many are tried."""
 FADED = 0.1
 REGULAR = 0.7
 """The share of a series' steps that must be of about the usual length."""
@@ -17,26 +22,40 @@ PERSISTENCE = 0.5
 """The least correlation between successive outcomes. A log of unrelated rows at regular times has none."""
 
 
-def series_column(rows: Outputs) -> str | None:
-    """Where times repeat and no units are named, a category that tells the rows of each time apart."""
+def series_columns(rows: Outputs) -> tuple[str, ...]:
+    """Where times repeat and no units are named, one or two columns that tell the rows of each time apart."""
     if rows.units is not None or rows.times is None or rows.features is None:
-        return None
+        return ()
     times = np.unique(rows.times, return_inverse=True)[1]
     if times.max() + 1 == len(rows):
-        return None
-    for name, levels in rows.categories.items():
-        codes = np.nan_to_num(rows.features[:, rows.feature_names.index(name)], nan=-1).astype(np.int64)
-        if len(levels) * FEWEST_STEPS <= len(rows) == len(np.unique(times * (len(levels) + 1) + codes)):
-            return name
-    return None
+        return ()
+    # Rows that differ only in their horizon share one outcome, and are not series of their own.
+    outcomes = len(rows) if rows.labels is None else len(np.unique(np.column_stack([times, rows.labels]), axis=0))
+    keys = {}
+    for name, column in zip(rows.feature_names, rows.features.T, strict=True):
+        column = np.nan_to_num(column, nan=-1)
+        if len(keys) < MOST_KEYS and np.array_equal(column, column.round()):
+            levels, codes = np.unique(column, return_inverse=True)
+            is_horizon = name not in rows.categories and outcomes * len(levels) <= len(rows)
+            if 1 < len(levels) <= len(rows) / FEWEST_STEPS and not is_horizon:
+                keys[name] = codes
+    categories_first = sorted(keys, key=lambda name: name not in rows.categories)
+    for names in (*combinations(categories_first, 1), *combinations(categories_first, 2)):
+        series = np.unique(keys[names[0]] * len(rows) + keys[names[-1]], return_inverse=True)[1]
+        if (series.max() + 1) * FEWEST_STEPS <= len(rows) == len(np.unique(times * len(rows) + series)):
+            return names
+    return ()
 
 
-def series_names(rows: Outputs, column: str | None) -> Array:
-    """Each row's series: its unit, or its value of that column. All are empty for a single series."""
-    if column is None or column not in rows.categories:
+def series_names(rows: Outputs, columns: Sequence[str]) -> Array:
+    """Each row's series: its unit, or its values of those columns. All are empty for a single series."""
+    if not columns or not set(columns) <= set(rows.feature_names):
         return np.full(len(rows), "") if rows.units is None else rows.units.astype(str)
-    codes = rows._require("features")[:, rows.feature_names.index(column)]
-    return np.array([*rows.categories[column], ""])[np.nan_to_num(codes, nan=-1).astype(np.int64)]
+    parts = []
+    for name in columns:
+        codes = np.nan_to_num(rows._require("features")[:, rows.feature_names.index(name)], nan=-1).astype(np.int64)
+        parts.append(np.array([*rows.categories[name], ""])[codes] if name in rows.categories else codes.astype(str))
+    return reduce(lambda left, right: left + " / " + right, parts)
 
 
 def usual_step(times: Array, names: Array) -> tuple[float, float]:
@@ -54,7 +73,7 @@ def are_forecasts(rows: Outputs) -> bool:
     if rows.task != "regression" or rows.times is None or rows.labelled.sum() < FEWEST_STEPS:
         return False
     rows = rows._evolve(embeddings=None, layers={}).take(rows.labelled & ~np.isnat(rows.times))
-    times, names = rows._require("times"), series_names(rows, series_column(rows))
+    times, names = rows._require("times"), series_names(rows, series_columns(rows))
     codes = np.unique(names, return_inverse=True)[1]
     order = np.lexsort([times, codes])
     # With several horizons, a series has one outcome and several rows at a time.

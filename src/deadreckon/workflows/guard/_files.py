@@ -27,6 +27,7 @@ Decided = tuple["pa.Table", Counter[str]]
 
 BLOCK_ROWS = 65_536
 IMAGE_BLOCK_ROWS = 16
+ONLY_FOR_FITTING = ("group", "unit", "weight", "amount")
 UNLIKELY = 0.001
 SLACK = 0.05
 """How far a share may move from what the guard was fitted for before the user is warned."""
@@ -41,7 +42,8 @@ def apply_to_file(
     **options: Any,
 ) -> DecisionTally:
     """Write the decisions in the rows' order, and return their tally. The options are those of ``read``."""
-    path, options = local(path), with_task(options, guard._stored.schema.task)
+    remembered = {name: value for name, value in (guard._stored.columns or {}).items() if name not in ONLY_FOR_FITTING}
+    path, options = local(path), with_task(options or remembered, guard._stored.schema.task)
     total: Counter[str] = Counter()
     with table_writer(out) as append, mapper(scheduler, workers) as run:
         decided: Iterator[Decided]

@@ -4,6 +4,7 @@ import numpy as np
 
 from deadreckon._numerics.quantile import effective_size, weighted_quantile
 from deadreckon.conformal import Band
+from deadreckon.sampling import ErrorGrowth
 from deadreckon.workflows.guard._fit_classifier import CAUTION
 from deadreckon.workflows.guard._rules import Fit, RegressorRule
 from deadreckon.workflows.guard._setting import Setting, falls_short
@@ -13,6 +14,8 @@ from deadreckon.workflows.guard._thresholds import covering, effective_rows
 def fit_regressor(setting: Setting) -> Fit[RegressorRule]:
     reference, near = setting.evidence.baseline.reference, setting.evidence.near
     band = Band.best_for(reference, near)
+    if band.field is None and setting.evidence.baseline.memory:
+        band = Band(None, ErrorGrowth.of(reference))
     threshold = covering(band.scores(reference), reference, setting.coverage)
     fit = Fit(RegressorRule(band, threshold), "reference", round(effective_rows(reference)))
     if setting.kind not in (None, "none"):

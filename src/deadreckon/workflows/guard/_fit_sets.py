@@ -61,6 +61,8 @@ def fit_sets(setting: Setting) -> Fit[SetRule]:
     fit = Fit(rule, "reference", round(effective_rows(reference)))
     if setting.kind not in (None, "none"):
         fit = Fit(SetRule(_lowered(rule.least, setting), _tightened(limit, setting)), "enlarged", fit.rows)
+    elif setting.kind == "none":  # The tests can miss a shift, and a lower threshold keeps the guarantee.
+        fit = replace(fit, rule=replace(rule, least=_lowered(rule.least, setting)))
     if (sample := setting.sample) is None:
         return fit
     rows, weights = sample.outputs, sample.weights

@@ -36,7 +36,7 @@ def update_file(saved: PathLike, path: Source, out: PathLike, **options: Any) ->
         found = online.update(rows)
         columns: dict[str, Any] = {"row": np.arange(len(rows))} | ({} if rows.ids is None else {"id": rows.ids})
         if online.named_:
-            columns["series"] = series_names(rows, online.column_)
+            columns["series"] = series_names(rows, online.columns_)
         write_table(columns | {"time": rows.times, "prediction": rows.predictions, **vars(found)}, out)
         online.save(saved)
     given = ~np.isnan(found.low)
