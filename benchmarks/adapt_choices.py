@@ -40,7 +40,7 @@ def records(folder: Path) -> Iterator[dict[str, Any]]:
         diagnosis = diagnosis_of(evidence := baseline.observe(case.target))
         row = {"folder": folder.name, "data_set": case.data_set, "gain": 0.0, "shift": 0.0}
         if diagnosis.kind in SHIFTED and "remainder" in diagnosis.tests:
-            adapter = PrototypeRefinement().fit(baseline.near, evidence.near)
+            adapter = PrototypeRefinement().fit(baseline.subsample, evidence.subsample)
             row |= {"gain": gain(adapter.apply(case.truth), case.truth), "shift": diagnosis.tests["remainder"].effect}
             row |= vars(signs(evidence, adapter)) | {"rehearsed": rehearsed}
         yield row

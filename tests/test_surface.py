@@ -16,7 +16,8 @@ from deadreckon.workflows._catalogue import catalogue
 def test_the_surface_matches_its_record():
     recorded, current = set(generate.RECORD.read_text().splitlines()), set(surface.lines())
     assert sorted(recorded - current) == [], "Released programs may use these."
-    assert sorted(current - recorded) == [], "These will be supported for good. If that is meant, run: make docs"
+    shown = set(surface.shown(sorted(current)))
+    assert sorted(shown - recorded) == [], "These will be supported for good. If that is meant, run: make docs"
 
 
 def test_generated_pages_are_current():

@@ -61,7 +61,9 @@ def pages() -> dict[Path, str]:
 
 if __name__ == "__main__":
     current = surface.lines()
-    if lost := sorted(set(RECORD.read_text().splitlines() if RECORD.exists() else ()) - set(current)):
+    recorded = set(RECORD.read_text().splitlines() if RECORD.exists() else ())
+    if lost := sorted(recorded - set(current)):
         sys.exit("Released programs may use these, so they must stay:\n" + "\n".join(lost))
-    for path, text in (pages() | {RECORD: "\n".join(current) + "\n"}).items():
+    for path, text in pages().items():
         path.write_text(text, encoding="utf-8")
+    RECORD.write_text("\n".join(sorted(recorded | set(surface.shown(current)))) + "\n", encoding="utf-8")

@@ -6,10 +6,12 @@ import inspect
 import io
 import json
 import pkgutil
+import re
 import shlex
 import tempfile
 from collections.abc import Iterator
 from contextlib import chdir, redirect_stderr, redirect_stdout
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -107,6 +109,33 @@ def json_lines() -> Iterator[str]:
 
 def lines() -> list[str]:
     return sorted({*python_lines(), *flag_lines(), *json_lines()})
+
+
+def shown(every_line: list[str]) -> list[str]:
+    """The lines that end in a name, an argument, a flag or a key that the manual shows. Only these are promised."""
+    words = _code_in_manual()
+    kept = []
+    for line in every_line:
+        path = line.partition(":")[0]
+        if " --json " in path:
+            names = re.findall(r"\w+", path.partition(" --json ")[2])
+        elif path.startswith("dr."):
+            names = re.findall(r"\w+", path)[1:]
+        else:
+            names = [word for word in path.split() if word.startswith("-")]
+        if set(names) <= words:
+            kept.append(line)
+    return kept
+
+
+def _code_in_manual() -> set[str]:
+    """Every word in code type, in the written pages and the tutorials."""
+    root = Path(__file__).parents[1]
+    pages = [root / "README.md", *(page for page in root.glob("docs/*.md") if page.name != "api.md")]
+    code = [example.read_text(encoding="utf-8") for example in root.glob("examples/*.*")]
+    for page in pages:
+        code += re.findall(r"```.*?```|`[^`]+`", page.read_text(encoding="utf-8"), re.S)
+    return set(re.findall(r"--[\w-]+|\w+", " ".join(code)))
 
 
 def _keys(value: Any, path: str = "", names: int = 0) -> Iterator[str]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, Protocol
 
-from deadreckon._base.errors import InputError, import_extra
+from deadreckon._base.errors import InputError, OptionError, RemoteError, import_extra
 
 AHEAD = 2
 """Tasks for each thread that may wait ahead of the reader. It bounds the results held in memory."""
@@ -26,9 +26,9 @@ def mapper(scheduler: str | None = None, workers: int | None = None) -> Iterator
         yield lambda function, shared, items: (function(shared, item) for item in items)
         return
     if scheduler is not None and workers is not None:
-        raise InputError("Give a scheduler or a number of workers, not both.")
+        raise OptionError("Give a scheduler or a number of workers, not both.")
     if workers is not None and workers < 1:
-        raise InputError(f"The number of workers must be at least 1, not {workers}.")
+        raise OptionError(f"The number of workers must be at least 1, not {workers}.")
     distributed = import_extra("distributed", "dask")
     with ExitStack() as stack:
         if scheduler is None:
@@ -38,7 +38,7 @@ def mapper(scheduler: str | None = None, workers: int | None = None) -> Iterator
         try:
             client = stack.enter_context(distributed.Client(scheduler, set_as_default=False))
         except (OSError, ValueError) as error:
-            raise InputError(f"No Dask scheduler answers at {scheduler} ({error}). Check the address.") from None
+            raise RemoteError(f"No Dask scheduler answers at {scheduler} ({error}). Check the address.") from None
         _warn_if_idle(client, scheduler)
         yield lambda function, shared, items: _on_cluster(client, function, shared, iter(items))
 

@@ -1,4 +1,4 @@
-"""The one error that means "fix your input", and helpers that raise it."""
+"""The error that means "fix your input", its kinds, and helpers that raise it."""
 
 import importlib
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,52 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """Data or an option that cannot be used. The message names the cause and the remedy."""
+    """Data or an option that cannot be used. The message names the cause and the remedy.
+
+    A program should read ``code``, which stays the same when a message is reworded.
+    """
+
+    code = "bad_value"
+
+
+class OptionError(InputError):
+    code = "bad_option"
+
+
+class MissingError(InputError):
+    code = "missing"
+
+
+class MismatchError(InputError):
+    code = "mismatch"
+
+
+class TooFewError(InputError):
+    code = "too_few"
+
+
+class TooLargeError(InputError):
+    code = "too_large"
+
+
+class AmbiguousError(InputError):
+    code = "ambiguous"
+
+
+class UnsupportedError(InputError):
+    code = "unsupported"
+
+
+class FileError(InputError):
+    code = "bad_file"
+
+
+class OverwriteError(InputError):
+    code = "would_overwrite"
+
+
+class RemoteError(InputError):
+    code = "remote"
 
 
 @contextmanager
@@ -18,7 +63,7 @@ def naming(source: object) -> Iterator[None]:
     except InputError as error:
         if str(error).startswith(f"{source}: "):
             raise
-        raise InputError(f"{source}: {error}") from None
+        raise type(error)(f"{source}: {error}") from None
 
 
 def listing(names: Iterable[object], most: int = 6) -> str:
@@ -32,7 +77,7 @@ def check_fraction(name: str, value: float) -> float:
     """Refuse a level, rate or share that is not strictly between 0 and 1."""
     if not 0 < value < 1:
         hint = f" For {value:g}%, write {value / 100:g}." if 1 < value < 100 else ""
-        raise InputError(f"{name} must lie between 0 and 1, not {value:g}.{hint}")
+        raise OptionError(f"{name} must lie between 0 and 1, not {value:g}.{hint}")
     return float(value)
 
 

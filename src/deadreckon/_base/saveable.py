@@ -18,7 +18,8 @@ def saveable(tag: str) -> Callable[[T], T]:
     """Let a class be saved as its attributes. The tag and the attributes' names become part of the file format."""
 
     def register(cls: T) -> T:
-        CLASSES[tag], TAGS[cls] = cls, tag
+        CLASSES[tag] = cls
+        TAGS[cls] = tag
         return cls
 
     return register

@@ -11,7 +11,11 @@ class Adam:
     def __init__(
         self, parameters: list[Array], rate: float, *, betas: tuple[float, float] = (0.9, 0.999), decay: float = 0.0
     ) -> None:
-        self.parameters, self.rate, self.betas, self.decay, self.steps = parameters, rate, betas, decay, 0
+        self.parameters = parameters
+        self.rate = rate
+        self.betas = betas
+        self.decay = decay
+        self.steps = 0
         self.moments = [(np.zeros_like(p), np.zeros_like(p)) for p in parameters]
 
     def step(self, gradients: list[Array]) -> None:

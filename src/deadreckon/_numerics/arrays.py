@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MismatchError, TooFewError
 
 Array = NDArray[Any]
 Seed = int | np.random.Generator | None
@@ -58,9 +58,9 @@ def same_rows(**arrays: Array) -> int:
     """The common number of rows, which must be at least one."""
     sizes = {name: len(array) for name, array in arrays.items()}
     if len(set(sizes.values())) > 1:
-        raise InputError(f"Row counts differ: {', '.join(f'{k} has {n}' for k, n in sizes.items())}.")
+        raise MismatchError(f"Row counts differ: {', '.join(f'{k} has {n}' for k, n in sizes.items())}.")
     if not (rows := next(iter(sizes.values()))):
-        raise InputError(f"{next(iter(sizes))} has no rows.")
+        raise TooFewError(f"{next(iter(sizes))} has no rows.")
     return rows
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, import_extra
+from deadreckon._base.errors import OptionError, import_extra
 from deadreckon._numerics.arrays import Array
 
 Device = str | None
@@ -20,7 +20,7 @@ def resolve(device: Device) -> Device:
     try:
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError) as error:
-        raise InputError(
+        raise OptionError(
             f"The device {device!r} cannot be used ({str(error).splitlines()[0]}). Leave it out."
         ) from None
     return device

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooLargeError
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.softmax import softmax_block
 
@@ -19,7 +19,7 @@ FREE = 1e-2
 def check_classes(labels: Array) -> None:
     """Refuse outcomes that were read as classes, as they are in a file without the model's predictions."""
     if len(labels) >= 20 and (distinct := len(np.unique(labels))) > 0.75 * len(labels):
-        raise InputError(
+        raise TooLargeError(
             f"{len(labels):,} labelled rows have {distinct:,} different labels, too many to learn as classes. "
             "If they are the outcomes of a regression, add the model's predictions to the file."
         )

@@ -30,5 +30,6 @@ def newton(design: Array, outcomes: Array, theta: Array, weights: Array, ridge: 
             break
         while (trial := loss(theta - step)) > current and np.abs(step).max() > 1e-12:
             step /= 2
-        theta, current = theta - step, trial
+        theta = theta - step
+        current = trial
     return theta

@@ -81,7 +81,8 @@ def nearest(
 ) -> tuple[Array, Array]:
     """Positions and Euclidean distances of each query's ``k`` nearest gallery rows, nearest first."""
     centre = gallery.mean(axis=0)
-    queries, gallery = queries - centre, gallery - centre
+    queries = queries - centre
+    gallery = gallery - centre
     # Appending -|g|^2 / 2 to the gallery and 1 to the queries makes the largest product the smallest distance.
     lifted = np.column_stack([gallery, -np.einsum("ij,ij->i", gallery, gallery) / 2])
     ones = np.ones(len(queries), queries.dtype)

@@ -11,7 +11,8 @@ FEWEST_ASYMPTOTIC = 100
 def mid_ranks(values: Array) -> Array:
     """Ranks from 1, where tied values share their mean rank."""
     order = np.argsort(values)
-    ordered, ranks = values[order], np.empty(len(values))
+    ordered = values[order]
+    ranks = np.empty(len(values))
     ranks[order] = (np.searchsorted(ordered, ordered, "left") + np.searchsorted(ordered, ordered, "right") + 1) / 2
     return ranks
 

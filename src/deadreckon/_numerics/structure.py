@@ -19,7 +19,8 @@ class Mixture:
     """The steps of EM on fixed points. ``priors`` are the class shares that the anchor of each step already holds."""
 
     def __init__(self, points: Array, priors: Array) -> None:
-        self.points, self.priors = points.astype(np.float64), priors
+        self.points = points.astype(np.float64)
+        self.priors = priors
         self.scatter = self.points.T @ self.points
 
     def head(self, probs: Array) -> tuple[Array, Array]:
@@ -72,10 +73,12 @@ class SecondModels:
 def neighbour_graph(points: Array, classes: int, *, most_searched: int | None = None) -> csr_array:
     """Links between unit rows and their nearest, each row summing to one. Small classes get fewer links."""
     rows = len(points)
-    near = _neighbours(
+    neighbours = _neighbours(
         points, points, int(np.clip(min(rows, most_searched or rows) / classes / 6, 1, NEIGHBOURS)), True, most_searched
     )
-    graph = csr_array((np.ones(near.size), (np.repeat(np.arange(rows), near.shape[1]), near.ravel())), (rows, rows))
+    graph = csr_array(
+        (np.ones(neighbours.size), (np.repeat(np.arange(rows), neighbours.shape[1]), neighbours.ravel())), (rows, rows)
+    )
     graph = graph + graph.T
     return csr_array(graph / graph.sum(axis=1)[:, None])
 
@@ -84,19 +87,23 @@ def _neighbours(queries: Array, gallery: Array, k: int, skip_self: bool, most_se
     """A gallery of over ``most_searched`` rows is dealt into like parts, and each query searches one of them."""
     if most_searched is None or len(gallery) <= most_searched:
         return most_similar(queries, gallery, k, skip_self=skip_self)[0]
-    parts, found = -(-len(gallery) // most_searched), np.empty((len(queries), k), np.int64)
+    parts = -(-len(gallery) // most_searched)
+    found = np.empty((len(queries), k), np.int64)
     # Dealing in the order of one projection makes the parts ignore the order of the rows.
     direction = np.sqrt(np.arange(2.0, 2 + gallery.shape[1]))
     query_order, gallery_order = (np.argsort(points @ direction, kind="stable") for points in (queries, gallery))
     for part in range(parts):
-        asking, searched = query_order[part::parts], gallery_order[part::parts]
+        asking = query_order[part::parts]
+        searched = gallery_order[part::parts]
         found[asking] = searched[most_similar(queries[asking], gallery[searched], k, skip_self=skip_self)[0]]
     return found
 
 
 def spread_labels(graph: csr_array, probs: Array, share: float) -> Array:
     """Each row takes ``share`` of its probabilities from its neighbours, over and over (Zhou et al. 2003)."""
-    graph, spread, own = graph.astype(probs.dtype) * share, probs, (1 - share) * probs
+    graph = graph.astype(probs.dtype) * share
+    spread = probs
+    own = (1 - share) * probs
     for _ in range(20):
         spread = graph @ spread
         spread += own

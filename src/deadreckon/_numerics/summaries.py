@@ -20,7 +20,8 @@ def group_centres(points: Array, size: int = FEWEST_SHARED) -> Array:
         return points
     centred = points - points.mean(axis=0)
     squares = np.einsum("ij,ij->i", centred, centred)
-    free, centres = np.ones(len(points), bool), []
+    free = np.ones(len(points), bool)
+    centres = []
     for seed in np.argsort(-squares, kind="stable"):
         if free.sum() < 2 * size:
             break
@@ -34,7 +35,8 @@ def group_centres(points: Array, size: int = FEWEST_SHARED) -> Array:
 
 def merged_means(means: Array, counts: Array, size: int = FEWEST_SHARED) -> Array:
     """Each mean of fewer than ``size`` rows joins the mean nearest to it, until none is that small."""
-    means, counts = np.array(means, np.float64), np.array(counts, np.float64)
+    means = np.array(means, np.float64)
+    counts = np.array(counts, np.float64)
     while len(counts) > 1 and counts.min() < size:
         small = int(counts.argmin())
         distances = np.square(means - means[small]).sum(axis=1)
@@ -42,7 +44,8 @@ def merged_means(means: Array, counts: Array, size: int = FEWEST_SHARED) -> Arra
         pair = [small, int(distances.argmin())]
         means[pair[1]] = np.average(means[pair], axis=0, weights=counts[pair])
         counts[pair[1]] += counts[small]
-        means, counts = np.delete(means, small, axis=0), np.delete(counts, small)
+        means = np.delete(means, small, axis=0)
+        counts = np.delete(counts, small)
     return means
 
 
@@ -53,7 +56,8 @@ def filled_means(
 
     The flag says whether every mean then stands for that many rows. A class without rows has a mean of zero.
     """
-    means, counts = class_means(points, labels, classes), np.bincount(labels, minlength=classes)
+    means = class_means(points, labels, classes)
+    counts = np.bincount(labels, minlength=classes)
     small = np.flatnonzero((counts > 0) & (counts < size))
     if not len(small) or len(spare) < size:
         return means, not len(small)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError, TooFewError
 from deadreckon._base.limits import FEWEST_SHARED
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, unit_rows
@@ -41,25 +41,29 @@ class AdaNPC(Adapter):
         rows_per_centre: int = FEWEST_SHARED,
     ) -> None:
         if min(neighbours, rows_per_centre) < 1 or not temperature > 0:
-            raise InputError("neighbours and rows_per_centre must be at least 1, and temperature above 0.")
-        self.neighbours, self.temperature, self.confidence = neighbours, temperature, confidence
+            raise OptionError("neighbours and rows_per_centre must be at least 1, and temperature above 0.")
+        self.neighbours = neighbours
+        self.temperature = temperature
+        self.confidence = confidence
         self.rows_per_centre = rows_per_centre
 
     def _fit(self, reference: Outputs, target: Outputs) -> None:
-        stream, size = unit_rows(self.space_.points(target)), len(reference)
+        stream = unit_rows(self.space_.points(target))
+        size = len(reference)
         memory = np.concatenate([unit_rows(self.space_.points(reference)), stream])
         labels = np.append(reference._require("labels"), np.zeros(len(stream), np.int64))
         for start in range(0, len(stream), BATCH):
             votes = self._vote(batch := stream[start : start + BATCH], memory[:size], labels)
             sure = votes.max(axis=1) >= self.confidence
             added = slice(size, size := size + int(sure.sum()))
-            memory[added], labels[added] = batch[sure], votes[sure].argmax(axis=1)
+            memory[added] = batch[sure]
+            labels[added] = votes[sure].argmax(axis=1)
         self._keep_centres(memory[:size], labels[:size])
 
     def _keep_centres(self, memory: Array, labels: Array) -> None:
         classes = np.flatnonzero(np.bincount(labels) >= self.rows_per_centre)
         if not len(classes):
-            raise InputError(f"No class has {self.rows_per_centre} rows. Give more rows, or lower rows_per_centre.")
+            raise TooFewError(f"No class has {self.rows_per_centre} rows. Give more rows, or lower rows_per_centre.")
         centres = [group_centres(memory[labels == label], self.rows_per_centre) for label in classes]
         self.memory_ = unit_rows(np.concatenate(centres))
         self.labels_ = np.repeat(classes, list(map(len, centres)))
@@ -68,7 +72,7 @@ class AdaNPC(Adapter):
         return self._vote(unit_rows(self.space_.points(outputs)), self.memory_, self.labels_)
 
     def _vote(self, points: Array, memory: Array, labels: Array) -> Array:
-        near, cosines = most_similar(points, memory, self.neighbours)
+        neighbours, cosines = most_similar(points, memory, self.neighbours)
         votes = np.zeros((len(points), len(self.classes_)))
-        np.add.at(votes, (np.arange(len(points))[:, None], labels[near]), softmax(cosines / self.temperature))
+        np.add.at(votes, (np.arange(len(points))[:, None], labels[neighbours]), softmax(cosines / self.temperature))
         return votes / votes.sum(axis=1, keepdims=True)

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, TooFewError
 from deadreckon._base.fitted import Fitted
 from deadreckon._base.saveable import TAGS, saveable
 from deadreckon._numerics.arrays import Array
@@ -71,7 +71,7 @@ class Adapter(Fitted, ABC):
 
     def _check_shareable(self) -> None:
         if not self._shareable:
-            raise InputError(
+            raise TooFewError(
                 "This adapter holds the mean of a class with under ten rows, from which those rows could be read. "
                 "To save it, fit it on a target that also has unlabelled rows, or label more."
             )
@@ -145,5 +145,5 @@ def teaching_rows(target: Outputs) -> Outputs:
     """The labelled rows that a head over the model's classes can learn from."""
     known = target._require("labels") >= 0
     if not known.any():
-        raise InputError(target._about("no label is one of the model's classes. For new classes, use TEEN."))
+        raise MismatchError(target._about("no label is one of the model's classes. For new classes, use TEEN."))
     return target.take(known)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MissingError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon.outputs import Outputs, task_of
@@ -27,7 +27,9 @@ class KeptDecisions:
 
     def decided(self, outputs: Outputs, like: Any) -> Outputs:
         if self.threshold is None and self.objective.needs_predictions and outputs._predictions is None:
-            raise InputError(outputs._about("the model's decisions follow no one threshold. Give its predictions too."))
+            raise MissingError(
+                outputs._about("the model's decisions follow no one threshold. Give its predictions too.")
+            )
         return self.objective.decide(outputs, like)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError, TooFewError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.head import with_constant
@@ -32,25 +32,34 @@ class GSR(Adapter):
 
     def __init__(self, *, rounds: int = 100, penalty: float = 0.1, temperature: float = 0.1) -> None:
         if rounds < 1 or not penalty > 0 or not temperature > 0:
-            raise InputError("rounds must be at least 1, and penalty and temperature above 0.")
-        self.rounds, self.penalty, self.temperature = rounds, penalty, temperature
+            raise OptionError("rounds must be at least 1, and penalty and temperature above 0.")
+        self.rounds = rounds
+        self.penalty = penalty
+        self.temperature = temperature
 
     def _fit(self, reference: Outputs, target: Outputs) -> None:
-        target, points = teaching_rows(target), self.space_.points(reference).astype(np.float64)
+        target = teaching_rows(target)
+        points = self.space_.points(reference).astype(np.float64)
         if len(target) < 2:
-            raise InputError(target._about("GSR needs at least two labelled rows."))
-        centre, scale = points.mean(axis=0), float(np.sqrt(points.var(axis=0).mean())) or 1.0
+            raise TooFewError(target._about("GSR needs at least two labelled rows."))
+        centre = points.mean(axis=0)
+        scale = float(np.sqrt(points.var(axis=0).mean())) or 1.0
         design, shifted = (with_constant((x - centre) / scale) for x in (points, self.space_.points(target)))
-        labels, truth = reference._require("labels"), target._require("labels")
+        labels = reference._require("labels")
+        truth = target._require("labels")
         groups = group_codes(target._require("groups", "GSR"), truth)
         steer, judge = folds(groups, 2)
         steered, judged = (np.unique(groups[half], return_inverse=True)[1] for half in (steer, judge))
         sizes = np.bincount(steered)
-        weights, risks, theta, best = np.full(len(labels), 1 / len(labels)), np.zeros(len(sizes)), None, (-1.0, 0.0)
+        weights = np.full(len(labels), 1 / len(labels))
+        risks = np.zeros(len(sizes))
+        theta = None
+        best = (-1.0, 0.0)
         for turn in range(self.rounds):
             theta = fit_softmax(design, labels, len(self.classes_), weights, self.penalty, start=theta)
             if (found := merit(shifted[judge] @ theta, truth[judge], judged)) > best:
-                best, self.weights_ = found, weights
+                best = found
+                self.weights_ = weights
                 self.head_ = Linear(theta[:-1] / scale, theta[-1] - centre @ theta[:-1] / scale)
             risks += np.bincount(steered, (shifted[steer] @ theta).argmax(axis=1) != truth[steer]) / sizes
             care = (softmax(risks / self.temperature) / sizes)[steered]

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MissingError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon.adaptation._adapter import Adapter, teaching_rows
@@ -19,7 +19,7 @@ class _OnLayers(Adapter):
         if name is None:
             return self.space_.points(outputs)
         if name not in outputs.layers:
-            raise InputError(outputs._about(f"the layer {name!r} is missing. Collect it with --layer."))
+            raise MissingError(outputs._about(f"the layer {name!r} is missing. Collect it with --layer."))
         return outputs.layers[name]
 
 
@@ -41,8 +41,10 @@ class IntermediateLayer(_OnLayers):
         self.zero_shot = zero_shot
 
     def _fit(self, reference: Outputs, target: Outputs) -> None:
-        target, fit = teaching_rows(target), partial(probe, classes=len(self.classes_))
-        labels, teacher = target._require("labels"), reference if self.zero_shot else target
+        target = teaching_rows(target)
+        fit = partial(probe, classes=len(self.classes_))
+        labels = target._require("labels")
+        teacher = reference if self.zero_shot else target
         groups = None if target.groups is None else group_codes(target.groups, labels)
         heads = {name: fit(self._layer(teacher, name), teacher._require("labels")) for name in (None, *target.layers)}
 

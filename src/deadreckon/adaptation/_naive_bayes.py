@@ -29,8 +29,10 @@ class NaiveBayes(Adapter):
 
     def _fit(self, reference: Outputs, target: Outputs) -> None:
         spare = self.space_.points(target)[~target.labelled]
-        target, classes = teaching_rows(target), len(self.classes_)
-        points, labels = self.space_.points(target).astype(np.float64), target._require("labels")
+        target = teaching_rows(target)
+        classes = len(self.classes_)
+        points = self.space_.points(target).astype(np.float64)
+        labels = target._require("labels")
         means, self._shareable = filled_means(points, labels, classes, spare)
         counts = np.bincount(labels, minlength=classes)
         scatter = np.square(points - means[labels]).sum(axis=0) + self.space_.points(reference).var(axis=0)

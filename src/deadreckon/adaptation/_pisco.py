@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MissingError, OptionError, TooFewError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon.adaptation._adapter import Adapter
@@ -30,19 +30,21 @@ class PISCO(Adapter):
 
     def __init__(self, *, strength: float = 10.0, keep: float = 0.95) -> None:
         if not strength >= 0 or not 0 < keep <= 1:
-            raise InputError("strength must be 0 or more, and keep above 0 and at most 1.")
-        self.strength, self.keep = strength, keep
+            raise OptionError("strength must be 0 or more, and keep above 0 and at most 1.")
+        self.strength = strength
+        self.keep = keep
 
     def fit(self, reference: Outputs, target: Outputs, *, styled: Sequence[Outputs] = ()) -> Self:
         """``styled`` holds, for each style, outputs on the reference's rows in that style, in the same order."""
         if not styled or any(len(style) != len(reference) for style in styled):
-            raise InputError(f"PISCO needs the reference's {len(reference):,} rows again in each style, as `styled`.")
+            raise MissingError(f"PISCO needs the reference's {len(reference):,} rows again in each style, as `styled`.")
         plain = reference._require("embeddings", "PISCO").astype(np.float64)
         target._require("embeddings", "PISCO")
         changed = [align(style, reference)._require("embeddings", "PISCO") for style in styled]
         if (count := int(self.keep * plain.shape[1]) - len(styled)) < 1:
-            raise InputError(f"{plain.shape[1]} dimensions are too few for {len(styled)} styles.")
-        everything, differences = np.vstack([plain, *changed]), np.vstack([style - plain for style in changed])
+            raise TooFewError(f"{plain.shape[1]} dimensions are too few for {len(styled)} styles.")
+        everything = np.vstack([plain, *changed])
+        differences = np.vstack([style - plain for style in changed])
         moments = [rows.T @ rows / len(rows) for rows in (everything, differences)]
         self.content_ = np.linalg.eigh(moments[0] - self.strength * moments[1])[1][:, ::-1][:, :count].copy()
         sides = np.repeat([0, 1], len(plain))

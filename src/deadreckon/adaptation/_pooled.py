@@ -38,8 +38,10 @@ class PooledOpinions(Adapter):
         return self
 
     def _fit(self, reference: Outputs, target: Outputs) -> None:
-        labels, points = target._require("labels"), self.refined_._points(target)
-        known, opinions = labels >= 0, self._opinions(target)
+        labels = target._require("labels")
+        points = self.refined_._points(target)
+        known = labels >= 0
+        opinions = self._opinions(target)
         truth = labels[known, None] == np.arange(len(self.classes_))
         self.weights_, self.offsets_ = _pool(opinions[:, known], truth)
         pooled = self._pooled(opinions)
@@ -55,11 +57,9 @@ class PooledOpinions(Adapter):
 
     def _opinions(self, outputs: Outputs) -> Array:
         """(3, n, k) log-probabilities, floored so that no one opinion can rule a class out."""
-        own, linear = (
-            self.refined_.calibrator_.predict(outputs),
-            self.linear_.probs(self.refined_.space_.points(outputs)),
-        )
-        return np.log(np.stack([own, linear, self.refined_._probs(outputs)]) + SETTINGS.doubt / len(self.classes_))
+        own = self.refined_.calibrator_.predict(outputs)
+        linear = self.linear_.probs(self.refined_.space_.points(outputs))
+        return np.log(np.stack([own, linear, self.refined_._probs(outputs)]) + SETTINGS.smoothing / len(self.classes_))
 
     def _pooled(self, opinions: Array) -> Array:
         return softmax(np.tensordot(self.weights_, opinions, 1) + self.offsets_)
@@ -69,13 +69,15 @@ class PooledOpinions(Adapter):
 
 
 def _pool(opinions: Array, truth: Array) -> tuple[Array, Array]:
-    count, classes = len(opinions), truth.shape[1]
+    count = len(opinions)
+    classes = truth.shape[1]
     start = np.concatenate([SETTINGS.pool_weights, np.zeros(classes)])
     penalties = np.repeat([SETTINGS.weight_penalty, SETTINGS.offset_penalty], [count, classes])
 
     def objective(theta: Array) -> tuple[float, Array]:
         logs = log_softmax(np.tensordot(theta[:count], opinions, 1) + theta[count:])
-        errors, moved = np.exp(logs) - truth, theta - start
+        errors = np.exp(logs) - truth
+        moved = theta - start
         gradient = np.concatenate([(opinions * errors).sum(axis=(1, 2)), errors.sum(axis=0)])
         return -logs[truth].sum() + penalties @ moved**2, gradient + 2 * penalties * moved
 

@@ -25,7 +25,8 @@ class PriorCorrection(Adapter):
         self.calibrator_ = BiasCorrectedTemperature().fit(reference)
 
     def _fit(self, reference: Outputs, target: Outputs) -> None:
-        before, after = self.calibrator_.predict(reference), self.calibrator_.predict(target)
+        before = self.calibrator_.predict(reference)
+        after = self.calibrator_.predict(target)
         self.weights_ = likeliest_priors(before, after, pull=PULL * len(self.classes_)).weights
 
     def _probs(self, outputs: Outputs) -> Array:

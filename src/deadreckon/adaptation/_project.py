@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon.adaptation._adapter import Adapter, teaching_rows
@@ -32,28 +32,34 @@ class ProjectAndProbe(Adapter):
 
     def __init__(self, *, rank: int | None = None) -> None:
         if rank is not None and rank < 1:
-            raise InputError(f"rank must be at least 1, not {rank}.")
+            raise OptionError(f"rank must be at least 1, not {rank}.")
         self.rank = rank
 
     def _study(self, reference: Outputs) -> None:
-        points, classes = self.space_.points(reference).astype(np.float64), len(self.classes_)
+        points = self.space_.points(reference).astype(np.float64)
+        classes = len(self.classes_)
         wanted = min(self.rank or RANKS[-1], width := points.shape[1])
-        rest, found = np.eye(width), np.empty((width, 0))
+        rest = np.eye(width)
+        found = np.empty((width, 0))
         while found.shape[1] < wanted:
             slopes = probe(points @ rest, reference._require("labels"), classes).slopes
             # A full set of singular vectors also completes the basis when nothing predictive is left.
             rest = rest @ np.linalg.svd(slopes - slopes.mean(axis=1, keepdims=True))[0]
-            found, rest = np.hstack([found, rest[:, : classes - 1]]), rest[:, classes - 1 :]
+            found = np.hstack([found, rest[:, : classes - 1]])
+            rest = rest[:, classes - 1 :]
         self.directions_ = found[:, :wanted]
 
     def _fit(self, reference: Outputs, target: Outputs) -> None:
         target = teaching_rows(target)
-        points, labels = self.space_.points(target), target._require("labels")
-        fit, basis = partial(probe, classes=len(self.classes_)), self.directions_
+        points = self.space_.points(target)
+        labels = target._require("labels")
+        fit = partial(probe, classes=len(self.classes_))
+        basis = self.directions_
         if self.rank is None:
             bases = [basis[:, :rank] for rank in RANKS if rank < len(basis)] + [np.eye(len(basis))]
             basis = max(bases, key=lambda each: merit(held_out_logits(fit, points @ each, labels), labels))
-        self.rank_, self.head_ = basis.shape[1], fit(points @ basis, labels).after(basis)
+        self.rank_ = basis.shape[1]
+        self.head_ = fit(points @ basis, labels).after(basis)
 
     def _probs(self, outputs: Outputs) -> Array:
         return self.head_.probs(self.space_.points(outputs))

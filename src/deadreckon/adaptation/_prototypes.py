@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.covariance import principal_axes
@@ -40,7 +40,7 @@ class PrototypeRefinement(Adapter):
 
     def _fit(self, reference: Outputs, target: Outputs) -> None:
         if len(target) < 2:
-            raise InputError(target._about("prototype refinement needs many target rows, and there is one."))
+            raise TooFewError(target._about("prototype refinement needs many target rows, and there is one."))
         own = self.calibrator_.predict(target).astype(np.float64) + 1e-12
         pulled = balanced(own, _priors(reference), len(reference), SETTINGS.firmness)
         self.weights_ = np.exp(np.log(pulled / own).mean(axis=0))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon._base.saveable import Attributes, saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon.adaptation._adapter import Adapter
@@ -23,7 +23,8 @@ class GroupHead:
     """The class of each group."""
 
     def probs(self, points: Array, classes: int) -> Array:
-        by_group, probs = self.linear.probs(points), np.zeros((classes, len(points)))
+        by_group = self.linear.probs(points)
+        probs = np.zeros((classes, len(points)))
         np.add.at(probs, self.owners, by_group.T)
         return probs.T
 
@@ -45,7 +46,7 @@ class RepairedHead(Adapter):
         return reference
 
     def _fit(self, reference: Outputs, target: Outputs) -> None:
-        raise InputError("A repaired head is fitted already. To fit another, use repair.")
+        raise UnsupportedError("A repaired head is fitted already. To fit another, use repair.")
 
     def _probs(self, outputs: Outputs) -> Array:
         return self.head_.probs(self.space_.points(outputs).astype(np.float64), len(self.classes_))

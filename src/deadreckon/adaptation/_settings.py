@@ -32,7 +32,7 @@ class Settings:
     weight_penalty: float = 3.0
     offset_penalty: float = 0.4
     residual_penalty: float = 1.0
-    doubt: float = 0.02
+    smoothing: float = 0.02
 
     # The choice between methods, on labels.
     clear_lead: float = 1.5

@@ -28,11 +28,13 @@ def inconsistent_rows(points: Array, probs: Array, budget: int, seed: int) -> Ar
     This is LADA's selection (Sun, Lu, Ling 2023) in one round, without its training of the network.
     """
     units = unit_rows(points - points.mean(axis=0))
-    near, similarities = most_similar(units, units, NEIGHBOURS, skip_self=True)
+    neighbours, similarities = most_similar(units, units, NEIGHBOURS, skip_self=True)
     weights = np.maximum(similarities, 0) + 1e-9
     weights /= weights.sum(axis=1, keepdims=True)
-    inconsistency = -sum(weights[:, at] * (probs * probs[near[:, at]]).sum(axis=1) for at in range(near.shape[1]))
-    smoothed = inconsistency + (weights * np.asarray(inconsistency)[near]).sum(axis=1)
+    inconsistency = -sum(
+        weights[:, at] * (probs * probs[neighbours[:, at]]).sum(axis=1) for at in range(neighbours.shape[1])
+    )
+    smoothed = inconsistency + (weights * np.asarray(inconsistency)[neighbours]).sum(axis=1)
     candidates = np.argsort(-smoothed, kind="stable")[: CANDIDATES_PER_LABEL * budget]
     return candidates[central_rows(points[candidates], probs[candidates], budget, seed)]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.softmax import softmax
@@ -31,23 +31,27 @@ class TEEN(Adapter):
 
     def __init__(self, *, lean: float = 0.5, sharpness: float = 16.0) -> None:
         if not 0 <= lean < 1 or not sharpness > 0:
-            raise InputError("lean must be at least 0 and under 1, and sharpness above 0.")
-        self.lean, self.sharpness = lean, sharpness
+            raise OptionError("lean must be at least 0 and under 1, and sharpness above 0.")
+        self.lean = lean
+        self.sharpness = sharpness
 
     def _fit(self, reference: Outputs, target: Outputs) -> None:
-        labels, classes = reference._require("labels"), len(reference.classes)
+        labels = reference._require("labels")
+        classes = len(reference.classes)
         points = self.space_.points(target)
         spare = points[~target.labelled]
         known, known_shareable = filled_means(self.space_.points(reference), labels, classes, spare)
         strange = target._require("labels") == UNKNOWN
         names, codes = np.unique(named_labels(target)[strange], return_inverse=True)
         new, new_shareable = filled_means(points[strange], codes, len(names), spare)
-        known, new = unit_rows(known), unit_rows(new)
+        known = unit_rows(known)
+        new = unit_rows(new)
         self._shareable = known_shareable and new_shareable
         if len(names):
             seen = known[np.unique(labels)]
             new = (1 - self.lean) * new + self.lean * unit_rows(softmax(self.sharpness * new @ seen.T) @ seen)
-        self.prototypes_, self.classes_ = unit_rows(np.vstack([known, new])), (*reference.classes, *names.tolist())
+        self.prototypes_ = unit_rows(np.vstack([known, new]))
+        self.classes_ = (*reference.classes, *names.tolist())
 
     def _probs(self, outputs: Outputs) -> Array:
         cosines = unit_rows(self.space_.points(outputs)) @ self.prototypes_.T

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, TooFewError
 from deadreckon._numerics.arrays import Array, Seed, as_floats
 from deadreckon.answers._grading import similarity, word_f1
 from deadreckon.answers._probabilities import entropy, normalised
@@ -23,7 +23,7 @@ def agreement(answer: str, rivals: Sequence[str], prompt: str = "") -> float:
     0.75
     """
     if not rivals:
-        raise InputError("Agreement needs at least one other answer.")
+        raise TooFewError("Agreement needs at least one other answer.")
     return sum(similarity(answer, rival, prompt) for rival in rivals) / len(rivals)
 
 
@@ -71,13 +71,14 @@ def inverse_entropy(questions: Any, answers: Any, *, resamples: int = 20, rng: S
     >>> round(dr.answers.inverse_entropy(np.ones((4, 2)), np.ones((4, 2))), 4)
     1.3863
     """
-    asked, said = as_floats(questions, "questions", ndim=(2,)), as_floats(answers, "answers", ndim=(2, 3))
-    if len(asked) != len(said):
-        raise InputError(f"There are {len(asked)} versions of the question, but answers to {len(said)}.")
-    said = said.reshape(len(said), -1, said.shape[-1])
-    picks = np.random.default_rng(rng).integers(said.shape[1], size=(resamples, len(said)))
+    asked = as_floats(questions, "questions", ndim=(2,))
+    replies = as_floats(answers, "answers", ndim=(2, 3))
+    if len(asked) != len(replies):
+        raise MismatchError(f"There are {len(asked)} versions of the question, but answers to {len(replies)}.")
+    replies = replies.reshape(len(replies), -1, replies.shape[-1])
+    picks = np.random.default_rng(rng).integers(replies.shape[1], size=(resamples, len(replies)))
     between_questions = _transitions(asked)
-    returns = [np.diag(_transitions(said[np.arange(len(said)), pick]) @ between_questions) for pick in picks]
+    returns = [np.diag(_transitions(replies[np.arange(len(replies)), pick]) @ between_questions) for pick in picks]
     return float(entr(returns).sum(axis=1).mean())
 
 

@@ -117,14 +117,17 @@ def similarity(one: str, other: str, prompt: str = "") -> float:
     >>> dr.answers.similarity("The capital of France is Paris.", "Paris", "What is the capital of France?")
     1.0
     """
-    one, other = final_answer(one), final_answer(other)
+    one = final_answer(one)
+    other = final_answer(other)
     if one == other:
         return 1.0
     for read in (as_option, as_number):
         if len(one) + len(other) < 200 and None not in (first := read(one), second := read(other)):
             return float(first == second)
     asked = set(words(prompt))
-    mine, theirs = set(words(one)), set(words(other))
+    mine = set(words(one))
+    theirs = set(words(other))
     if mine - asked and theirs - asked:
-        mine, theirs = mine - asked, theirs - asked
+        mine = mine - asked
+        theirs = theirs - asked
     return len(mine & theirs) / max(min(len(mine), len(theirs)), 1)

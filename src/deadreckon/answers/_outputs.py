@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import AmbiguousError, MissingError, listing, naming
 from deadreckon._numerics.arrays import Array, row_name
 from deadreckon.answers._records import Record, checked, label_of
 from deadreckon.answers._signals import OWN, columns_for, lengths_of, signals_of
@@ -40,13 +40,15 @@ class Columns:
             confidences.add(round(record.get("stated_confidence", 0.0), 2))
         # Above 1 a confidence is a percentage, so on this scale 1 would be read as certain and 9 as 9%.
         if 1.0 in confidences and len(others := confidences - {0.0, 1.0}) > 2 and max(others) <= 0.1:
-            raise InputError("stated_confidence runs from 1 to 10. Divide it by 10, or name it judge.")
+            raise AmbiguousError("stated_confidence runs from 1 to 10. Divide it by 10, or name it judge.")
         if not keys:
-            raise InputError("there are no answers here.")
+            raise MissingError("there are no answers here.")
         if not columns_for(keys - {"prompt", "context"}):
-            raise InputError(f"no key holds an answer or a signal: there are {listing(sorted(keys))}. Name one answer.")
+            raise MissingError(
+                f"no key holds an answer or a signal: there are {listing(sorted(keys))}. Name one answer."
+            )
         if missing := [key for key in (*group, named.get("unit"), named.get("weight")) if key and key not in keys]:
-            raise InputError(f"no row has {listing(missing)}. The keys are {listing(sorted(keys), 20)}.")
+            raise MissingError(f"no row has {listing(missing)}. The keys are {listing(sorted(keys), 20)}.")
         group = tuple(group) or (("group",) if "group" in keys else ())
         return cls(frozenset(keys), group, named.get("unit"), named.get("weight"))
 
@@ -100,7 +102,7 @@ def as_outputs(records: Sequence[Record], columns: Columns, source: str = "", st
 def records_of(rows: Outputs) -> Iterator[Record]:
     """The rows of the log again, each with its label as ``correct``."""
     if "record" not in rows.task_fields:
-        raise InputError(rows._about('these are not the rows of an answer log. Read it with task="answers".'))
+        raise MissingError(rows._about('these are not the rows of an answer log. Read it with task="answers".'))
     for at, text in enumerate(rows.task_fields["record"]):
         label = np.nan if rows.labels is None else rows.labels[at]
         yield json.loads(text) | ({} if np.isnan(label) else {"correct": int(label)})

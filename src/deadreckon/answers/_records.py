@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import AmbiguousError, InputError, MismatchError
 from deadreckon.answers._grading import grade
 from deadreckon.answers._text import sentences
 from deadreckon.outputs import GRADES
@@ -41,7 +41,9 @@ def checked(row: Mapping[str, Any]) -> Record:
     }:
         record["answer"] = ""  # The model gave none.
     if {"label", "gold"} <= record.keys() and "correct" not in record:
-        raise InputError("label could be the grade, or another form of gold. Give --label label, or --ignore label.")
+        raise AmbiguousError(
+            "label could be the grade, or another form of gold. Give --label label, or --ignore label."
+        )
     for other, name in OTHER_NAMES.items():
         if other in record and name not in record:
             record[name] = record.pop(other)
@@ -56,10 +58,10 @@ def checked(row: Mapping[str, Any]) -> Record:
         except (TypeError, ValueError, KeyError, AttributeError, OverflowError):
             raise InputError(f"{key} is {repr(record[key])[:60]}, but must be {wanted}.") from None
     if "tokens" in record and len(record["tokens"]) != len(record.get("token_logprobs", record["tokens"])):
-        raise InputError("tokens and token_logprobs differ in length. Give one log-probability a token.")
+        raise MismatchError("tokens and token_logprobs differ in length. Give one log-probability a token.")
     for key in ("sentence_correct", "sentence_scores"):
         if key in record and len(record[key]) != (count := len(sentences(record.get("answer", "")))):
-            raise InputError(f"{key} has {len(record[key])} entries, but dr.answers.sentences finds {count}.")
+            raise MismatchError(f"{key} has {len(record[key])} entries, but dr.answers.sentences finds {count}.")
     return record
 
 

@@ -84,7 +84,8 @@ def signals(row: Mapping[str, Any]) -> dict[str, float]:
 
 
 def signals_of(record: Record) -> dict[str, float]:
-    answer, prompt = record.get("answer"), record.get("prompt", "")
+    answer = record.get("answer")
+    prompt = record.get("prompt", "")
     found = token_signals(record.get("token_logprobs", ()), record.get("top_logprobs", ()))
     found |= option_signals(record.get("option_logprobs", {}), answer or "")
     if samples := record.get("samples"):

@@ -14,14 +14,17 @@ def support_signals(answer: str, context: str) -> dict[str, float]:
     >>> dr.answers.support_signals("x y z", "x y w")["support_bigrams"]
     0.5
     """
-    said, known = words(answer), words(context)
-    if not said:
+    answer_words = words(answer)
+    known = words(context)
+    if not answer_words:
         return {}
-    share = _share(said, set(known))
-    missing = set(said) - set(known)
+    share = _share(answer_words, set(known))
+    missing = set(answer_words) - set(known)
     return {
         "support_words": share,
-        "support_bigrams": _share(list(pairwise(said)), set(pairwise(known))) if len(said) > 1 else share,
+        "support_bigrams": _share(list(pairwise(answer_words)), set(pairwise(known)))
+        if len(answer_words) > 1
+        else share,
         "support_worst_sentence": min(sentence_support(answer, context)),
         "unsupported_words": len(missing),
         "unsupported_numbers": sum(word[0].isdigit() for word in missing),

@@ -10,7 +10,8 @@ from deadreckon.assessment._assessor import Assessment, Assessor
 from deadreckon.outputs import Outputs, text_of
 
 FALSE_DISCOVERIES = 0.1
-MOST_ROWS, MOST_COLUMNS = 100, 10
+MOST_ROWS = 100
+MOST_COLUMNS = 10
 
 
 @dataclass(frozen=True)

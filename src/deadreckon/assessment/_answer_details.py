@@ -11,7 +11,8 @@ from deadreckon.estimation import AnswerEstimator, SignalWorth
 from deadreckon.shift import Diagnosis
 
 MOST_ANSWERS = 8
-MOST_PROMPT, MOST_ANSWER = 400, 1_200
+MOST_PROMPT = 400
+MOST_ANSWER = 1_200
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,14 @@ class AnswerDetails:
 
 
 def answer_details(assessor: Assessor, assessment: Assessment, show_rows: bool) -> AnswerDetails:
-    estimator, estimate = assessor.estimator, assessment.estimate
+    estimator = assessor.estimator
+    estimate = assessment.estimate
     assert isinstance(estimator, AnswerEstimator)
     combination = estimator.combination(None if estimate is None else estimate.diagnosis._evidence.target)
     doubtful = []
     if show_rows and estimate is not None:
-        evidence, worst = estimate.diagnosis._evidence, np.argsort(estimate._rows, kind="stable")[:MOST_ANSWERS]
+        evidence = estimate.diagnosis._evidence
+        worst = np.argsort(estimate._rows, kind="stable")[:MOST_ANSWERS]
         for at, record in zip(worst, records_of(evidence.target.take(worst)), strict=True):
             prompt = record.get("prompt", "")
             # In a long prompt or a chat, the question comes last.

@@ -198,8 +198,10 @@ class Assessor:
     ) -> tuple[Check, ...]:
         progress.step("Checking the data")
         # Both samples are in random order but for their first rows, which hold one of each unit.
-        rng, skipped = self.baseline.generator(2), frozenset([*observed.left_out, *(c.column for c in retyped)])
-        before, drawn = self.baseline.reference, rng.permutation(len(self.baseline.reference))
+        rng = self.baseline.generator(2)
+        skipped = frozenset([*observed.left_out, *(c.column for c in retyped)])
+        before = self.baseline.reference
+        drawn = rng.permutation(len(self.baseline.reference))
         if len(before) > CHECKED_ROWS:  # A shuffled copy of all the rows would only take memory.
             before = before.take(drawn[:CHECKED_ROWS])
         after = target.take(rng.permutation(observed.rows)[:CHECKED_ROWS])
@@ -221,27 +223,31 @@ class Assessor:
         return first, *others
 
     def _judge(self, metric: Metric, evidence: "_Evidence") -> Judgement:
-        before, tolerance = metric.interval(self.totals[metric.name]), self.tolerance(metric)
+        before = metric.interval(self.totals[metric.name])
+        tolerance = self.tolerance(metric)
         estimated = evidence.estimate.values[metric.name]
         sampled = None if evidence.sample is None else evidence.sample.values.get(metric.name)
         totals = evidence.counts.measured(metric)
         measured = None if totals is None else evidence.interval(metric, totals)
         basis: Basis
         if totals is not None and measured is not None and evidence.counts.complete(metric):
-            basis, now = "measured", measured
+            basis = "measured"
+            now = measured
             beyond_chance = self._surely_worse(metric, totals, evidence)
         elif sampled is not None:
-            basis, now = "sampled", sampled
+            basis = "sampled"
+            now = sampled
             beyond_chance = differs(metric, before, now)
         else:
-            basis, now = "estimated", estimated
+            basis = "estimated"
+            now = estimated
             beyond_chance = evidence.changed and loss_of(metric, before.value, now).low > 0
         loss = loss_of(metric, before.value, now)
         judged = now
         if basis == "estimated" and not evidence.changed:
             judged = evidence.estimate._sampling_only.get(metric.name, now)
         if basis == "sampled" and estimated.low <= now.value <= estimated.high and not beyond_chance:
-            # A few labels that agree with a narrow estimate must not turn its "ok" into a doubt.
+            # A few labels that agree with a narrow estimate must not turn its "ok" into "caution".
             judged = Interval(now.value, max(now.low, estimated.low), min(now.high, estimated.high))
         level = level_of(
             loss_of(metric, before.value, judged),
@@ -294,7 +300,8 @@ class Assessor:
     def _findings(self, evidence: "_Evidence", diagnosis: Diagnosis, false_alarms: float) -> tuple[Finding, ...]:
         if not task_of(self.reference).has_classes:
             return ()
-        counts, now = evidence.counts, {}
+        counts = evidence.counts
+        now = {}
         measured = counts.classes is not None and counts.fully_labelled
         if counts.classes is not None and measured:
             now = _findings.recalls(

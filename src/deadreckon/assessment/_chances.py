@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 def chance_right(assessment: "Assessment") -> Array:
     """(n,) the chance that each decision is right. Rows that the estimate skipped go by their score."""
-    estimate, target = assessment.estimate, assessment.target
+    estimate = assessment.estimate
+    target = assessment.target
     assert estimate is not None and target is not None
     seen = estimate.diagnosis._evidence.rows[: len(estimate._rows)]
     right = np.full(len(target), estimate._rows.mean())

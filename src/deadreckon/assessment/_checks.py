@@ -37,7 +37,8 @@ JUMP = 0.3
 """The rise in the share of rows that hold one value, or none, which counts as a fault."""
 STRAY = 0.02
 """The share of rows that may be out of range or of a new category."""
-FACTOR, FAR_FACTOR = 1.5, 10.0
+FACTOR = 1.5
+FAR_FACTOR = 10.0
 """The least change of scale that counts: if the column keeps its shape, and if it keeps it only roughly."""
 CALENDAR = re.compile(
     r"(?i)(?:^|[\W_])(hour|day|weekday|dayofweek|dow|weekend|holiday|week|month|quarter|season|year)(?:$|[\W_])"
@@ -107,7 +108,8 @@ def failed_checks(reference: Outputs, target: Outputs, skipped: frozenset[str], 
             if name not in columns:
                 checks.append(Check(name, "missing", 0.0, 1.0))
                 continue
-            old, new = reference._require("features")[:, at].copy(), columns[name].copy()
+            old = reference._require("features")[:, at].copy()
+            new = columns[name].copy()
             check = _column(name, old, new, target.categories.get(name), sizes)
             # Scores move with the task's difficulty. Only their absence is a fault of the data.
             if check is None or (derived and check.problem != "empty"):
@@ -192,7 +194,8 @@ def for_forecasts(checks: list[Check], reference: Outputs, target: Outputs) -> l
 
 def _column(name: str, old: Array, new: Array, levels: tuple[str, ...] | None, sizes: _Sizes) -> Check | None:
     """The first check that the column fails."""
-    before, after = float(np.isnan(old).mean()), float(np.isnan(new).mean())
+    before = float(np.isnan(old).mean())
+    after = float(np.isnan(new).mean())
     if (after == 1 or after >= before + JUMP or (before < 0.001 and after >= 0.1)) and sizes.rose(before, after):
         return Check(name, "empty", before, after)
     old, new = (values[~np.isnan(values)].astype(np.float32) for values in (old, new))
@@ -213,7 +216,8 @@ def _categories(name: str, old: Array, new: Array, levels: tuple[str, ...], size
     seen, counts = np.unique(old, return_counts=True)
     unseen = ~np.isin(new, seen)
     # Good and Turing: fresh rows bring new values about as often as the reference holds a value once.
-    expected, share = float((counts == 1).sum() / len(old)), float(unseen.mean())
+    expected = float((counts == 1).sum() / len(old))
+    share = float(unseen.mean())
     if share < max(STRAY, 2 * expected) or not sizes.rose(expected, share):
         return None
     codes, counts = np.unique(new[unseen], return_counts=True)
@@ -253,7 +257,8 @@ def _median_size(values: Array) -> float:
 
 
 def _range(name: str, old: Array, new: Array, sizes: _Sizes) -> Check | None:
-    low, high = float(old.min()), float(old.max())
+    low = float(old.min())
+    high = float(old.max())
     margin = 0.05 * (high - low)
     share = float(np.mean((new < low - margin) | (new > high + margin)))
     if share >= STRAY and sizes.rose(0.0, share):

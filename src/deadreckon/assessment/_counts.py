@@ -73,7 +73,8 @@ class Counter:
     positive: int | None
 
     def __call__(self, rows: Outputs) -> Counts:
-        task, labelled = task_of(rows), rows.labelled
+        task = task_of(rows)
+        labelled = rows.labelled
         flagged = np.zeros(len(rows), bool) if self.positive is None else rows.predictions == self.positive
         lean = rows._evolve(embeddings=None, features=None, layers={})
         filled = task.as_if_right(lean)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import logit, ndtri
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import LEVEL
 from deadreckon.assessment._chances import chance_right
@@ -39,14 +39,15 @@ class Design(ABC):
     def labels_needed(self, margin: float) -> int:
         """About the fewest labels whose interval for the headline reaches no further than ``margin`` each way."""
         if not 0 < margin < (1 if self.judgements[0].metric.is_share else np.inf):
-            raise InputError(
+            raise OptionError(
                 f"The margin must be above 0, and for accuracy a share: 0.03 for 3 points, not {margin:g}."
             )
         return max(self._labels_needed(margin), self._from_sample(margin))
 
     def _from_sample(self, margin: float) -> int:
         """The count at which the sample's own interval would be that narrow, as it shrinks towards a full count."""
-        sample, headline = self.assessment.sample, self.judgements[0]
+        sample = self.assessment.sample
+        headline = self.judgements[0]
         if sample is None or headline.basis != "sampled":
             return 0
         reach = (headline.current.high - headline.current.low) / 2
@@ -69,7 +70,8 @@ class ErrorDesign(Design):
 
     def _labels_needed(self, margin: float) -> int:
         """From the spread that the reference's own interval shows."""
-        headline, reference = self.judgements[0], self.estimate.diagnosis._evidence.baseline.whole
+        headline = self.judgements[0]
+        reference = self.estimate.diagnosis._evidence.baseline.whole
         totals = headline.metric.totals(reference._evolve(units=None))
         spread = np.sqrt(totals.variance(headline.metric.gradient(totals.sums)) * len(reference))
         if not headline.metric.is_share:
@@ -98,7 +100,8 @@ class AccuracyDesign(Design):
         odds = logit(np.clip(chance_right(self.assessment), 1e-6, 1 - 1e-6))
         right = np.sort(matched(odds, self.judgements[0].current.value))
         right = (right + right.mean()) / 2  # Errors are never as neatly sorted as the model expects.
-        low, high = 0, len(self.target)
+        low = 0
+        high = len(self.target)
         while high - low > 1:
             budget = (low + high) // 2
             runs = strata_of(right, _spread(right), budget)
@@ -121,7 +124,7 @@ class MetricDesign(Design):
         self.flagged = self.target.predictions == assessment.objective.position(self.target)
         metrics = [judgement.metric for judgement in self.judgements if judgement.metric.labels_from != "no rows"]
         if not metrics:
-            raise InputError("The share flagged needs no labels. Give --metric one that does, such as precision.")
+            raise OptionError("The share flagged needs no labels. Give --metric one that does, such as precision.")
         self.stakes = [self._stakes(metric) for metric in metrics]
 
     def _stakes(self, metric: Metric) -> Array:
@@ -154,9 +157,12 @@ class MetricDesign(Design):
         return strata
 
     def _labels_needed(self, margin: float) -> int:
-        everything, low, high = np.arange(len(self.target)), 1, len(self.target)
+        everything = np.arange(len(self.target))
+        low = 1
+        high = len(self.target)
         while high - low > 1:
-            budget, variance = (low + high) // 2, 0.0
+            budget = (low + high) // 2
+            variance = 0.0
             for rows, count in self.strata(everything, budget):
                 right = self.right[rows].mean()
                 spread = np.mean(self.stakes[0][rows] ** 2) * right * (1 - right)

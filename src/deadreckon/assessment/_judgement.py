@@ -69,7 +69,7 @@ def level_of(
     """``alarm`` when a loss of the tolerance is likely, and ``caution`` when it remains possible.
 
     ``changed`` says that the data are known to differ from the reference. ``wanted`` says that the owner named the
-    metric or that it is the headline. The others are noisy, and are not to raise doubt by their noise alone.
+    metric or that it is the headline. The others are noisy, and are not to raise caution by their noise alone.
     """
     if beyond_chance and loss.value >= tolerance:
         return "alarm"

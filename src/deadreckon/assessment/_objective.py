@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypedDict, Unpack
 
-from deadreckon._base.errors import InputError, check_fraction, listing
+from deadreckon._base.errors import MissingError, OptionError, check_fraction, listing
 from deadreckon._base.saveable import saveable
 from deadreckon.assessment._threshold import threshold_behind
 from deadreckon.estimation import rare_class
@@ -129,12 +129,12 @@ class Objective:
         if self.label_thresholds:
             return task_of(outputs).with_threshold(outputs, self.label_thresholds, 0)
         if self.needs_predictions and not stated and isinstance(task_of(outputs), SetTask):
-            raise InputError(outputs._about(ONE_SIDED))
+            raise MissingError(outputs._about(ONE_SIDED))
         if self.threshold is None or (stated and not self.threshold_given):
             return outputs
         positive = self.position(like)
         if positive is None and task_of(like).has_classes:
-            raise InputError("With more than two classes, a threshold needs its class. Give --positive.")
+            raise OptionError("With more than two classes, a threshold needs its class. Give --positive.")
         return task_of(outputs).with_threshold(outputs, self.threshold, positive or 0)
 
     def metric(self, name: str, reference: Outputs) -> Metric:
@@ -156,10 +156,13 @@ def _thresholds(
     if not isinstance(given, Mapping):
         return None if given is None else check_fraction("threshold", given), ()
     reference._require_task("A threshold for each label", "multilabel")
-    thresholds, names = [0.5] * len(reference.classes), list(map(text_of, given))
+    thresholds = [0.5] * len(reference.classes)
+    names = list(map(text_of, given))
     for name, at, threshold in zip(names, find_names(names, reference.classes), given.values(), strict=True):
         if at < 0:
-            raise InputError(f"There is a threshold for {name!r}, which is not among {listing(reference.classes, 12)}.")
+            raise OptionError(
+                f"There is a threshold for {name!r}, which is not among {listing(reference.classes, 12)}."
+            )
         thresholds[at] = check_fraction(f"The threshold of {name}", threshold)
     return None, tuple(thresholds)
 
@@ -178,10 +181,10 @@ def _positive(reference: Outputs, given: object) -> int | None:
     if given is None:
         return None
     if not task_of(reference).has_classes:
-        raise InputError(f"positive names a class, and {reference.task} has none to single out. Leave it out.")
+        raise OptionError(f"positive names a class, and {reference.task} has none to single out. Leave it out.")
     position = int(find_names([text_of(given)], reference.classes)[0])
     if position < 0:
-        raise InputError(f"The positive class {text_of(given)!r} is not among {listing(reference.classes, 12)}.")
+        raise OptionError(f"The positive class {text_of(given)!r} is not among {listing(reference.classes, 12)}.")
     return position
 
 
@@ -189,7 +192,7 @@ def _decision(name: str) -> str:
     spelled = {"true_positive": "tp", "false_positive": "fp", "false_negative": "fn", "true_negative": "tn"}
     key = re.sub(r"[ -]", "_", name.strip().lower())
     if spelled.get(key, key) not in DECISIONS:
-        raise InputError(f"A cost is for one of {listing(DECISIONS)}, not for {name!r}.")
+        raise OptionError(f"A cost is for one of {listing(DECISIONS)}, not for {name!r}.")
     return spelled.get(key, key)
 
 
@@ -199,7 +202,7 @@ def _cost(name: str, given: float | str) -> tuple[float, float]:
     for term in re.split(r"(?<=[^e])(?=[-+])", str(given).lower().replace(" ", "")):
         found = COST_TERM.fullmatch(term)
         if not found or not (found[2] or found[3]):
-            raise InputError(f"The cost of {name} is {given!r}. Write a number, or a sum such as 5+0.02*amount.")
+            raise OptionError(f"The cost of {name} is {given!r}. Write a number, or a sum such as 5+0.02*amount.")
         parts[bool(found[3])] += float(found[1] + (found[2] or "1"))
     return parts[0], parts[1]
 
@@ -212,8 +215,8 @@ def _tolerances(given: float | Mapping[str, float] | None, metrics: Sequence[str
     for name, tolerance in (given if isinstance(given, Mapping) else {metrics[0]: given}).items():
         metric = metric_named(name, task)
         if metric.name not in metrics:
-            raise InputError(f"There is a tolerance for {metric.name}, which is not watched. Add it as a metric.")
+            raise OptionError(f"There is a tolerance for {metric.name}, which is not watched. Add it as a metric.")
         if not 0 < tolerance < (1 if metric.is_share else math.inf):
-            raise InputError(f"tolerance must be a share above 0: 0.05 for 5 points of accuracy, not {tolerance:g}.")
+            raise OptionError(f"tolerance must be a share above 0: 0.05 for 5 points of accuracy, not {tolerance:g}.")
         tolerances[metric.name] = float(tolerance)
     return tolerances

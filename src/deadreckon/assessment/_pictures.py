@@ -50,7 +50,8 @@ def pictures_of(record: AuditRecord) -> Pictures:
     of_task = None if draw is None else draw(record)
     if record.assessment.diagnosis is None:
         return Pictures(of_task)
-    evidence, novelty = record.assessment.diagnosis._evidence, None
+    evidence = record.assessment.diagnosis._evidence
+    novelty = None
     if evidence.detector is not None and evidence.novelty is not None:
         novelty = histograms(evidence.detector.scores_, evidence.novelty)
     return Pictures(of_task, novelty, _map(evidence))
@@ -58,7 +59,8 @@ def pictures_of(record: AuditRecord) -> Pictures:
 
 def labelled_sides(record: AuditRecord) -> dict[str, Outputs]:
     """The reference, and the target if it has its labels."""
-    sides, target = {"reference": record.baseline.reference}, record.assessment.target
+    sides = {"reference": record.baseline.reference}
+    target = record.assessment.target
     if target is not None and record.assessment.fully_labelled:
         sides["new data"] = target._labelled_rows()
     return sides
@@ -75,26 +77,31 @@ def histograms(before: Array, after: Array) -> Histograms:
 def _of_classifier(record: AuditRecord) -> ClassifierPictures:
     scored = {name: (confidence_odds(o), o.predictions == o.labels) for name, o in labelled_sides(record).items()}
     curves = {name: _curve(odds, ~right) for name, (odds, right) in scored.items()}
-    estimate, confidence = record.assessment.estimate, None
+    estimate = record.assessment.estimate
+    confidence = None
     if estimate is not None:
-        odds = confidence_odds(estimate.diagnosis._evidence.near)
+        odds = confidence_odds(estimate.diagnosis._evidence.subsample)
         curves["new data, estimated"] = _curve(odds, 1 - estimate._rows)
-        confidence = histograms(expit(confidence_odds(record.baseline.near)), expit(odds))
+        confidence = histograms(expit(confidence_odds(record.baseline.subsample)), expit(odds))
     binned = {name: reliability(expit(odds), right, bins=10) for name, (odds, right) in scored.items()}
     return ClassifierPictures(binned, curves, confidence)
 
 
 def _of_answers(record: AuditRecord) -> ClassifierPictures:
     """The confidence is the signals' combined chance of being right."""
-    chances, right = expit(record.of_task._held_out), record.baseline.labels == 1
-    binned, curves = {"reference": reliability(chances, right, bins=10)}, {"reference": _curve(chances, ~right)}
+    chances = expit(record.of_task._held_out)
+    right = record.baseline.labels == 1
+    binned = {"reference": reliability(chances, right, bins=10)}
+    curves = {"reference": _curve(chances, ~right)}
     if (estimate := record.assessment.estimate) is None:
         return ClassifierPictures(binned, curves, None)
     curves["new data, estimated"] = _curve(estimate._rows, 1 - estimate._rows)
     if (target := record.assessment.target) is not None and record.assessment.fully_labelled:
         labels = target._require("labels")[estimate.diagnosis._evidence.rows]
-        new, right = estimate._rows[~np.isnan(labels)], labels[~np.isnan(labels)] == 1
-        binned["new data"], curves["new data"] = reliability(new, right, bins=10), _curve(new, ~right)
+        new = estimate._rows[~np.isnan(labels)]
+        right = labels[~np.isnan(labels)] == 1
+        binned["new data"] = reliability(new, right, bins=10)
+        curves["new data"] = _curve(new, ~right)
     return ClassifierPictures(binned, curves, histograms(chances, estimate._rows))
 
 
@@ -135,7 +142,8 @@ def _of_sets(record: AuditRecord) -> Histograms | None:
 
 
 def _curve(confidence: Array, losses: Array) -> tuple[Array, Array]:
-    curve, coverage = risk_coverage(confidence, losses.astype(float)), np.linspace(0.02, 1, CURVE_POINTS)
+    curve = risk_coverage(confidence, losses.astype(float))
+    coverage = np.linspace(0.02, 1, CURVE_POINTS)
     return coverage, np.interp(coverage, curve.coverage, curve.risk)
 
 

@@ -9,7 +9,7 @@ from typing import Unpack
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, MissingError
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
 from deadreckon.assessment._objective import Objective, ObjectiveOptions
@@ -63,7 +63,8 @@ class Sample:
 
         The objective is as for ``audit``, which works the figures out again for its own.
         """
-        goal, aligned = Objective.of(reference, target, **objective), align(target, reference)
+        goal = Objective.of(reference, target, **objective)
+        aligned = align(target, reference)
         reference = task_of(reference).as_reference(goal.decide(reference, reference))
         reference = (
             reference._labelled_rows() if reference.labels is not None else task_of(target).as_if_right(reference)
@@ -77,9 +78,10 @@ class Sample:
         """Without figures yet. ``target`` is aligned to the reference, and has the predictions that it came with."""
         filled = task_of(target).labelled(labels)
         if not filled.any():
-            raise InputError("No row has a label yet. Fill some in first.")
+            raise MissingError("No row has a label yet. Fill some in first.")
         draws = [draw for draw, kept in zip(asked, filled, strict=True) if kept]
-        rows, weights = np.array([draw.row for draw in draws]), np.zeros(len(draws))
+        rows = np.array([draw.row for draw in draws])
+        weights = np.zeros(len(draws))
         for stratum in strata(draws, len(target)):
             weights[stratum.members] += stratum.weight / max(len(stratum.members), 1)
         outputs = target.take(rows)._evolve(labels=labels[filled], _outside=None)
@@ -94,7 +96,7 @@ class Sample:
     def _check(self, target: Outputs) -> None:
         """Refuse a target, aligned to the reference, that this was not drawn from."""
         if fingerprint(target) != self._target:
-            raise InputError(target._about("the labelled sample was drawn from other rows. Plan labels for these."))
+            raise MismatchError(target._about("the labelled sample was drawn from other rows. Plan labels for these."))
 
     def _for(self, metrics: Sequence[Metric], target: Outputs, reference: Outputs) -> "Sample":
         """With the figures of these metrics and of the task's default. Both outputs have the owner's decisions."""
@@ -123,7 +125,8 @@ def _apart(one: Interval, other: Interval) -> bool:
 def _pooled(own: Interval, estimate: Interval | None) -> Interval:
     if estimate is None or math.isnan(estimate.value) or _apart(own, estimate):
         return own
-    own_spread, estimate_spread = (own.high - own.low) ** 2, (estimate.high - estimate.low) ** 2
+    own_spread = (own.high - own.low) ** 2
+    estimate_spread = (estimate.high - estimate.low) ** 2
     if not 0 < own_spread + estimate_spread < math.inf:
         return own
     trust = own_spread / (own_spread + estimate_spread)

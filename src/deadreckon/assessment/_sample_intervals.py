@@ -40,7 +40,8 @@ def _linearised(
     metric: Metric, rows: Outputs, cells: Sequence[Stratum], target: Outputs, reference: Outputs | None
 ) -> Interval:
     """Student's interval for the metric's linear part, widened to the tail that a reference shows."""
-    statistics, weights = metric.statistics(rows), _row_weights(rows, cells)
+    statistics = metric.statistics(rows)
+    weights = _row_weights(rows, cells)
     sums = weights @ statistics
     value = metric.value(sums)
     if math.isnan(value):
@@ -100,15 +101,18 @@ def _by_decision(
     flagged, all_flagged = (side.predictions == (-1 if positive is None else positive) for side in (rows, target))
     labels = rows._require("labels")
     right = labels == rows.predictions if positive is None else (labels == positive) == flagged
-    weights, observed = _row_weights(rows, cells), metric.statistics(rows)
-    residuals, parts = [], []
+    weights = _row_weights(rows, cells)
+    observed = metric.statistics(rows)
+    residuals = []
+    parts = []
     for group, share in ((~flagged, np.mean(~all_flagged)), (flagged, np.mean(all_flagged))):
         ignored = metric.labels_from == "flagged rows" and group is not flagged
         if share == 0 or ignored:
             continue
         if not group.any():
             return None
-        seen, possible = [], []
+        seen = []
+        possible = []
         for outcome in (True, False):
             imagined = metric.statistics(relabelled(rows.take(group), outcome, positive))
             possible.append(weights[group] @ imagined / _design(weights, rows)[group].sum())
@@ -164,7 +168,8 @@ def _of_sets(metric: Metric, rows: Outputs, cells: Sequence[Stratum], target: Ou
         return figure
     counted = (statistics @ np.ones(statistics.shape[1])) > 0
     surprise = unseen * float(binomial_upper(0, counted.sum(), (1 - LEVEL) / 2))
-    low, high = figure.value * (1 - surprise), figure.value + (1 - figure.value) * surprise
+    low = figure.value * (1 - surprise)
+    high = figure.value + (1 - figure.value) * surprise
     return Interval(figure.value, max(0.0, min(figure.low, low)), min(1.0, max(figure.high, high)))
 
 
@@ -236,7 +241,8 @@ def _joined(
     )
     unexplained = ndtri((1 + LEVEL) / 2) ** 2 * variance
     widest = metric.unknown()
-    low, high = value - math.sqrt(below + unexplained), value + math.sqrt(above + unexplained)
+    low = value - math.sqrt(below + unexplained)
+    high = value + math.sqrt(above + unexplained)
     return Interval(value, max(widest.low, float(low)), min(widest.high, float(high)))
 
 

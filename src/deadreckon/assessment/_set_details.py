@@ -67,23 +67,34 @@ class SetDetails:
 
 
 def set_details(assessor: Assessor, assessment: Assessment, show_rows: bool) -> SetDetails:
-    reference, estimator, estimate = assessor.reference, assessor.estimator, assessment.estimate
+    reference = assessor.reference
+    estimator = assessor.estimator
+    estimate = assessment.estimate
     assert isinstance(estimator, SetEstimator)
-    task, sample = set_task_of(reference), assessor.baseline.reference
+    task = set_task_of(reference)
+    sample = assessor.baseline.reference
     missed = {"reference": _missed(sample, *task.judged_items(sample))}
     now: Mapping[str, Mapping[str, Interval]] = {}
-    rows, positions, f1, expected = reference, np.arange(len(reference)), 1 - task.errors(reference), None
+    rows = reference
+    positions = np.arange(len(reference))
+    f1 = 1 - task.errors(reference)
+    expected = None
     if estimate is not None and assessment.target is not None:
-        evidence, now = estimate.diagnosis._evidence, estimate.classes
+        evidence = estimate.diagnosis._evidence
+        now = estimate.classes
         old, new = (
             _missed(o, task.items(o), estimator.calibration.true(task.items(o))) for o in (sample, evidence.target)
         )
         missed["new data, estimated"] = np.maximum.accumulate(missed["reference"] + new - old).clip(0, 1)
-        rows, positions, f1 = assessment.target, evidence.rows, estimate._rows
+        rows = assessment.target
+        positions = evidence.rows
+        f1 = estimate._rows
         expected = estimator.expected_f1(estimator.beliefs), f1
         if assessment.fully_labelled:
-            labelled, positions = rows._labelled_rows(), np.flatnonzero(rows.labelled)
-            now, f1 = class_figures(labelled), 1 - task.errors(labelled)
+            labelled = rows._labelled_rows()
+            positions = np.flatnonzero(rows.labelled)
+            now = class_figures(labelled)
+            f1 = 1 - task.errors(labelled)
             missed["new data"] = _missed(labelled, *task.judged_items(labelled))
     holding = (task.overlaps(reference)[:, 2] > 0).sum(axis=0).tolist()
     before = class_figures(reference)
@@ -109,7 +120,8 @@ def _missed(rows: Outputs, items: Items, true: Array) -> Array:
 def _label_thresholds(assessor: Assessor) -> LabelThresholds | None:
     reference = assessor.baseline.reference
     reference = reference.take(slice(MOST_TUNED_CELLS // len(reference.classes)))
-    probs, labels = reference.probs, reference._require("labels")
+    probs = reference.probs
+    labels = reference._require("labels")
     weights = np.ones(len(reference)) if reference.weights is None else reference.weights
     if len(parts := folds(len(reference), FOLDS, units=reference.units)) < FOLDS or not labels.any():
         return None

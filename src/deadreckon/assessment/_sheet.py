@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, naming
+from deadreckon._base.errors import InputError, MismatchError, MissingError, naming
 from deadreckon._numerics.arrays import Array
 from deadreckon.io import PathLike
 from deadreckon.outputs import Outputs, find_names, name_key, task_of, text_of
@@ -54,12 +54,14 @@ def read_sheet(path: PathLike, target: Outputs, mark: str) -> tuple[list[Draw], 
     task = task_of(target)
     table = read_table(path, text=not isinstance(task.no_label, float))
     with naming(path):
-        keys, cells = _column(table, "key"), _column(table, "label")
+        keys = _column(table, "key")
+        cells = _column(table, "label")
         rows = _column(table, "row") if "row" in map(name_key, table.column_names) else [None] * len(keys)
         asked: set[Draw] = set()
         labels: dict[Draw, Any] = {}
         for key, row, cell in zip(keys, rows, cells, strict=True):
-            key, empty = text_of(key).strip().lower(), not text_of(cell).strip()
+            key = text_of(key).strip().lower()
+            empty = not text_of(cell).strip()
             if not key and empty:
                 continue
             asked.add(draw := _draw(key, row, target, mark))
@@ -70,7 +72,7 @@ def read_sheet(path: PathLike, target: Outputs, mark: str) -> tuple[list[Draw], 
         draws = sorted(asked, key=lambda draw: (draw.round, draw.stratum, draw.row))
         _check_one_design(draws)
         if not labels:
-            raise InputError("no row has a label yet. Fill in the label column.")
+            raise MissingError("no row has a label yet. Fill in the label column.")
     blank = task.blank_labels(target, 1)[0]
     return draws, np.array([labels.get(draw, blank) for draw in draws])
 
@@ -78,7 +80,7 @@ def read_sheet(path: PathLike, target: Outputs, mark: str) -> tuple[list[Draw], 
 def _column(table: "pa.Table", name: str) -> list[Any]:
     at = find_names([name], table.column_names)[0]
     if at < 0:
-        raise InputError(f"there is no {name!r} column. Give a sheet from `deadreckon label`, with its columns kept.")
+        raise MissingError(f"there is no {name!r} column. Give a sheet from `deadreckon label`, with its columns kept.")
     return table.column(int(at)).to_pylist()
 
 
@@ -94,12 +96,12 @@ def _draw(key: str, row: Any, target: Outputs, mark: str) -> Draw:
         raise InputError(f"{where} has the key {key[:60]!r}. Label only the rows that were drawn, and keep their keys.")
     draw = Draw(*map(int, match.groups()[:5]))
     if draw.row >= len(target) or key != _key(draw, target, mark):
-        raise InputError(
+        raise MismatchError(
             f"the key of row {draw.row} does not fit {target.source or 'this target'}. The sheet was made for another "
             "file, or that file's rows have changed since. Give the file that it was made for."
         )
     if row is not None and not _is_row(text_of(row), draw.row):
-        raise InputError(
+        raise MismatchError(
             f"row {text_of(row)} stands beside the key of row {draw.row}, as if some columns were sorted without the "
             "others. Undo that sort."
         )
@@ -125,4 +127,6 @@ def _check_one_design(draws: Sequence[Draw]) -> None:
     pools = {(number, pool) for number, pool, _, _ in sizes}
     too_many = any(sum(size for n, _, _, size in sizes if n == number) > pool for number, pool in pools)
     if too_many or len(pools) > len(dict(pools)) or len({draw.row for draw in draws}) < len(draws):
-        raise InputError("it joins sheets that were drawn separately. For more rows, run `deadreckon label --labels`.")
+        raise MismatchError(
+            "it joins sheets that were drawn separately. For more rows, run `deadreckon label --labels`."
+        )

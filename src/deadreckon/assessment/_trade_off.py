@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, check_fraction, listing
+from deadreckon._base.errors import OptionError, check_fraction, listing
 from deadreckon._numerics.arrays import Array
 from deadreckon.assessment._chances import chance_right, class_chances
 from deadreckon.assessment._threshold import roundest
@@ -56,7 +56,8 @@ class TradeOff:
         negated, where = np.unique(-rows.probs[:, positive], return_inverse=True)
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         flagged, found = (np.bincount(where, part).cumsum() for part in (weights, weights * actual))
-        precision, recall = found / np.maximum(flagged, 1e-300), found / max(found[-1], 1e-300)
+        precision = found / np.maximum(flagged, 1e-300)
+        recall = found / max(found[-1], 1e-300)
         return cls(basis, -negated, precision, recall, flagged / flagged[-1], len(rows))
 
     def point(self, at: int) -> OperatingPoint:
@@ -72,7 +73,7 @@ class TradeOff:
     def reaching(self, goal: str, wanted: float) -> OperatingPoint | None:
         """The point that meets the goal and gives up least of the other figures. None if no threshold meets it."""
         if goal not in GOALS:
-            raise InputError(f"A threshold can be found for {listing(GOALS)}, not for {goal!r}.")
+            raise OptionError(f"A threshold can be found for {listing(GOALS)}, not for {goal!r}.")
         if wanted != 1:
             check_fraction(goal, wanted)
         if goal == "recall":

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._base.progress import track
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.head import fit_head, fit_sparse_head
@@ -51,21 +51,23 @@ def attribute(
     0
     """
     check_options(method, retrainings, workers, resume)
-    (train, queries), generator = paired(train, queries), np.random.default_rng(rng)
+    (train, queries) = paired(train, queries)
+    generator = np.random.default_rng(rng)
     problem = Problem.of(train, queries, rng=generator)
     found = explain(problem, queries, method, retrainings, workers, resume, generator)
     scores, spread = np.zeros((2, len(queries), len(train)))
-    scores[:, problem.rows], spread[:, problem.rows] = found.scores, found.spread
+    scores[:, problem.rows] = found.scores
+    spread[:, problem.rows] = found.spread
     return Attribution(scores, spread, found.explained)
 
 
 def check_options(method: str, retrainings: int | None, workers: int, resume: PathLike | None) -> None:
     if method not in RETRAININGS:
-        raise InputError(f"The method must be one of {', '.join(RETRAININGS)}, not {method!r}.")
+        raise OptionError(f"The method must be one of {', '.join(RETRAININGS)}, not {method!r}.")
     if retrainings is not None and retrainings < 2:
-        raise InputError(f"A spread needs at least 2 retrainings, not {retrainings}.")
+        raise OptionError(f"A spread needs at least 2 retrainings, not {retrainings}.")
     if method != "datamodels" and (workers != 1 or resume is not None):
-        raise InputError("workers and resume are for the method datamodels. Choose it, or leave them out.")
+        raise OptionError("workers and resume are for the method datamodels. Choose it, or leave them out.")
 
 
 def explain(
@@ -78,7 +80,9 @@ def explain(
     rng: np.random.Generator,
 ) -> Attribution:
     """Scores for the problem's rows."""
-    design, wanted, count = problem.design_of(queries), problem.wanted(queries), retrainings or RETRAININGS[method]
+    design = problem.design_of(queries)
+    wanted = problem.wanted(queries)
+    count = retrainings or RETRAININGS[method]
     if method == "influence":
         return _with_spread(partial(influence, problem, design, wanted), len(problem.rows), count, rng)
     if method == "representer":

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import InputError, MismatchError, OptionError, check_fraction
 from deadreckon._base.progress import track
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, Seed, as_floats
@@ -55,7 +55,7 @@ def datamodels(
     [0.0, 2.0, 0.0]
     """
     if models < FEWEST_MODELS or rows < 2 or workers < 1:
-        raise InputError(f"Datamodels need at least {FEWEST_MODELS} models, 2 rows and 1 worker.")
+        raise OptionError(f"Datamodels need at least {FEWEST_MODELS} models, 2 rows and 1 worker.")
     check_fraction("fraction", fraction)
     root = int(np.random.default_rng(rng).integers(2**63))
     streams = [np.random.default_rng([root, run]) for run in range(models)]
@@ -91,7 +91,7 @@ def _outputs(train: Train, masks: Array, seeds: list[int], workers: int, folder:
         if file is not None and file.exists():
             run = load_object(file, Run)
             if run.key != key or not np.array_equal(run.subset, np.packbits(masks[at])):
-                raise InputError(f"{folder} holds runs on other data or with other options. Give another folder.")
+                raise MismatchError(f"{folder} holds runs on other data or with other options. Give another folder.")
             done[at] = run.outputs
     missing = [at for at in range(len(masks)) if at not in done]
     jobs = (delayed(_run)(train, masks[at], seeds[at], files[at], key) for at in missing)
@@ -110,9 +110,11 @@ def _lasso(masks: Array, outputs: Array) -> tuple[Array, float, float]:
 
     if not np.ptp(outputs):
         return np.zeros(masks.shape[1]), 0.0, 0.0
-    held, scale = len(masks) // 5, outputs.std()
+    held = len(masks) // 5
+    scale = outputs.std()
     values = ((outputs - outputs.mean()) / scale).astype(np.float32)
-    lasso, path = Lasso(warm_start=True, tol=1e-3, max_iter=200), []
+    lasso = Lasso(warm_start=True, tol=1e-3, max_iter=200)
+    path = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # A penalty whose fit is poor loses on the held-out runs.
         for alpha in np.abs(values @ masks).max() / len(masks) * np.geomspace(1, 1e-3, 20):

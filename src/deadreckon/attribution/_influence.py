@@ -14,7 +14,8 @@ DENSE = 1_500
 
 def influence(problem: Problem, queries: Array, wanted: Array, weights: Array) -> Array:
     """(queries, rows) first-order rises in each query's loss when a row of weight one is left out."""
-    design, ridge = problem.design, ridge_of(problem.design, problem.penalty)
+    design = problem.design
+    ridge = ridge_of(problem.design, problem.penalty)
     theta = fit_head(design, problem.targets, problem.penalty, weights=weights, start=problem.theta, tolerance=1e-7)
     fitted = predicted(design @ theta)
     # Axes are (coefficients, queries, classes) throughout, so that every product is one matrix product.
@@ -36,7 +37,8 @@ def _times(matrix: Array, stack: Array) -> Array:
 
 def _hessian(design: Array, fitted: Array, weights: Array, ridge: Array) -> Array:
     """With the coefficients ordered class by class."""
-    width, classes = design.shape[1], fitted.shape[1]
+    width = design.shape[1]
+    classes = fitted.shape[1]
     hessian = np.diag(np.tile(ridge[:, 0], classes))
     if classes == 1:
         return hessian + (design.T * weights) @ design
@@ -71,7 +73,8 @@ def _solve(design: Array, fitted: Array, weights: Array, ridge: Array, slopes: A
     def dot(a: Array, b: Array) -> Array:
         return np.einsum("dqk,dqk->q", a, b)[:, None] + 1e-20
 
-    solution, residual = np.zeros_like(slopes), slopes.copy()
+    solution = np.zeros_like(slopes)
+    residual = slopes.copy()
     direction = _times(inverse, residual)
     size = first = dot(residual, direction)
     for _ in range(500):
@@ -80,6 +83,7 @@ def _solve(design: Array, fitted: Array, weights: Array, ridge: Array, slopes: A
         step = size / dot(direction, bent := product(direction))
         solution += step * direction
         residual -= step * bent
-        last, size = size, dot(residual, smoothed := _times(inverse, residual))
+        last = size
+        size = dot(residual, smoothed := _times(inverse, residual))
         direction = smoothed + size / last * direction
     return solution * scale

@@ -43,28 +43,35 @@ def label_errors(train: Outputs, *, rng: Seed = 0) -> LabelErrors:
     generator = np.random.default_rng(rng)
     problem = Problem.of(train, rng=generator)
     found = doubts(problem, generator)
-    doubt, suggested = np.full(len(train), np.nan), np.full(len(train), np.nan if problem.regression else -1)
-    doubt[problem.rows], suggested[problem.rows] = found.doubt, found.suggested
+    doubt = np.full(len(train), np.nan)
+    suggested = np.full(len(train), np.nan if problem.regression else -1)
+    doubt[problem.rows] = found.doubt
+    suggested[problem.rows] = found.suggested
     return LabelErrors(doubt, suggested)
 
 
 def doubts(problem: Problem, rng: np.random.Generator) -> LabelErrors:
     """For the problem's rows."""
-    targets, trust = problem.targets, np.ones(len(problem.rows))
+    targets = problem.targets
+    trust = np.ones(len(problem.rows))
     if problem.regression:
         values = _held_out(problem, trust, problem.penalty, rng)[:, 0]
         errors = np.abs(values - targets[:, 0])
         typical = 1.4826 * np.median(errors) or 1.0
         return LabelErrors(errors / (errors + typical / 3), values + problem.offset)
     points = unit_rows(problem.design[:, :-1]).astype(np.float32)
-    near, labels = most_similar(points, points, NEIGHBOURS, skip_self=True)[0], targets.argmax(axis=1)
+    neighbours = most_similar(points, points, NEIGHBOURS, skip_self=True)[0]
+    labels = targets.argmax(axis=1)
     for penalty in (problem.penalty, problem.penalty / 3):  # Cleaner labels need less of a penalty.
         votes = np.zeros_like(targets)
         np.add.at(
-            votes, (np.arange(len(near))[:, None], labels[near]), trust[near] / np.sqrt(1 + np.arange(near.shape[1]))
+            votes,
+            (np.arange(len(neighbours))[:, None], labels[neighbours]),
+            trust[neighbours] / np.sqrt(1 + np.arange(neighbours.shape[1])),
         )
         probs = (1 - VOTE) * _held_out(problem, trust, penalty, rng) + VOTE * votes / votes.sum(axis=1, keepdims=True)
-        own, rival = (probs * targets).sum(axis=1), (probs * (1 - targets)).max(axis=1)
+        own = (probs * targets).sum(axis=1)
+        rival = (probs * (1 - targets)).max(axis=1)
         trust = np.clip(2 * own / (own + rival), 0.01, 1) ** 2
     return LabelErrors(rival / (own + rival), probs.argmax(axis=1))
 

@@ -78,7 +78,8 @@ def sparse_regions(train: Array, queries: Array, rng: np.random.Generator) -> li
         warnings.simplefilter("ignore", ConvergenceWarning)  # Fewer distinct rows than clusters.
         means = KMeans(count, n_init=1, random_state=int(rng.integers(2**31))).fit(np.vstack(sides))
     distances = means.transform(queries)
-    clusters, order = distances.argmin(axis=1), np.argsort(distances.min(axis=1), kind="stable")
+    clusters = distances.argmin(axis=1)
+    order = np.argsort(distances.min(axis=1), kind="stable")
     asked, trained = (np.bincount(side, minlength=count) for side in (clusters, means.predict(train)))
     thin = bdtrc(asked - 1, asked + trained, THIN * len(queries) / (THIN * len(queries) + len(train))) < 0.05 / count
     return [Region(order[clusters[order] == at], int(trained[at])) for at in np.argsort(-asked) if thin[at]]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, naming
+from deadreckon._base.errors import InputError, MissingError, TooFewError, naming
 from deadreckon._base.progress import track
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.head import check_classes, fit_head, losses, with_constant
@@ -36,7 +36,7 @@ class Problem:
         space = Space().fit(train, *others)
         if space.field == "scores":
             lacking = next((o for o in (train, *others) if o.embeddings is None and o.features is None), train)
-            raise InputError(lacking._about("Attribution needs embeddings, or the same features, in every file."))
+            raise MissingError(lacking._about("Attribution needs embeddings, or the same features, in every file."))
         rows, targets, offset = _targets(train)
         points = space.points(train)[rows].astype(np.float64)
         centre = points.mean(axis=0)
@@ -62,7 +62,7 @@ class Problem:
         known = has_label(queries)
         if self.regression:
             if not known.all():
-                raise InputError(queries._about("For regression, each query needs its true value as a label."))
+                raise MissingError(queries._about("For regression, each query needs its true value as a label."))
             return queries._require("labels")[:, None] - self.offset
         guess = queries.predictions if task_of(queries).predicts else self.predictions(queries)
         return _one_hot(
@@ -78,7 +78,7 @@ def paired(train: Outputs, queries: Outputs) -> tuple[Outputs, Outputs]:
         train = _labelled_like(train, queries)
     elif task_of(train).predicts and not task_of(queries).predicts:
         if not task_of(train).has_classes:
-            raise InputError(queries._about("For regression, the queries need the model's predictions. Add them."))
+            raise MissingError(queries._about("For regression, the queries need the model's predictions. Add them."))
         queries = _labelled_like(queries, train)
     return train, align(queries, train)
 
@@ -111,7 +111,7 @@ def _one_hot(labels: Array, classes: int) -> Array:
 def _targets(train: Outputs) -> tuple[Array, Array, float]:
     rows = np.flatnonzero(has_label(train))
     if len(rows) < FEWEST_ROWS:
-        raise InputError(
+        raise TooFewError(
             train._about(
                 f"Attribution needs at least {FEWEST_ROWS} labelled training rows, and there are {len(rows)}. "
                 "In a table, name the column with --label."
@@ -119,7 +119,7 @@ def _targets(train: Outputs) -> tuple[Array, Array, float]:
         )
     labels = train._require("labels")[rows]
     if (labels == labels[0]).all():
-        raise InputError(train._about("Every training row has the same label, so there is nothing to learn."))
+        raise TooFewError(train._about("Every training row has the same label, so there is nothing to learn."))
     if not task_of(train).has_classes:
         return rows, labels[:, None].astype(np.float64) - labels.mean(), float(labels.mean())
     check_classes(labels)
@@ -131,7 +131,8 @@ def _tuned_penalty(design: Array, targets: Array, rng: np.random.Generator) -> f
     rows = rng.permutation(len(design))[:TUNING_ROWS]
     folds = [(np.setdiff1d(rows, out), out) for out in np.array_split(rows, 5)[:3]]
     fits: list[Array | None] = [None] * len(folds)
-    best, lowest = PENALTIES[0], np.inf
+    best = PENALTIES[0]
+    lowest = np.inf
     for penalty in track(PENALTIES, "Tuning the head"):
         loss = 0.0
         for at, (kept, out) in enumerate(folds):
@@ -139,5 +140,6 @@ def _tuned_penalty(design: Array, targets: Array, rng: np.random.Generator) -> f
             loss += losses(design[out] @ theta, targets[out]).sum()
         if loss >= lowest:
             break
-        best, lowest = penalty, loss
+        best = penalty
+        lowest = loss
     return best

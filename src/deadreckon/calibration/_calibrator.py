@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.softmax import TINY, probability_floor
@@ -25,9 +25,10 @@ class Calibrator(Fitted, ABC):
         reference.take(slice(1))._as_logits()
         self.floor_ = TINY if reference.logits is not None else probability_floor(reference.probs)
         self.schema_ = Schema.of(reference)
-        logits, labels = reference._as_logits(self.floor_), reference._require("labels")
+        logits = reference._as_logits(self.floor_)
+        labels = reference._require("labels")
         if not (known := labels >= 0).any():
-            raise InputError(reference._about("no label is one of the model's classes. Check the class names."))
+            raise MismatchError(reference._about("no label is one of the model's classes. Check the class names."))
         self._fit(*((logits, labels) if known.all() else (logits[known], labels[known])))
         return self
 

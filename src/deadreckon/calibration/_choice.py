@@ -35,7 +35,8 @@ class CrossValidated(Calibrator):
 
     def _fit(self, logits: Array, labels: Array) -> None:
         names = list(CANDIDATES)[: None if len(labels) >= ROWS_PER_CLASS * logits.shape[1] else 1]
-        self.name_, self.losses_ = names[0], {"none": float(held_out_losses(softmax(logits), labels).mean())}
+        self.name_ = names[0]
+        self.losses_ = {"none": float(held_out_losses(softmax(logits), labels).mean())}
         if len(labels) >= FOLDS:
             folds = np.empty(len(labels), int)
             dealt = deal(len(labels), FOLDS, rng=np.random.default_rng(self.rng))
@@ -46,7 +47,8 @@ class CrossValidated(Calibrator):
             gaps = {name: rows - best for name, rows in losses.items()}
             self.name_ = next(name for name, gap in gaps.items() if gap.mean() <= gap.std() / np.sqrt(len(gap)))
         self.best_ = CANDIDATES[self.name_]()
-        self.best_.floor_, self.best_.schema_ = self.floor_, self.schema_
+        self.best_.floor_ = self.floor_
+        self.best_.schema_ = self.schema_
         self.best_._fit(logits, labels)
 
     def _probs(self, logits: Array) -> Array:

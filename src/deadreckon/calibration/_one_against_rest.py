@@ -59,7 +59,8 @@ def class_odds(logits: Array) -> Array:
     """(k, n) log-odds of each class against the rest; for two classes, of the second alone."""
     if logits.shape[1] == 2:
         return (logits[:, 1].astype(np.float64) - logits[:, 0])[None]
-    logs, top = log_softmax(logits), logits.argmax(axis=1)
+    logs = log_softmax(logits)
+    top = logits.argmax(axis=1)
     odds = logs - np.log1p(-np.minimum(np.exp(logs), 0.5))  # Only the top class can exceed one half.
     odds[np.arange(len(odds)), top] = log_odds(logits, top)
     return np.ascontiguousarray(odds.T, np.float64)

@@ -28,9 +28,11 @@ class BiasCorrectedTemperature(Calibrator):
     def _fit(self, logits: Array, labels: Array) -> None:
         from scipy.optimize import minimize
 
-        logs, classes = log_softmax(logits), logits.shape[1]
+        logs = log_softmax(logits)
+        classes = logits.shape[1]
         start, self.converged_ = best_factor(logs, labels)
-        self.factors_, self.biases_ = np.full(classes, start), np.zeros(classes)
+        self.factors_ = np.full(classes, start)
+        self.biases_ = np.zeros(classes)
         if not self.converged_:
             return
         free = classes if self._factor_per_class else 1
@@ -51,10 +53,12 @@ class BiasCorrectedTemperature(Calibrator):
         options = {"maxiter": 100, "gtol": 1e-2, "ftol": 1e-8}
         result = minimize(objective, np.zeros(len(units)), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
         factors, self.biases_ = parameters(result.x)
-        self.factors_, self.converged_ = factors.copy(), bool(result.success or np.abs(result.jac).max() < 0.1)
+        self.factors_ = factors.copy()
+        self.converged_ = bool(result.success or np.abs(result.jac).max() < 0.1)
 
     def _probs(self, logits: Array) -> Array:
-        factors, biases = self.factors_.astype(logits.dtype), self.biases_.astype(logits.dtype)
+        factors = self.factors_.astype(logits.dtype)
+        biases = self.biases_.astype(logits.dtype)
         return map_rows(lambda z: softmax_block(log_softmax(z) * factors + biases), logits)
 
 
@@ -70,7 +74,8 @@ class Vector(BiasCorrectedTemperature):
 
 
 def _loss(logs: Array, labels: Array, factors: Array, biases: Array) -> tuple[float, Array, Array]:
-    factors, biases = factors.astype(logs.dtype), biases.astype(logs.dtype)
+    factors = factors.astype(logs.dtype)
+    biases = biases.astype(logs.dtype)
 
     def block(rows: slice) -> tuple[float, Array, Array]:
         z = logs[rows] * factors + biases

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import FileError, InputError, OptionError, listing, naming
 
 NAME = "deadreckon.toml"
 ARGUMENTS: ContextVar[Sequence[str]] = ContextVar("arguments", default=())
@@ -28,7 +28,9 @@ class Key:
     """Where the command's parameter has another name than the key."""
 
 
-TEXT, TEXTS, NUMBER = Key(), Key("texts"), Key("number")
+TEXT = Key()
+TEXTS = Key("texts")
+NUMBER = Key("number")
 JUDGING = ("audit", "monitor")
 SECTIONS: dict[str, dict[str, Key]] = {
     "columns": {
@@ -97,7 +99,7 @@ def defaults_in(path: Path, command: str, parameters: dict[str, bool]) -> dict[s
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"this is not valid TOML ({error}).") from None
+        raise FileError(f"this is not valid TOML ({error}).") from None
     defaults = {}
     for section, entries in document.items():
         if section not in SECTIONS or not isinstance(entries, dict):
@@ -119,7 +121,7 @@ def _unknown(name: str, section: str | None) -> InputError:
     known |= {key: repr(key) for key in SECTIONS[section]} if section else {key: f"[{key}]" for key in SECTIONS}
     nearest = difflib.get_close_matches(name.lower(), known, 1, 0)[0]
     place = f"under [{section}]" if section else "at the top"
-    return InputError(f"there is no setting {name!r} {place}. Did you mean {known[nearest]}?")
+    return OptionError(f"there is no setting {name!r} {place}. Did you mean {known[nearest]}?")
 
 
 def _texts(value: Any, key: Key) -> list[str]:
@@ -128,9 +130,9 @@ def _texts(value: Any, key: Key) -> list[str]:
         return [f"{name}={item}" for name, item in value.items()]
     items = value if isinstance(value, list) and key.kind in ("texts", "pairs") else [value]
     if key.kind == "number" and type(value) not in (int, float):
-        raise InputError("write one number, without quotes.")
+        raise OptionError("write one number, without quotes.")
     if any(isinstance(item, list | dict) for item in items):
-        raise InputError("write a list of names." if key.kind == "texts" else "write one value.")
+        raise OptionError("write a list of names." if key.kind == "texts" else "write one value.")
     return list(map(str, items))
 
 
@@ -138,7 +140,7 @@ def _expanded(text: str) -> str:
     """With each ${NAME} taken from the environment, so that the file need hold no secret."""
     pattern = re.compile(r"\$\{(\w+)\}")
     if unset := [name for name in pattern.findall(text) if name not in os.environ]:
-        raise InputError(f"the environment has no {listing(unset)}.")
+        raise OptionError(f"the environment has no {listing(unset)}.")
     return pattern.sub(lambda found: os.environ[found[1]], text)
 
 

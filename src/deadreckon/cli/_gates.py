@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import OptionError, check_fraction
 from deadreckon.cli._objective import number_of
 from deadreckon.cli._run import note
 
@@ -45,14 +45,14 @@ def watching(
     kinds = [metric_named(gate.metric or objective.metrics[0], reference.task) for gate in gates]
     for gate, kind in zip(gates, kinds, strict=True):
         if kind.direction == (-1 if gate.side == "below" else 1):
-            raise InputError(
+            raise OptionError(
                 f"--fail-{gate.side} does not suit {kind.name}. Use --fail-below for a metric such as accuracy, and "
                 "--fail-above for one such as the MAE."
             )
         if kind.is_share:
             check_fraction(f"--fail-{gate.side}", gate.bound)
         elif kind.name != "cost" and not gate.bound >= 0:
-            raise InputError(f"--fail-{gate.side} must be 0 or more, not {gate.bound:g}.")
+            raise OptionError(f"--fail-{gate.side} must be 0 or more, not {gate.bound:g}.")
     if {kind.name for kind in kinds} <= set(objective.metrics):
         return options
     return options | {"metric": [*objective.metrics, *(kind.name for kind in kinds)], "positive": objective.positive}
@@ -62,7 +62,8 @@ def enforce(gates: list[Gate], assessment: "Assessment") -> None:
     """A figure that is undefined, as the precision of no alerts is, fails its gate."""
     from deadreckon.metrics import metric_named
 
-    figures, failed = {j.metric.name: j.current.value for j in assessment.judgements}, False
+    figures = {j.metric.name: j.current.value for j in assessment.judgements}
+    failed = False
     for gate in gates:
         name = (
             assessment.headline.metric.name if gate.metric is None else metric_named(gate.metric, assessment.task).name

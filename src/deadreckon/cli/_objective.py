@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.cli._options import with_options
 
 OPTIONS: dict[str, Any] = {
@@ -51,7 +51,7 @@ def _objective(given: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
 def _named(flag: str, texts: list[str]) -> dict[str, str]:
     for text in texts:
         if "=" not in text:
-            raise InputError(f"{flag} is {text!r}. Write NAME=VALUE.")
+            raise OptionError(f"{flag} is {text!r}. Write NAME=VALUE.")
     return dict(text.split("=", 1) for text in texts)
 
 
@@ -63,7 +63,7 @@ def number_of(flag: str, text: str) -> float:
     try:
         return float(text)
     except ValueError:
-        raise InputError(f"{flag} is {text!r}, which is not a number.") from None
+        raise OptionError(f"{flag} is {text!r}, which is not a number.") from None
 
 
 def _tolerance(texts: list[str]) -> float | dict[str, float] | None:

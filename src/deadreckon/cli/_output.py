@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.cli._run import note
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def check_folder(out: Path | None, inputs: list[Path | None], tables: Iterable[s
     if out is None:
         return
     if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give --out a folder for the report.")
+        raise OptionError(f"{out} is a file. Give --out a folder for the report.")
     for name in (*REPORT_FILES, *tables):
         refuse_overwrite(out / name, inputs)
 

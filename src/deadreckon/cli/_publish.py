@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.cli._options import with_options
 from deadreckon.cli._run import note
 
@@ -43,7 +43,7 @@ class Publisher:
         from deadreckon.io import refuse_overwrite
 
         if self.fail_on is not None and self.fail_on not in FAILING:
-            raise InputError(f"--fail-on must be caution or alarm, not {self.fail_on!r}.")
+            raise OptionError(f"--fail-on must be caution or alarm, not {self.fail_on!r}.")
         if self.markdown is not None:
             refuse_overwrite(self.markdown, inputs)
         if self.webhook:
@@ -51,7 +51,7 @@ class Publisher:
 
             check_webhook(self.webhook)
             if memory is None:
-                raise InputError("--webhook posts changes, so it needs --out or --state to keep the last verdict in.")
+                raise OptionError("--webhook posts changes, so it needs --out or --state to keep the last verdict in.")
 
     def publish(self, result: "Judged", memory: Path | None) -> None:
         """Call it once the result is saved. A system that is down neither stops the others nor hides the verdict."""

@@ -32,7 +32,9 @@ def run(command: Callable[[], Any]) -> None:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
             command()
-    except (InputError, ModuleNotFoundError) as error:
+    except InputError as error:
+        note(f"Error: {error} [{error.code}]")
+    except ModuleNotFoundError as error:
         note(f"Error: {error}")
     except OSError as error:
         note(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")

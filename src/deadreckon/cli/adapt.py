@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, OptionError
 from deadreckon.cli._objective import objective_options
 from deadreckon.cli._options import Json, Seed, Sheet, Target, Train, source
 from deadreckon.cli._output import present
@@ -59,7 +59,7 @@ def command(
 
     saved = str(reference).endswith(SUFFIX)
     if sum(path is not None for path in (sheet, teaching, examples)) > 1:
-        raise InputError("Give only one of --labels, --teaching and --examples.")
+        raise OptionError("Give only one of --labels, --teaching and --examples.")
     if saved and (
         sheet or teaching or examples or styled or train or method != "auto" or objective.keys() - {"positive"}
     ):
@@ -71,7 +71,8 @@ def command(
         if saved:
             result = reused(Adapter.load(reference), read(target, **table))
         else:
-            before, after = read(reference, **table), read(target, **table)
+            before = read(reference, **table)
+            after = read(target, **table)
             trained, given = (None if path is None else read(path, **table) for path in (train, examples))
             sample: Any = given if sheet is None else Sample.read(sheet, before, after, **objective)
             if teaching is not None:

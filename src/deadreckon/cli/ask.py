@@ -56,7 +56,9 @@ def command(
             device=device,
             seed=seed,
         )
-    rows, graded, signals = len(log), int(log.labelled.sum()), signals_in(log)
+    rows = len(log)
+    graded = int(log.labelled.sum())
+    signals = signals_in(log)
     if as_json:
         present({"format_version": FORMAT_VERSION, "rows": rows, "labelled_rows": graded, "signals": signals})
     else:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.cli._gates import enforce, gates_of, watching
 from deadreckon.cli._objective import named_numbers, objective_options
 from deadreckon.cli._options import Json, LateLabels, OptionalTarget, OutFolder, Reference, Seed, Sheet, ShowRows, Train
@@ -59,8 +59,9 @@ def command(
     gates = gates_of(fail_below or [], fail_above or [])
     wanted = named_numbers("--want", want or [])
     if sheet is not None and target is None:
-        raise InputError("--labels needs the target that the sheet was made for. Give it after the reference.")
-    inputs, memory = [reference, target, train, sheet, outcomes], out and out / ".alerts.json"
+        raise OptionError("--labels needs the target that the sheet was made for. Give it after the reference.")
+    inputs = [reference, target, train, sheet, outcomes]
+    memory = out and out / ".alerts.json"
     check_folder(out, inputs)
     publisher.check(memory, inputs)
     with showing_progress():
@@ -69,7 +70,8 @@ def command(
         paths = {"reference": reference, "train": train, "target": None if whole else target}
         files = {name: read_sampled(path, seed, **table) for name, path in paths.items() if path is not None}
         sides = {name: file.outputs for name, file in files.items()}
-        before, trained = sides["reference"], sides.get("train")
+        before = sides["reference"]
+        trained = sides.get("train")
         after = read(target, **table) if whole and target else sides.get("target")
         objective = watching(gates, before, after, objective)
         sample = None if sheet is None or after is None else Sample.read(sheet, before, after, **objective)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.cli._options import Json, OutFile, Scheduler, Seed, Workers
 from deadreckon.cli._output import present
 from deadreckon.cli._run import note, showing_progress
@@ -62,11 +62,12 @@ def command(
     from deadreckon.models import Columns, gather, skipped_file
 
     if (no_head and (head or train)) or (no_labels and label):
-        raise InputError("--no-head excludes --head and --train, and --no-labels excludes --label. Keep one of them.")
+        raise OptionError("--no-head excludes --head and --train, and --no-labels excludes --label. Keep one of them.")
     options = {"batch_size": batch_size, "device": device, "trust_remote_code": trust_remote_code}
     options |= {"scheduler": scheduler, "workers": workers, "output": output}
     with showing_progress():
-        labels, columns = False if no_labels else label, Columns(column, tuple(group or ()), time)
+        labels = False if no_labels else label
+        columns = Columns(column, tuple(group or ()), time)
         result = gather(
             model,
             data,
@@ -79,10 +80,14 @@ def command(
             layers=tuple(layer or ()),
             **options,
         )
-    outputs, skipped = result.outputs, result.skipped["id"]
-    for line in result.notes + (f"The skipped rows are listed in {skipped_file(out)}.",) * bool(skipped):
+    outputs = result.outputs
+    skipped = result.skipped["id"]
+    for line in result.notes:
         note(line)
-    rows, labelled = len(outputs), int(outputs.labelled.sum())
+    if skipped:
+        note(f"The skipped rows are listed in {skipped_file(out)}.")
+    rows = len(outputs)
+    labelled = int(outputs.labelled.sum())
     if as_json:
         counts = {"rows": rows, "labelled_rows": labelled, "skipped_rows": len(skipped)}
         present({"format_version": FORMAT_VERSION, **counts, "task": outputs.task, "fields": list(outputs.fields())})

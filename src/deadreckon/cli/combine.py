@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.cli._objective import number_of
 from deadreckon.cli._options import Json, OutFile, OutFolder, Seed
 from deadreckon.cli._output import check_folder, deliver, present
@@ -83,7 +83,8 @@ def apply(
     with showing_progress():
         choices = Cascade.load(saved).apply(_read(paths))
     write_table(columns_of(choices, (field.name for field in fields(Choice))), out)
-    accepted, waiting = sum(c.accepted for c in choices), sum(c.ask_next is not None for c in choices)
+    accepted = sum(c.accepted for c in choices)
+    waiting = sum(c.ask_next is not None for c in choices)
     deferred = len(choices) - accepted - waiting
     if as_json:
         present({"format_version": FORMAT_VERSION, "accepted": accepted, "waiting": waiting, "deferred": deferred})
@@ -98,7 +99,7 @@ def _paths(logs: list[str]) -> dict[str, Path]:
         name, _, file = ("", "", text) if Path(text).exists() or "=" not in text else text.partition("=")
         name = name or Path(file.removesuffix(".gz")).stem
         if name in paths:
-            raise InputError(f"Two logs are named {name}. Name each as NAME=FILE.")
+            raise OptionError(f"Two logs are named {name}. Name each as NAME=FILE.")
         paths[name] = Path(file)
     return paths
 

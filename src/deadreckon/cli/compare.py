@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.cli._options import Json, OutFolder, source
 from deadreckon.cli._output import check_folder, deliver
 from deadreckon.cli._run import showing_progress
@@ -46,8 +46,12 @@ def command(
     if shifted and len(shifted) == 1 < len(models):
         shifted = shards(shifted[0])
     if name and not len(name) == len(set(name)) == len(models):
-        raise InputError(f"Give --name {len(models)} times, with a different name for each model.")
+        raise OptionError(f"Give --name {len(models)} times, with a different name for each model.")
     with showing_progress():
-        near, far = ([read(path, **table) for path in paths] for paths in (models, shifted or ()))
-        result = compare(dict(zip(name, near, strict=True)) if name else near, shifted=far or None, average=average)
+        on_familiar, on_shifted = ([read(path, **table) for path in paths] for paths in (models, shifted or ()))
+        result = compare(
+            dict(zip(name, on_familiar, strict=True)) if name else on_familiar,
+            shifted=on_shifted or None,
+            average=average,
+        )
     deliver(result, out=out, as_json=as_json)

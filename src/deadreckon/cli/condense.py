@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.cli._options import Json, Seed
 from deadreckon.cli._output import check_folder, deliver
 from deadreckon.cli._run import showing_progress
@@ -46,17 +46,18 @@ def command(
     from deadreckon.workflows.condense import TABLES, condense
 
     check_folder(out, [*scores, *(new or ())], TABLES)
-    given, files = Options.of(**table), shards(scores[0])
+    given = Options.of(**table)
+    files = shards(scores[0])
     with showing_progress():
         if len(scores) > 1 or table.keys() - {"decimal", "ignore"} or holds_outputs(files[0]):
             if len(scores) == len(files) == 1:
-                raise InputError(
+                raise OptionError(
                     "Give a file of outputs for each model, or one table of scores without column options."
                 )
             known = read_probabilities(scores if len(scores) > 1 else files, **table)
             fresh = read_probabilities(new if len(new) > 1 else shards(new[0]), known, **table) if new else None
         elif new and len(new) > 1:
-            raise InputError("With a table of scores, give --new once, with every new model in that table.")
+            raise OptionError("With a table of scores, give --new once, with every new model in that table.")
         else:
             read = partial(read_scores, out_of=out_of, decimal=given.decimal, ignore=given.ignore)
             known = read(scores[0], rows=rows)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.cli._objective import objective_options
 from deadreckon.cli._options import Json, OutFolder, Seed, Sheet, ShowRows, source
 from deadreckon.cli._output import check_folder, deliver
@@ -50,13 +50,14 @@ def command(
     check_folder(out, [old, new, sheet, guard])
     if is_probe_run(old) or is_probe_run(new):
         if objective.get("tolerance"):
-            raise InputError("The margins of probes are fixed. Leave out --tolerance.")
+            raise OptionError("The margins of probes are fixed. Leave out --tolerance.")
         runs = diff_runs(old, new)
         deliver(runs, out=out, as_json=as_json)
         gate = runs.record.gate
     else:
         with showing_progress():
-            versions, saved = (read(old, **table), read(new, **table)), None if guard is None else Guard.load(guard)
+            versions = (read(old, **table), read(new, **table))
+            saved = None if guard is None else Guard.load(guard)
             found = diff(*versions, sheet=sheet, guard=saved, show_rows=show_rows, rng=seed, **objective)
         deliver(found, out=out, as_json=as_json)
         gate = found.gate

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.cli._options import Json, OutFile, OutFolder, Reference, Seed, ShowRows, source
 from deadreckon.cli._output import check_folder, deliver, present
 from deadreckon.cli._run import note, showing_progress
@@ -68,7 +68,8 @@ def evaluate(
     check_folder(out, [gallery, queries, head])
     with showing_progress():
         fitted = None if head is None else UncertaintyHead.load(head)
-        items, asked = read(gallery, **table), None if queries is None else read(queries, **table)
+        items = read(gallery, **table)
+        asked = None if queries is None else read(queries, **table)
         result = embeddings.evaluate(items, asked, head=fitted, draw=out is not None, show_rows=show_rows, rng=seed)
     deliver(result, out=out, as_json=as_json)
 
@@ -118,18 +119,21 @@ def search(
     from deadreckon.workflows.embeddings import match_table, search_figures
 
     if calibrate is None and (max_risk, coverage) != (None, None):
-        raise InputError("--max-risk and --coverage need labelled queries. Pass them with --calibrate.")
-    max_risk, coverage = 0.05 if max_risk is None else max_risk, 0.9 if coverage is None else coverage
+        raise OptionError("--max-risk and --coverage need labelled queries. Pass them with --calibrate.")
+    max_risk = 0.05 if max_risk is None else max_risk
+    coverage = 0.9 if coverage is None else coverage
     if out is not None:
         refuse_overwrite(out, [gallery, queries, head, calibrate])
     with showing_progress():
-        items, asked = read(gallery, **table), read(queries, **table)
+        items = read(gallery, **table)
+        asked = read(queries, **table)
         fitted = None if head is None else UncertaintyHead.load(head)
         safe = SafeSearch(head=fitted, drop=drop, index=index.value, rng=seed).fit(items)
         if calibrate is not None:
             safe.calibrate(read(calibrate, **table), max_risk=max_risk, coverage=coverage)
         found = safe.search(asked, k=k)
-        figures, matches = search_figures(safe, items, asked, found, coverage), match_table(items, asked, found)
+        figures = search_figures(safe, items, asked, found, coverage)
+        matches = match_table(items, asked, found)
         if out is not None:
             write_table(matches, out)
     present(document(figures) | {"matches": matches} if as_json else summary(figures, matches))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import OptionError, check_fraction
 from deadreckon.cli._objective import objective_options
 from deadreckon.cli._options import Json, OutFile, Reference, Scheduler, Seed, Sheet, Target, Train, Workers, source
 from deadreckon.cli._output import present
@@ -59,11 +59,11 @@ def fit(
     check_fraction("--coverage", coverage)
     check_fraction("--max-risk", max_risk)
     if sheet is not None and target is None:
-        raise InputError("--labels needs the target that the sheet was made for. Give it with --target.")
+        raise OptionError("--labels needs the target that the sheet was made for. Give it with --target.")
     refuse_overwrite(out, [reference, target, train, sheet, adapter, head])
     if online:
         if any(given is not None for given in (target, train, adapter, head, precision, recall)):
-            raise InputError(
+            raise OptionError(
                 "--online takes only the reference, --coverage, --horizon and --delay. Leave out the rest."
             )
         from deadreckon.conformal import Online
@@ -74,7 +74,7 @@ def fit(
         note(f"Wrote {out}.")
         return
     if horizon != "1" or delay:
-        raise InputError("--horizon and --delay are for forecasts. Add --online.")
+        raise OptionError("--horizon and --delay are for forecasts. Add --online.")
     with showing_progress():
         before = read(reference, **table)
         after, trained = (None if path is None else read(path, **table) for path in (target, train))
@@ -121,7 +121,7 @@ def apply(
     refuse_overwrite(out, [saved, target])
     if holds(saved, Online):
         if scheduler or workers:
-            raise InputError("An online guard takes its rows in order of time. Leave out --scheduler and --workers.")
+            raise OptionError("An online guard takes its rows in order of time. Leave out --scheduler and --workers.")
         update = update_file(saved, target, out, **table)
         present(update.to_dict() if as_json else online.tally(update))
         note(f"Wrote {out}, and updated {saved}.")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OverwriteError
 from deadreckon.cli._config import NAME
 from deadreckon.cli._options import source
 from deadreckon.cli._run import note
@@ -28,7 +28,7 @@ def command(
     from deadreckon.workflows.configure import starting_config
 
     if out.exists():
-        raise InputError(f"{out} exists already. Edit it, or choose another --out.")
+        raise OverwriteError(f"{out} exists already. Edit it, or choose another --out.")
     text, problem = starting_config(file, out.parent, table)
     write_text(out, text)
     note(f"Wrote {out}. " + (problem or "Check its guesses, then run `deadreckon audit`."))

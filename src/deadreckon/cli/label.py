@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import OptionError, OverwriteError, listing
 from deadreckon.cli._objective import objective_options
 from deadreckon.cli._options import Reference, Seed, Target, Train
 from deadreckon.cli._run import note, showing_progress
@@ -51,19 +51,19 @@ def command(
     from deadreckon.workflows.diff import diff
 
     if budget is not None and margin is not None:
-        raise InputError("Give --budget or --margin, not both.")
+        raise OptionError("Give --budget or --margin, not both.")
     if out.exists():
-        raise InputError(f"{out} exists, and may hold someone's labels. Choose another --out, or delete it.")
+        raise OverwriteError(f"{out} exists, and may hold someone's labels. Choose another --out, or delete it.")
     if teach:
         if changed or margin is not None or earlier is not None:
-            raise InputError("--teach excludes --changed, --margin and --labels.")
+            raise OptionError("--teach excludes --changed, --margin and --labels.")
         lesson = plan_teaching(read(reference, **table), read(target, **table), budget=budget or 30, rng=seed)
         lesson.save(out)
         note(f"Wrote {out} with {len(lesson.rows):,} rows to label. Then run adapt with: --teaching {out}")
         return
     if changed:
         if margin is not None:
-            raise InputError("--changed takes a --budget. `deadreckon diff` says how many more labels it needs.")
+            raise OptionError("--changed takes a --budget. `deadreckon diff` says how many more labels it needs.")
         found = diff(read(reference, **table), read(target, **table), sheet=earlier, rng=seed, **objective)
         drawn = found.plan_labels(budget=budget or 50, rng=seed)
         drawn.save(out)
@@ -71,7 +71,8 @@ def command(
         note(f"Then run diff again with: --labels {out}")
         return
     with showing_progress():
-        before, after = read(reference, **table), read(target, **table)
+        before = read(reference, **table)
+        after = read(target, **table)
         sample = None if earlier is None else Sample.read(earlier, before, after, **objective)
         report = audit(
             before, after, train=None if train is None else read(train, **table), sample=sample, rng=seed, **objective

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import OptionError, listing
 from deadreckon.cli._options import Json
 
 
@@ -24,7 +24,7 @@ def command(
 
     families = {name: methods for name, methods in catalogue().items() if family in (None, name)}
     if not families:
-        raise InputError(f"There is no family {family!r}. Choose from {listing(catalogue(), 30)}.")
+        raise OptionError(f"There is no family {family!r}. Choose from {listing(catalogue(), 30)}.")
     if as_json:
         print(to_json({"format_version": FORMAT_VERSION, "families": families}))
         return

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import OptionError, check_fraction
 from deadreckon.cli._objective import objective_options
 from deadreckon.cli._options import Json, LateLabels, OutFolder, Reference, Scheduler, Seed, Train, Workers, source
 from deadreckon.cli._output import check_folder, deliver
@@ -48,7 +48,7 @@ def command(
 
     check_fraction("--false-alarms", false_alarms)
     if state is not None and prometheus is not None and state.resolve() == prometheus.resolve():
-        raise InputError("--state and --prometheus name the same file. Give each its own.")
+        raise OptionError("--state and --prometheus name the same file. Give each its own.")
     inputs = [reference, stream, train, state, outcomes]
     memory = state.with_name(f".{state.name}.alerts.json") if state else out and out / ".alerts.json"
     check_folder(out, inputs)

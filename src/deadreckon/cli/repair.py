@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.cli._options import Json, Reference, Seed, Train
 from deadreckon.cli._output import check_folder, deliver
 from deadreckon.cli._run import note, showing_progress
@@ -45,11 +45,13 @@ def command(
 
     check_folder(out, [reference, train], [ADAPTER])
     with showing_progress():
-        rows, trained, chosen = read(reference, **table), None if train is None else read(train, **table), None
+        rows = read(reference, **table)
+        trained = None if train is None else read(train, **table)
+        chosen = None
         if shortcut:
             found = find_shortcuts(rows, train=trained, rng=seed)
             if max(shortcut) > len(found):
-                raise InputError(
+                raise OptionError(
                     f"There is no shortcut {max(shortcut)}: these files have {len(found) or 'none'}. "
                     "Give the same files and --seed as to `deadreckon explain`."
                 )

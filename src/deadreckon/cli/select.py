@@ -38,6 +38,7 @@ def command(
 
     refuse_overwrite(out, [pool, like])
     with showing_progress():
-        source, target = PoolFile(pool, text, table), None if like is None else PoolFile(like, text, table)
+        source = PoolFile(pool, text, table)
+        target = None if like is None else PoolFile(like, text, table)
         result = select_file(source, target, out, budget=budget, method=method, rng=seed)
     present(document(result) if as_json else summary(result))

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, import_extra
+from deadreckon._base.errors import TooFewError, import_extra
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.combining._logs import Logs
@@ -15,7 +15,8 @@ from deadreckon.combining._samples import MERGE, aggregated
 from deadreckon.models import Runner, language_model, pretrained
 from deadreckon.outputs import Outputs
 
-BATCH, RATE = 16, 5e-5
+BATCH = 16
+RATE = 5e-5
 Comparison = tuple[str, str, str]
 """A prompt and two answers."""
 
@@ -40,14 +41,20 @@ class PairRanker(Fitted):
         device: str | None = None,
         rng: Seed = 0,
     ) -> None:
-        self.encoder, self.steps, self.tokens, self.device, self.rng = encoder, steps, tokens, device, rng
+        self.encoder = encoder
+        self.steps = steps
+        self.tokens = tokens
+        self.device = device
+        self.rng = rng
 
     def fit(self, logs: Mapping[str, Outputs]) -> Self:
         """``logs`` holds each model's graded answers to the same questions."""
-        torch, rng, matched = import_extra("torch", "torch"), np.random.default_rng(self.rng), Logs.of(logs).graded(2)
+        torch = import_extra("torch", "torch")
+        rng = np.random.default_rng(self.rng)
+        matched = Logs.of(logs).graded(2)
         pairs = np.argwhere(matched.right[:, :, None] != matched.right[:, None, :])
         if not len(pairs):
-            raise InputError("No question has both a right and a wrong answer, so there is nothing to learn.")
+            raise TooFewError("No question has both a right and a wrong answer, so there is nothing to learn.")
         with torch.random.fork_rng():
             torch.manual_seed(int(rng.integers(2**62)))
             self.network_, self.tokeniser_ = pretrained(
@@ -66,7 +73,8 @@ class PairRanker(Fitted):
 
     def scores(self, prompt: str, candidates: Sequence[str]) -> Array:
         """Higher is better. It takes n(n - 1) comparisons."""
-        torch, wins = import_extra("torch", "torch"), np.zeros((len(candidates), len(candidates)))
+        torch = import_extra("torch", "torch")
+        wins = np.zeros((len(candidates), len(candidates)))
         pairs = list(permutations(range(len(candidates)), 2))
         for start in range(0, len(pairs), 2 * BATCH):
             batch = pairs[start : start + 2 * BATCH]

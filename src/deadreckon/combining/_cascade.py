@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, check_fraction, listing
+from deadreckon._base.errors import MismatchError, TooFewError, check_fraction, listing
 from deadreckon._base.fitted import Fitted
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, Seed
@@ -23,7 +23,8 @@ from deadreckon.paired import tango_interval
 FEWEST_ROWS = 100
 THRESHOLDS = np.r_[math.inf, np.linspace(0.995, 0, 200)]
 """From asking every model to asking only the first."""
-MOST_STAGES, MOST_CANDIDATES = 3, 6
+MOST_STAGES = 3
+MOST_CANDIDATES = 6
 CAUTION = 1.5
 """The models are chosen as if there were this many times fewer questions, since the rows that choose them flatter."""
 NEARLY_AS_MANY = 0.05
@@ -74,7 +75,9 @@ class Cascade(Fitted):
         max_risk: float | None = None,
         rng: Seed = 0,
     ) -> None:
-        self.costs, self.tolerance, self.rng = costs, check_fraction("tolerance", tolerance), rng
+        self.costs = costs
+        self.tolerance = check_fraction("tolerance", tolerance)
+        self.rng = rng
         self.max_risk = None if max_risk is None else check_fraction("max_risk", max_risk)
 
     def fit(self, logs: Mapping[str, Outputs]) -> Self:
@@ -84,7 +87,7 @@ class Cascade(Fitted):
     def apply(self, logs: Mapping[str, Outputs]) -> list[Choice]:
         """Decide each question from the answers so far. Only the first of ``models_`` must have a log."""
         if self.models_[0] not in logs:
-            raise InputError(f"The cascade starts with {self.models_[0]}, and the logs are of {listing(logs)}.")
+            raise MismatchError(f"The cascade starts with {self.models_[0]}, and the logs are of {listing(logs)}.")
         matched = Logs.of({name: logs[name] for name in self.models_ if name in logs})
         stages = [stage for stage in self.stages_ if set(stage.names_) <= set(matched.names)]
         chances = [stage.chances(matched) for stage in stages]
@@ -105,11 +108,14 @@ class Cascade(Fitted):
 
     def halves(self, logs: Logs) -> tuple[Logs, Logs]:
         """The certifying half has one question of each unit, so that its rows are independent."""
-        logs, rng = logs.graded(FEWEST_ROWS), np.random.default_rng(self.rng)
+        logs = logs.graded(FEWEST_ROWS)
+        rng = np.random.default_rng(self.rng)
         order = rng.permutation(len(logs))
         _, firsts, codes = np.unique(logs.units[order].astype(str), return_index=True, return_inverse=True)
         if len(firsts) < FEWEST_ROWS:
-            raise InputError(f"The questions share {len(firsts)} contexts or units, and a cascade needs {FEWEST_ROWS}.")
+            raise TooFewError(
+                f"The questions share {len(firsts)} contexts or units, and a cascade needs {FEWEST_ROWS}."
+            )
         fits = rng.permutation(len(firsts)) < len(firsts) // 2
         return logs.take(order[fits[codes]]), logs.take(order[firsts[~fits]])
 
@@ -133,8 +139,11 @@ class Cascade(Fitted):
         return self
 
     def outcome(self, stages: list[Selector], logs: Logs) -> Outcome:
-        rows, shape = np.arange(len(logs)), (len(THRESHOLDS), len(logs))
-        right, is_sure, cost = np.zeros(shape, bool), np.zeros(shape, bool), np.zeros(shape, np.float32)
+        rows = np.arange(len(logs))
+        shape = (len(THRESHOLDS), len(logs))
+        right = np.zeros(shape, bool)
+        is_sure = np.zeros(shape, bool)
+        cost = np.zeros(shape, np.float32)
         for stage in stages:
             chances = stage.chances(logs)
             is_right = logs.right[rows, np.array(logs.places(stage.names_))[chances.argmax(axis=1)]] == 1
@@ -162,7 +171,8 @@ class Cascade(Fitted):
         if self.max_risk is None:
             step = self._last_within_tolerance(outcome, logs, scale)
             return 1.0, float(outcome.cost[step].mean()) if step >= 0 else math.inf
-        accepted, mistakes = outcome.is_sure.sum(axis=1), (outcome.is_sure & ~outcome.right).sum(axis=1)
+        accepted = outcome.is_sure.sum(axis=1)
+        mistakes = (outcome.is_sure & ~outcome.right).sum(axis=1)
         passing = np.flatnonzero(binomial_upper(scale * mistakes, scale * accepted, 1 - LEVEL) <= self.max_risk)
         step = passing[-1] if len(passing) else 0
         return float(accepted[step] / len(logs)), float(outcome.cost[step].mean())
@@ -170,7 +180,8 @@ class Cascade(Fitted):
     def _certified(self, outcome: Outcome, logs: Logs) -> int:
         if self.max_risk is None:
             return self._last_within_tolerance(outcome, logs, 1.0)
-        accepted, mistakes = outcome.is_sure.sum(axis=1), (outcome.is_sure & ~outcome.right).sum(axis=1)
+        accepted = outcome.is_sure.sum(axis=1)
+        mistakes = (outcome.is_sure & ~outcome.right).sum(axis=1)
         return learn_then_test(accepted, mistakes, self.max_risk, 1 - LEVEL)
 
     def _last_within_tolerance(self, outcome: Outcome, logs: Logs, scale: float) -> int:
@@ -189,13 +200,18 @@ class Cascade(Fitted):
         return len(THRESHOLDS) - 1
 
     def _choice(self, logs: Logs, row: int, chances: list[Array]) -> Choice:
-        key, cost = logs.keys[row], 0.0
-        model, answer, confidence = None, None, math.nan
+        key = logs.keys[row]
+        cost = 0.0
+        model = None
+        answer = None
+        confidence = math.nan
         for stage, name in enumerate(self.models_):
             if stage >= len(chances) or not logs.asked[row, logs.names.index(name)]:
                 return Choice(key, model, answer, confidence, False, name, cost)
-            model, confidence = self.models_[chances[stage].argmax()], float(chances[stage].max())
-            answer, cost = logs.texts[row, logs.names.index(model)], cost + self.costs_[name]
+            model = self.models_[chances[stage].argmax()]
+            confidence = float(chances[stage].max())
+            answer = logs.texts[row, logs.names.index(model)]
+            cost = cost + self.costs_[name]
             if confidence >= self.threshold_:
                 return Choice(key, model, answer, confidence, True, None, cost)
         return Choice(key, model, answer, confidence, self.max_risk is None, None, cost)

@@ -5,7 +5,7 @@ from typing import Any
 
 from deadreckon import answers
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, import_extra
+from deadreckon._base.errors import UnsupportedError, import_extra
 from deadreckon.combining._tokens import causal_model
 from deadreckon.models import said_by_user
 from deadreckon.outputs import Outputs
@@ -19,13 +19,14 @@ def lens_log(model: Any, questions: Iterable[Mapping[str, Any]], options: Sequen
     Give several models' logs to ``Selector(agreement=False)``. Each question has a ``prompt`` that asks for one of the
     ``options``, and maybe ``id`` and ``gold``. The model is a causal one, named as for ``dr.probe``.
     """
-    torch, hub = import_extra("torch", "torch"), causal_model(model)
+    torch = import_extra("torch", "torch")
+    hub = causal_model(model)
     network, tokeniser = hub.loaded
     body = network.get_decoder()
     norm = next((getattr(body, name) for name in FINAL_NORMS if hasattr(body, name)), None)
     tokens = [[tokeniser.encode(gap + option, add_special_tokens=False)[0] for gap in ("", " ")] for option in options]
     if norm is None or len({token for pair in tokens for token in pair}) < 2 * len(options):
-        raise InputError(f"{hub.name} needs a final normalisation, and a first token of its own for each option.")
+        raise UnsupportedError(f"{hub.name} needs a final normalisation, and a first token of its own for each option.")
     rows = []
     for question in progress.track([answers.checked(row) for row in questions], "Reading the layers"):
         ids = torch.tensor([hub.encoded(said_by_user(question["prompt"]))], device=network.device)

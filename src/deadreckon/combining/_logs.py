@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from deadreckon import answers
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import InputError, MismatchError, MissingError, OptionError, TooFewError, listing
 from deadreckon._numerics.arrays import Array
 from deadreckon.estimation import signal_columns, signals_in
 from deadreckon.outputs import Outputs
@@ -37,7 +37,7 @@ class Logs:
     def of(cls, logs: Mapping[str, Outputs]) -> "Logs":
         """The questions of any log, in the order in which they first appear."""
         if not isinstance(logs, Mapping) or not 1 <= len(logs) <= MOST_MODELS:
-            raise InputError(f"Give up to {MOST_MODELS} answer logs, as a dict by the models' names.")
+            raise OptionError(f"Give up to {MOST_MODELS} answer logs, as a dict by the models' names.")
         records = [list(answers.records_of(log)) for log in logs.values()]
         ids = [{record.get("id") for record in own} for own in records]
         # A server gives every reply a new id, so ids count only if the logs share some.
@@ -45,8 +45,11 @@ class Logs:
         keys = [_keys(name, own, key) for name, own in zip(logs, records, strict=True)]
         place = {value: at for at, value in enumerate(dict.fromkeys(value for own in keys for value in own))}
         shape = len(place), len(logs)
-        prompts, units = np.full(len(place), "", object), np.full(len(place), "", object)
-        texts, right, signals = np.full(shape, None, object), np.full(shape, np.nan), []
+        prompts = np.full(len(place), "", object)
+        units = np.full(len(place), "", object)
+        texts = np.full(shape, None, object)
+        right = np.full(shape, np.nan)
+        signals = []
         for model, (name, log) in enumerate(logs.items()):
             rows = np.array([place[value] for value in keys[model]])
             asked = np.array([record.get("prompt", "") for record in records[model]], object)
@@ -54,10 +57,11 @@ class Logs:
                 key == "id"
                 and (differ := (prompts[rows] != "") & (asked != "") & (prompts[rows] != asked)).mean() > 0.5
             ):
-                raise InputError(
+                raise MismatchError(
                     f"{name} has other prompts under {differ.sum():,} of the same ids. Log the same questions."
                 )
-            prompts[rows], units[rows] = np.where(prompts[rows] == "", asked, prompts[rows]), log._require("units")
+            prompts[rows] = np.where(prompts[rows] == "", asked, prompts[rows])
+            units[rows] = log._require("units")
             texts[rows, model] = [record.get("answer", "") for record in records[model]]
             right[rows, model] = np.nan if log.labels is None else log.labels
             own = [signal for signal in signals_in(log) if signal not in BORROWED]
@@ -84,7 +88,7 @@ class Logs:
         """The questions on which every model has a grade, in an order that does not depend on the files'."""
         rows = np.flatnonzero(~np.isnan(self.right).any(axis=1))
         if len(self.names) < 2 or len(rows) < fewest:
-            raise InputError(
+            raise TooFewError(
                 f"Combining needs two models or more, all graded on the same {fewest} questions, and there are "
                 f"{len(rows):,}. Logs are matched by id, or else by prompt, and graded by correct or gold."
             )
@@ -92,14 +96,14 @@ class Logs:
 
     def places(self, names: Sequence[str]) -> list[int]:
         if missing := [name for name in names if name not in self.names]:
-            raise InputError(f"There is no log of {listing(missing)}. There are {listing(self.names)}.")
+            raise MissingError(f"There is no log of {listing(missing)}. There are {listing(self.names)}.")
         return [self.names.index(name) for name in names]
 
 
 def costs_of(names: Sequence[str], costs: Mapping[str, float] | None) -> dict[str, float]:
     costs = dict.fromkeys(names, 1.0) if costs is None else costs
     if set(costs) != set(names) or not all(0 < cost < math.inf for cost in costs.values()):
-        raise InputError(f"Give each of {listing(names, MOST_MODELS)} a cost above 0.")
+        raise OptionError(f"Give each of {listing(names, MOST_MODELS)} a cost above 0.")
     return {name: float(costs[name]) for name in names}
 
 

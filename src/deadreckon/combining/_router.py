@@ -32,7 +32,8 @@ class Router(Fitted):
         return self.fit_on(Logs.of(logs).graded(FEWEST_ROWS))
 
     def fit_on(self, logs: Logs) -> Self:
-        self.costs_, design = costs_of(logs.names, self.costs), _design(logs.prompts.tolist())
+        self.costs_ = costs_of(logs.names, self.costs)
+        design = _design(logs.prompts.tolist())
         self.weights_ = np.column_stack([fit_logistic(design, right, penalty=PENALTY) for right in logs.right.T])
         return self
 

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._numerics.arrays import Seed
 from deadreckon.combining._selector import vote
 from deadreckon.models import Request, Runner, language_model, said_by_user
 
 MERGE = "Some of these answers may be wrong. Weigh them, and write the one best answer to the question."
 PICK = "Reply with the answer that most of these agree on."
-WINDOW, RESERVED = 6, 3
+WINDOW = 6
+RESERVED = 3
 
 
 def aggregated(
@@ -41,8 +42,9 @@ def self_moa(
     ``by_vote`` takes the commonest sample instead. The model is named as for ``dr.probe``.
     """
     if samples < 2 or not temperature > 0:
-        raise InputError("samples must be at least 2, and temperature above 0.")
-    runner, seeds = Runner(language_model(model)), np.random.default_rng(rng).integers(2**30, size=len(prompts))
+        raise OptionError("samples must be at least 2, and temperature above 0.")
+    runner = Runner(language_model(model))
+    seeds = np.random.default_rng(rng).integers(2**30, size=len(prompts))
     requests = [
         Request(said_by_user(prompt), max_tokens, samples, temperature, seed=int(seed))
         for prompt, seed in zip(prompts, seeds, strict=True)
@@ -74,8 +76,10 @@ def pedal(
     Each example is a question and its answer. ``by_vote`` takes the commonest answer instead of asking the model.
     """
     if variants < 2 or not 1 <= shots <= len(examples):
-        raise InputError("variants must be at least 2, and shots from 1 to the number of examples.")
-    runner, generator, answers = Runner(language_model(model)), np.random.default_rng(rng), []
+        raise OptionError("variants must be at least 2, and shots from 1 to the number of examples.")
+    runner = Runner(language_model(model))
+    generator = np.random.default_rng(rng)
+    answers = []
     for _ in range(variants):
         drawn = [examples[at] for at in generator.choice(len(examples), shots, replace=False)]
         shown = "".join(f"Question: {question}\nAnswer: {answer}\n\n" for question, answer in drawn)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from deadreckon import answers
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MissingError, listing
 from deadreckon._base.fitted import Fitted
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
@@ -28,7 +28,7 @@ def vote(candidates: Sequence[str], prompt: str = "") -> str:
     'It is Paris.'
     """
     if not candidates:
-        raise InputError("There are no answers to vote on.")
+        raise MissingError("There are no answers to vote on.")
     return max(candidates, key=lambda one: sum(answers.similarity(one, other, prompt) for other in candidates))
 
 
@@ -59,7 +59,8 @@ class Selector(Fitted):
         return dict(zip(matched.keys, np.array(self.names_, object)[self.chances(matched).argmax(axis=1)], strict=True))
 
     def fit_among(self, logs: Logs, names: Sequence[str]) -> Self:
-        self.names_, places = tuple(names), logs.places(names)
+        self.names_ = tuple(names)
+        places = logs.places(names)
         self.signals_ = [
             tuple(name for name, column in logs.signals[place].items() if not np.isnan(column).all())
             for place in places
@@ -81,7 +82,9 @@ class Selector(Fitted):
         places = logs.places(self.names_)
         own = logs.signals[places[at]]
         if missing := [name for name in self.signals_[at] if name not in own]:
-            raise InputError(f"The log of {self.names_[at]} lacks {listing(missing)}. Log what was logged for fitting.")
+            raise MissingError(
+                f"The log of {self.names_[at]} lacks {listing(missing)}. Log what was logged for fitting."
+            )
         columns = [np.empty((len(logs), 0)), *(own[name] for name in self.signals_[at])]
         if self.agreement and len(places) > 1:
             others = places[:at] + places[at + 1 :]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, import_extra
+from deadreckon._base.errors import OptionError, UnsupportedError, import_extra
 from deadreckon._numerics.arrays import Array
 from deadreckon.models import HubModel, language_model, said_by_user
 
@@ -21,7 +21,7 @@ SHARPENED_ABOVE = 0.1
 def causal_model(model: Any) -> HubModel:
     hub = language_model(model)
     if not isinstance(hub, HubModel) or hub.loaded[0].config.is_encoder_decoder:
-        raise InputError(f"{hub.name} must be a causal model that is run here, since its insides are needed.")
+        raise UnsupportedError(f"{hub.name} must be a causal model that is run here, since its insides are needed.")
     return hub
 
 
@@ -81,7 +81,7 @@ class Union:
     def __init__(self, vocabularies: Sequence[Sequence[str | None]], weights: Sequence[float] | None) -> None:
         shares = np.ones(len(vocabularies)) if weights is None else np.array(weights, float)
         if not vocabularies or shares.shape != (len(vocabularies),) or not (shares > 0).all():
-            raise InputError("Give at least one model, and a weight above 0 for each.")
+            raise OptionError("Give at least one model, and a weight above 0 for each.")
         self.weights = shares / shares.sum()
         self.texts = list(dict.fromkeys(text for own in vocabularies for text in own if text is not None))
         self.places: dict[str | None, int] = {text: at for at, text in enumerate(self.texts)}
@@ -109,9 +109,11 @@ def gac(
     as for ``dr.probe``. A character that no model has a whole token for cannot be written.
     """
     members = [Member(model) for model in models]
-    union, written = Union([member.texts for member in members], weights), []
+    union = Union([member.texts for member in members], weights)
+    written = []
     for prompt in progress.track(prompts, "Decoding"):
-        contexts, text = [member.prompt(prompt) for member in members], ""
+        contexts = [member.prompt(prompt) for member in members]
+        text = ""
         for _ in range(max_tokens):
             chances = union.spread(0, members[0].probabilities(contexts[0])[0])
             if threshold >= 1 or chances.max() <= threshold:
@@ -133,15 +135,17 @@ def safe(models: Sequence[Any], prompts: Sequence[str], *, draft: int = 5, max_t
     members = [Member(model) for model in models]
     union = Union([member.texts for member in members], None)
     if draft < 1:
-        raise InputError("draft must be at least 1.")
+        raise OptionError("draft must be at least 1.")
     return [_safe(members, union, prompt, draft, max_tokens) for prompt in progress.track(prompts, "Decoding")]
 
 
 def _safe(members: list[Member], union: Union, prompt: str, draft: int, max_tokens: int) -> str:
-    drafter, pieces = members[0], list[str]()
+    drafter = members[0]
+    pieces = list[str]()
     while len(pieces) < max_tokens and END not in pieces:
         ids = drafter.prompt(prompt) + [token for piece in pieces for token in drafter.encode(piece)]
-        drafted, beliefs = list[str](), []
+        drafted = list[str]()
+        beliefs = []
         while len(drafted) < min(draft, max_tokens - len(pieces)) and END not in drafted:
             beliefs.append(union.spread(0, drafter.probabilities(ids)[0]))
             drafted.append(union.texts[beliefs[-1].argmax()])
@@ -153,7 +157,8 @@ def _safe(members: list[Member], union: Union, prompt: str, draft: int, max_toke
             if any(view is None for view in views):
                 continue
             joint = [beliefs[step], *(union.spread(at, view) for at, view in enumerate(views, 1) if view is not None)]
-            mixture, place = union.mixture(joint), union.places[piece]
+            mixture = union.mixture(joint)
+            place = union.places[piece]
             if mixture[place] <= 0.5 and any(own.argmax() != place for own in joint):
                 pieces[-1] = union.texts[sharpened(mixture, beliefs[step], union.texts).argmax()]
                 if pieces[-1] != piece:

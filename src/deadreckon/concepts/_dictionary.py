@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, TooFewError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, as_floats
 
@@ -32,7 +32,7 @@ class Dictionary(Fitted, ABC):
 def as_points(embeddings: Any, width: int | None = None) -> Array:
     points = as_floats(embeddings, "embeddings", ndim=(2,)).astype(np.float64)
     if width not in (None, points.shape[1]):
-        raise InputError(f"embeddings have {points.shape[1]} dimensions, but those of the fit had {width}.")
+        raise MismatchError(f"embeddings have {points.shape[1]} dimensions, but those of the fit had {width}.")
     return points
 
 
@@ -43,5 +43,5 @@ def unit_rows(vectors: Array) -> Array:
 def spread_of(points: Array) -> float:
     """The root mean square distance from the centre."""
     if not (spread := float(np.sqrt(points.var(axis=0).sum()))) > 0:
-        raise InputError("All embeddings are the same, so they hold no concepts.")
+        raise TooFewError("All embeddings are the same, so they hold no concepts.")
     return spread

@@ -38,7 +38,9 @@ def dissect(activations: Any, masks: Mapping[str, Any], *, top: float = 0.01) ->
     given = [as_array(mask, f"the mask {name!r}").astype(bool) for name, mask in masks.items()]
     if len({mask.shape for mask in given}) != 1 or given[0].ndim != units.ndim - 1 or len(given[0]) != len(units):
         raise InputError(f"Give masks of one shape, with {len(units)} rows and {units.ndim - 1} dimensions.")
-    truth, level, iou = np.reshape(given, (len(given), -1)), 1 - check_fraction("top", top), []
+    truth = np.reshape(given, (len(given), -1))
+    level = 1 - check_fraction("top", top)
+    iou = []
     for maps in np.swapaxes(units, 0, 1):
         enlarged = zoom(maps, np.divide(given[0].shape, maps.shape), order=1, mode="nearest", grid_mode=True).ravel()
         fires = enlarged > np.quantile(enlarged, level)

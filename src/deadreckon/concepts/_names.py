@@ -36,7 +36,8 @@ class Vocabulary:
         centred = scores - (np.bincount(strata, scores) / sizes)[strata]
         members = sparse.csr_array((np.ones(len(scores)), (strata, np.arange(len(scores)))))
         counts, squares = ((members * weights @ self.table).toarray() for weights in (1, centred**2))
-        shares, energy = counts / sizes[:, None], np.bincount(strata, centred**2)[:, None]
+        shares = counts / sizes[:, None]
+        energy = np.bincount(strata, centred**2)[:, None]
         shuffled = np.sum(shares * (1 - shares) * energy, axis=0)
         # The variance under shuffling is too small for a rare word on a few extreme rows. The sandwich form is not.
         sandwich = np.sum((1 - shares) ** 2 * squares + shares**2 * (energy - squares), axis=0)
@@ -46,7 +47,7 @@ class Vocabulary:
 
 
 def _column_marks(outputs: Outputs) -> dict[str, Array]:
-    marks = {}
+    marks: dict[str, Array] = {}
     for name, column in zip(outputs.feature_names, () if outputs.features is None else outputs.features.T, strict=True):
         levels, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         if name in outputs.categories:
@@ -61,7 +62,7 @@ def _column_marks(outputs: Outputs) -> dict[str, Array]:
 
 
 def _group_marks(outputs: Outputs) -> dict[str, Array]:
-    marks = {}
+    marks: dict[str, Array] = {}
     columns = () if outputs.groups is None else outputs.groups.reshape(len(outputs), -1).T
     for name, column in zip(outputs.group_names, columns, strict=True):
         levels, counts = np.unique(column, return_counts=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.head import with_constant
 from deadreckon.concepts._dictionary import Dictionary
@@ -35,11 +35,16 @@ def reliance(dictionary: Dictionary, outputs: Outputs, *, concepts: Sequence[Arr
     logits = outputs._as_logits().astype(np.float64)
     logits = logits - logits.mean(axis=1, keepdims=True)
     if not (variance := logits.var(axis=0).sum()) > 0:
-        raise InputError(outputs._about("the model gives every row the same scores, so it relies on nothing."))
-    design, out = with_constant(points), np.arange(len(points)) % 5 == 0
+        raise TooFewError(outputs._about("the model gives every row the same scores, so it relies on nothing."))
+    design = with_constant(points)
+    out = np.arange(len(points)) % 5 == 0
     head = np.linalg.lstsq(design[~out], logits[~out], rcond=1e-7)[0]
-    codes, effects = dictionary.encode(points), dictionary.atoms_ @ head[:-1]
-    centred, predicted, by_class, changed = codes - codes.mean(axis=0), logits.argmax(axis=1), [], []
+    codes = dictionary.encode(points)
+    effects = dictionary.atoms_ @ head[:-1]
+    centred = codes - codes.mean(axis=0)
+    predicted = logits.argmax(axis=1)
+    by_class = []
+    changed = []
     for atoms in np.arange(len(effects))[:, None] if concepts is None else concepts:
         term = centred[:, atoms] @ effects[atoms]
         by_class.append(term.std(axis=0) * np.sign(centred[:, atoms].sum(axis=1) @ term))

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._numerics.adam import Adam
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.concepts._dictionary import Dictionary, as_points, spread_of, unit_rows
@@ -26,25 +26,30 @@ class SparseAutoencoder(Dictionary):
 
     def __init__(self, atoms: int = 32, *, active: int = 4, steps: int = 400, rng: Seed = 0) -> None:
         if not 1 <= active <= atoms:
-            raise InputError(f"active must be from 1 to the number of atoms, {atoms}, not {active}.")
+            raise OptionError(f"active must be from 1 to the number of atoms, {atoms}, not {active}.")
         self.atoms = atoms
         self.active = active
         self.steps = steps
         self._rng = rng
 
     def fit(self, embeddings: Any) -> Self:
-        points, rng = as_points(embeddings), np.random.default_rng(self._rng)
-        mean, scale = points.mean(axis=0), spread_of(points)
+        points = as_points(embeddings)
+        rng = np.random.default_rng(self._rng)
+        mean = points.mean(axis=0)
+        scale = spread_of(points)
         points = (points - mean) / scale
         seeds = points[rng.integers(len(points), size=self.atoms)]
         atoms = unit_rows(seeds + 0.1 * unit_rows(rng.normal(size=seeds.shape)))
-        encoder, bias, centre = atoms / 2, np.zeros(self.atoms), np.zeros(points.shape[1])
+        encoder = atoms / 2
+        bias = np.zeros(self.atoms)
+        centre = np.zeros(points.shape[1])
         optimiser = Adam([atoms, encoder, bias, centre], RATE)
         for step in range(self.steps):
             batch = points[rng.integers(len(points), size=BATCH)] - centre
             codes = self._top(batch @ encoder.T + bias)
             errors = (codes @ atoms - batch) / BATCH
-            by_code, by_atom = errors @ atoms.T * (codes > 0), codes.T @ errors
+            by_code = errors @ atoms.T * (codes > 0)
+            by_atom = codes.T @ errors
             by_atom -= np.sum(by_atom * atoms, axis=1, keepdims=True) * atoms
             by_bias = by_code.sum(axis=0)
             optimiser.rate = RATE * min(1, 2 * (1 - step / self.steps))
@@ -75,7 +80,7 @@ class SparseEnsemble(Dictionary):
         self, members: int = 3, *, atoms: int = 32, active: int = 4, boosted: bool = False, rng: Seed = 0
     ) -> None:
         if members < 2:
-            raise InputError(f"An ensemble needs two members or more, not {members}. Use SparseAutoencoder.")
+            raise OptionError(f"An ensemble needs two members or more, not {members}. Use SparseAutoencoder.")
         self.members = members
         self.atoms = atoms
         self.active = active
@@ -83,7 +88,8 @@ class SparseEnsemble(Dictionary):
         self._rng = rng
 
     def fit(self, embeddings: Any) -> Self:
-        points, rng = as_points(embeddings), np.random.default_rng(self._rng)
+        points = as_points(embeddings)
+        rng = np.random.default_rng(self._rng)
         self.members_ = []
         for _ in range(self.members):
             member = SparseAutoencoder(self.atoms, active=self.active, rng=rng).fit(points)
@@ -97,7 +103,8 @@ class SparseEnsemble(Dictionary):
         return self
 
     def encode(self, embeddings: Any) -> Array:
-        points, codes = as_points(embeddings), []
+        points = as_points(embeddings)
+        codes = []
         for member in self.members_:
             codes.append(member.encode(points))
             if self.boosted:
@@ -106,7 +113,8 @@ class SparseEnsemble(Dictionary):
 
     def recurring(self, cosine: float = 0.8) -> list[Array]:
         """The sets of alike atoms that the members agree on, the most stable first. Each set is one concept."""
-        free, found = np.ones(len(self.atoms_), bool), []
+        free = np.ones(len(self.atoms_), bool)
+        found = []
         for at in np.argsort(-self.stability_, kind="stable"):
             if free[at] and self.stability_[at] >= cosine:
                 found.append(np.flatnonzero(free & (self.atoms_ @ self.atoms_[at] >= cosine)))

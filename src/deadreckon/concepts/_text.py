@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, same_rows
 from deadreckon.concepts._dictionary import as_points, spread_of, unit_rows
@@ -20,9 +20,10 @@ class TextToConcept(Fitted):
 
     def fit(self, embeddings: Any, aligned: Any) -> Self:
         """Both are embeddings of the same rows. No label is needed."""
-        own, other = as_points(embeddings), as_points(aligned)
+        own = as_points(embeddings)
+        other = as_points(aligned)
         if same_rows(embeddings=own, aligned=other) < 10:
-            raise InputError("Text-to-concept needs at least ten rows.")
+            raise TooFewError("Text-to-concept needs at least ten rows.")
         ridge = RidgeCV(spread_of(own) ** 2 * np.logspace(-6, 2, 9))
         out = np.arange(len(own)) % 5 == 0
         predicted = ridge.fit(own[~out], other[~out]).predict(own[out])

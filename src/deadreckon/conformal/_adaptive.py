@@ -39,10 +39,13 @@ class Adaptive:
             return scores <= thresholds + SLACK
         # Scores rise with the rank, so a set is known by its size, and sorting values is far quicker than positions.
         ordered = np.sort(probs, axis=1)[:, ::-1]
-        sizes, todo, width = np.zeros(len(probs), int), np.arange(len(probs)), FIRST_RANKS
+        sizes = np.zeros(len(probs), int)
+        todo = np.arange(len(probs))
+        width = FIRST_RANKS
         while len(todo):
             sizes[todo] = (self._scores(ordered[todo, :width], draws[todo]) <= thresholds[todo] + SLACK).sum(axis=1)
-            todo, width = todo[(sizes[todo] == width) & (width < probs.shape[1])], 4 * width
+            todo = todo[(sizes[todo] == width) & (width < probs.shape[1])]
+            width = 4 * width
         at = np.arange(len(probs))
         last = np.where(sizes > 0, ordered[at, sizes - 1], np.inf)[:, None]
         sets = probs >= last

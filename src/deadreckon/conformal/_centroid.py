@@ -21,11 +21,14 @@ class SoftmaxCentroid(Fitted):
 
     def fit(self, reference: Outputs) -> Self:
         reference = reference._labelled_rows("The centroid threshold")
-        probs, said, k = reference.probs, reference.predictions, len(reference.classes)
-        right = said == reference._require("labels")
-        self.schema_, self.centroids_ = Schema.of(reference), class_means(probs[right], said[right], k)
-        self.thresholds_ = np.where(np.bincount(said[right], minlength=k) > 0, np.inf, 0)
-        np.minimum.at(self.thresholds_, said[~right], self.distances(reference)[~right])
+        probs = reference.probs
+        predicted = reference.predictions
+        k = len(reference.classes)
+        right = predicted == reference._require("labels")
+        self.schema_ = Schema.of(reference)
+        self.centroids_ = class_means(probs[right], predicted[right], k)
+        self.thresholds_ = np.where(np.bincount(predicted[right], minlength=k) > 0, np.inf, 0)
+        np.minimum.at(self.thresholds_, predicted[~right], self.distances(reference)[~right])
         return self
 
     def distances(self, outputs: Outputs) -> Array:

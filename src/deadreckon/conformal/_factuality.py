@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import MissingError, check_fraction
 from deadreckon._base.fitted import Fitted
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.quantile import conformal_quantile
@@ -41,7 +41,7 @@ class Factuality(Fitted):
         rows, units = one_per_unit_first(reference, shuffled)
         records = list(records_of(reference.take(rows[:units])))
         if all(sentence_scores(record) is None for record in records):
-            raise InputError(reference._about("scoring sentences needs context, samples or sentence_scores."))
+            raise MissingError(reference._about("scoring sentences needs context, samples or sentence_scores."))
         self.threshold_ = conformal_quantile(np.array([_best_false(record) for record in records]), self.coverage)
         return self
 
@@ -50,7 +50,8 @@ class Factuality(Fitted):
         return [self._kept(record) for record in records_of(outputs)]
 
     def _kept(self, record: Record) -> str:
-        answer, scores = record.get("answer", ""), sentence_scores(record)
+        answer = record.get("answer", "")
+        scores = sentence_scores(record)
         if scores is None:
             return ""
         starts = [start for start, _ in sentence_spans(answer)]

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, check_fraction, listing
+from deadreckon._base.errors import OptionError, UnsupportedError, check_fraction, listing
 from deadreckon._base.fitted import Fitted
 from deadreckon._base.saveable import Attributes, migration, saveable
 from deadreckon._numerics.arrays import Array
@@ -40,12 +40,14 @@ class Band:
         return cls("member_predictions" if varied else None)
 
     def scores(self, outputs: Outputs) -> Array:
-        (low, high), labels = self._centre(outputs), outputs._require("labels")
+        (low, high) = self._centre(outputs)
+        labels = outputs._require("labels")
         return np.maximum(low - labels, labels - high) / self.scale(outputs)
 
     def ends(self, outputs: Outputs, threshold: Array | float) -> tuple[Array, Array]:
         """A negative threshold can empty an interval, which then shrinks to its middle."""
-        (low, high), reach = self._centre(outputs), threshold * self.scale(outputs)
+        (low, high) = self._centre(outputs)
+        reach = threshold * self.scale(outputs)
         return np.minimum(low - reach, (low + high) / 2), np.maximum(high + reach, (low + high) / 2)
 
     def scale(self, outputs: Outputs) -> Array:
@@ -89,15 +91,16 @@ class Intervals(Fitted):
         per: Literal["group"] | None = None,
     ) -> None:
         if method not in FIELDS:
-            raise InputError(f"method must be one of {listing(FIELDS)}, not {method!r}.")
+            raise OptionError(f"method must be one of {listing(FIELDS)}, not {method!r}.")
         if per not in (None, "group"):
-            raise InputError(f"per must be 'group' or None, not {per!r}.")
-        self.method, self.coverage = method, check_fraction("coverage", coverage)
+            raise OptionError(f"per must be 'group' or None, not {per!r}.")
+        self.method = method
+        self.coverage = check_fraction("coverage", coverage)
         self.per: Per = per
 
     def fit(self, reference: Outputs, *, weights: Any = None) -> Self:
         if reference.task != "regression":
-            raise InputError(reference._about("Intervals are for a regressor. For a classifier, use Sets."))
+            raise UnsupportedError(reference._about("Intervals are for a regressor. For a classifier, use Sets."))
         kept = reference.labelled
         reference = reference._labelled_rows("Calibrating intervals")
         self.schema_, self.band_ = Schema.of(reference), Band(FIELDS[self.method])

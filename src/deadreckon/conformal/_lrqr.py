@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import OptionError, TooFewError, check_fraction
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.covariance import principal_axes
@@ -30,22 +30,28 @@ class LRQR(Fitted):
 
     def __init__(self, *, coverage: float = 0.9, strength: float | None = None, axes: int = 16, rng: Seed = 0) -> None:
         if axes < 1 or (strength is not None and not strength >= 0):
-            raise InputError("axes must be at least 1, and strength at least 0.")
-        self.coverage, self.strength, self.axes, self.rng = check_fraction("coverage", coverage), strength, axes, rng
+            raise OptionError("axes must be at least 1, and strength at least 0.")
+        self.coverage = check_fraction("coverage", coverage)
+        self.strength = strength
+        self.axes = axes
+        self.rng = rng
 
     def fit(self, reference: Outputs, target: Outputs) -> Self:
-        reference, rng = known_rows(reference), np.random.default_rng(self.rng)
+        reference = known_rows(reference)
+        rng = np.random.default_rng(self.rng)
         target = align(target, reference)
         if min(len(reference), len(target)) < 2 * FOLDS:
-            raise InputError(f"LR-QR needs at least {2 * FOLDS} rows in both the reference and the target.")
+            raise TooFewError(f"LR-QR needs at least {2 * FOLDS} rows in both the reference and the target.")
         reference, target = (side.take(drawn_rows(side, geometry_rows(side), rng)) for side in (reference, target))
-        self.schema_, self.space_ = Schema.of(reference), Space().fit(reference, target)
+        self.schema_ = Schema.of(reference)
+        self.space_ = Space().fit(reference, target)
         points = self.space_.points(reference).astype(np.float64)
         self.centre_ = points.mean(axis=0)
         axes = principal_axes(points - self.centre_, self.axes)
         spread = ((points - self.centre_) @ axes).std(axis=0)
         self.axes_ = axes[:, spread > 1e-6 * spread.max()] / spread[spread > 1e-6 * spread.max()]
-        source, new = self._design(reference), self._design(target)
+        source = self._design(reference)
+        new = self._design(target)
         scores = 1 - reference.probs[np.arange(len(reference)), reference._require("labels")].astype(np.float64)
         self.strength_ = self._chosen(source, scores, new) if self.strength is None else self.strength
         self.coefficients_ = Objective(source, scores, new, self.coverage, self.strength_).minimum()
@@ -75,8 +81,12 @@ class Objective:
     """The scale has a closed form, so it is profiled out. The pinball's kink is smoothed over a thousandth."""
 
     def __init__(self, source: Array, scores: Array, new: Array, coverage: float, strength: float) -> None:
-        self.source, self.scores, self.coverage, self.strength = source, scores, coverage, strength
-        self.second, self.mean = source.T @ source / len(source), new.mean(axis=0)
+        self.source = source
+        self.scores = scores
+        self.coverage = coverage
+        self.strength = strength
+        self.second = source.T @ source / len(source)
+        self.mean = new.mean(axis=0)
         self.width = SMOOTHING * max(float(np.quantile(scores, coverage)), 1e-9)
 
     def at(self, coefficients: Array) -> tuple[float, Array]:
@@ -84,7 +94,8 @@ class Objective:
         rounded = np.hypot(gaps, self.width)
         loss = np.mean(rounded / 2 + (self.coverage - 0.5) * gaps)
         gradient = -self.source.T @ (gaps / rounded / 2 + self.coverage - 0.5) / len(gaps)
-        square, mean = coefficients @ self.second @ coefficients, self.mean @ coefficients
+        square = coefficients @ self.second @ coefficients
+        mean = self.mean @ coefficients
         scale = np.clip(mean / max(square, 1e-300), 0, LARGEST_SCALE)
         loss += self.strength * (scale**2 * square - 2 * scale * mean)
         return float(loss), gradient + 2 * self.strength * scale * (scale * self.second @ coefficients - self.mean)

@@ -10,7 +10,16 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, check_fraction, listing
+from deadreckon._base.errors import (
+    AmbiguousError,
+    InputError,
+    MismatchError,
+    MissingError,
+    OptionError,
+    TooFewError,
+    check_fraction,
+    listing,
+)
 from deadreckon._base.fitted import Fitted
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, row_name
@@ -21,12 +30,16 @@ from deadreckon.outputs import Outputs, check_outputs
 from deadreckon.sampling import ErrorGrowth, series_columns, series_names, usual_step
 
 METHODS = ("pid", "quantile", "aci")
-OWN_STEP, SHARED_STEP = 0.025, 0.05
+OWN_STEP = 0.025
+SHARED_STEP = 0.05
 """How far a miss moves its series' quantile and that of all series, as shares of the reference's quantile."""
 MOST_SHARED_STEP = 0.5
-INTEGRAL_GAIN, SATURATION = 0.25, 1.0
-ACI_STEP, ACI_WINDOW = 0.005, 300
-KEPT_LEARNED, KEPT_WAITING = 500, 5_000
+INTEGRAL_GAIN = 0.25
+SATURATION = 1.0
+ACI_STEP = 0.005
+ACI_WINDOW = 300
+KEPT_LEARNED = 500
+KEPT_WAITING = 5_000
 TRACKER_NUMBERS = tuple(field.name for field in fields(Tracker) if field.name != "issued")
 
 Key = tuple[str, int]
@@ -74,9 +87,9 @@ class Online(Fitted):
         horizon: int | str = 1,
     ) -> None:
         if method not in METHODS:
-            raise InputError(f"method must be one of {listing(METHODS)}, not {method!r}.")
+            raise OptionError(f"method must be one of {listing(METHODS)}, not {method!r}.")
         if delay < 0 or delay != int(delay) or (not isinstance(horizon, str) and (horizon < 1 or horizon % 1)):
-            raise InputError("delay must be a whole number of steps from 0 up, and horizon one from 1 up or a column.")
+            raise OptionError("delay must be a whole number of steps from 0 up, and horizon one from 1 up or a column.")
         self.coverage = check_fraction("coverage", coverage)
         self.method = method
         self.delay = delay
@@ -88,7 +101,8 @@ class Online(Fitted):
         reference._require_task("Online conformal prediction", "regression")
         known = reference._labelled_rows("Online conformal prediction")
         self.columns_ = series_columns(known)
-        keys, times = self._keys(known), _times(known)
+        keys = self._keys(known)
+        times = _times(known)
         self.named_ = any(name for name, _ in keys)
         self.step_ = usual_step(times, series_names(known, self.columns_))[0]
         self.growth_ = ErrorGrowth.of(known)
@@ -104,7 +118,7 @@ class Online(Fitted):
         scores = [score for tracker in self.trackers_.values() for score in tracker.recent_scores(len(known))]
         self.quantile_ = max(conformal_quantile(np.array(scores), self.coverage), 0.1)
         if math.isinf(self.quantile_):
-            raise InputError(
+            raise TooFewError(
                 reference._about(
                     f"this coverage needs {rows_needed(self.coverage)} outcomes before the last forecasts."
                 )
@@ -173,19 +187,27 @@ class Online(Fitted):
         horizons = np.full(len(rows), self.horizon)
         if isinstance(self.horizon, str):
             if self.horizon not in rows.feature_names or self.horizon in rows.categories:
-                raise InputError(rows._about(f"there is no column of numbers called {self.horizon!r} for the horizon."))
+                raise MissingError(
+                    rows._about(f"there is no column of numbers called {self.horizon!r} for the horizon.")
+                )
             horizons = rows._require("features")[:, rows.feature_names.index(self.horizon)]
             if (bad := ~(horizons >= 1) | (horizons % 1 != 0)).any():
                 raise InputError(rows._about(f"the horizon is not a whole number from 1 in {row_name(bad.argmax())}."))
         return list(zip(series_names(rows, self.columns_).tolist(), horizons.astype(int).tolist(), strict=True))
 
     def _advance(self, rows: Outputs, learn_quantile: bool = True) -> OnlineIntervals:
-        keys, times = self._keys(rows), _times(rows).astype(np.int64).tolist()
+        keys = self._keys(rows)
+        times = _times(rows).astype(np.int64).tolist()
         if self.named_ != any(name for name, _ in keys):
-            raise InputError(rows._about("name the series as the reference does: with --unit in both, or in neither."))
+            raise MismatchError(
+                rows._about("name the series as the reference does: with --unit in both, or in neither.")
+            )
         if len(set(zip(keys, times, strict=True))) < len(rows):
-            raise InputError(rows._about("a series has two rows for one time. Name the columns: --unit, --horizon."))
-        predictions, scales = rows.predictions.tolist(), self.growth_.scales(rows.predictions).tolist()
+            raise AmbiguousError(
+                rows._about("a series has two rows for one time. Name the columns: --unit, --horizon.")
+            )
+        predictions = rows.predictions.tolist()
+        scales = self.growth_.scales(rows.predictions).tolist()
         labels = [math.nan] * len(rows) if rows.labels is None else rows.labels.tolist()
         ends = np.full((len(rows), 2), np.nan)
         waiting = [

@@ -22,17 +22,20 @@ class LabelShiftPAC(Fitted):
     """
 
     def __init__(self, *, coverage: float = 0.9, level: float = LEVEL, rng: Seed = 0) -> None:
-        self.coverage, self.level = check_fraction("coverage", coverage), check_fraction("level", level)
+        self.coverage = check_fraction("coverage", coverage)
+        self.level = check_fraction("level", level)
         self.rng = rng
 
     def fit(self, reference: Outputs, target: Outputs) -> Self:
         reference = known_rows(reference)
         reference, target = reference.take(canonical_order(reference, by_labels=True)), align(target, reference)
-        labels, k = reference._require("labels"), len(reference.classes)
+        labels = reference._require("labels")
+        k = len(reference.classes)
         tail = (1 - self.level) / (k * (k + 1) + 1)
         joint = np.bincount(reference.predictions * k + labels, minlength=k * k).reshape(k, k)
         predicted = np.bincount(target.predictions, minlength=k)
-        self.schema_, self.threshold_ = Schema.of(reference), 0.0
+        self.schema_ = Schema.of(reference)
+        self.threshold_ = 0.0
         self.weights_ = solve_intervals(_shares(joint, tail), _shares(predicted, tail))
         if self.weights_ is not None:
             true = reference.probs[np.arange(len(labels)), labels].astype(np.float64)
@@ -55,7 +58,8 @@ def _threshold(true: Array, kept: Array, miss: float, tail: float) -> float:
     """Rejection sampling keeps a covered row by its class's lowest weight, and a missed row by its highest."""
     thresholds, point = np.unique(true, return_inverse=True)
     covered, missed = (np.bincount(point, flags) for flags in kept)
-    covered, missed = covered[::-1].cumsum()[::-1], missed.cumsum() - missed
+    covered = covered[::-1].cumsum()[::-1]
+    missed = missed.cumsum() - missed
     failed = np.append(binomial_upper(missed, missed + covered, tail) > miss, True)
     return float(np.append(0, thresholds)[failed.argmax()])
 
@@ -65,7 +69,8 @@ def solve_intervals(matrix: Array, wanted: Array) -> Array | None:
 
     The result holds every non-negative solution of every system inside the intervals.
     """
-    rows, k = np.concatenate([matrix, wanted[:, :, None]], axis=2), wanted.shape[1]
+    rows = np.concatenate([matrix, wanted[:, :, None]], axis=2)
+    k = wanted.shape[1]
     for at in range(k):
         if rows[0, at, at] <= 0:
             return None

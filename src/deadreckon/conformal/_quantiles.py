@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import ROUNDING
@@ -57,6 +57,8 @@ class QuantileRecalibration(Fitted):
 
 def _standardised(outputs: Outputs) -> Array:
     if outputs.task != "regression":
-        raise InputError(outputs._about("This is for a regressor with a std. For a classifier, see dr.calibration."))
+        raise UnsupportedError(
+            outputs._about("This is for a regressor with a std. For a classifier, see dr.calibration.")
+        )
     outputs = outputs._labelled_rows("Checking predictive distributions")
     return (outputs._require("labels") - outputs.predictions) / Band("std").scale(outputs)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import OptionError, check_fraction
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, as_floats
 from deadreckon._numerics.quantile import LEVEL, ROUNDING, binomial_upper
@@ -51,15 +51,18 @@ def control_risk(
     0.833
     """
     scores, errors = vectors(uncertainty=uncertainty, wrong=wrong)
-    max_risk, level = check_fraction("max_risk", max_risk), check_fraction("level", level)
+    max_risk = check_fraction("max_risk", max_risk)
+    level = check_fraction("level", level)
     if method not in ("ltt", "sgr"):
-        raise InputError(f"method must be 'ltt' or 'sgr', not {method!r}.")
+        raise OptionError(f"method must be 'ltt' or 'sgr', not {method!r}.")
     thresholds, point = np.unique(scores, return_inverse=True)
-    accepted, mistakes = np.cumsum(np.bincount(point)), np.cumsum(np.bincount(point, flags(errors, "wrong")))
+    accepted = np.cumsum(np.bincount(point))
+    mistakes = np.cumsum(np.bincount(point, flags(errors, "wrong")))
     best = (learn_then_test if method == "ltt" else _sgr)(accepted, mistakes, max_risk, 1 - level)
     if best < 0:
         return RiskThreshold(-math.inf, max_risk, level, len(scores), 0.0, math.nan)
-    coverage, risk = float(accepted[best] / len(scores)), float(mistakes[best] / accepted[best])
+    coverage = float(accepted[best] / len(scores))
+    risk = float(mistakes[best] / accepted[best])
     return RiskThreshold(float(thresholds[best]), max_risk, level, len(scores), coverage, risk)
 
 
@@ -70,11 +73,13 @@ def rows_to_certify(max_risk: float, tail: float = 1 - LEVEL) -> int:
 
 def learn_then_test(accepted: Array, mistakes: Array, max_risk: float, tail: float) -> int:
     """Walk from strict to loose until a test fails. The starts depend on counts alone, never on the errors."""
-    rows, fewest = int(accepted[-1]), rows_to_certify(max_risk, tail / STARTS)
+    rows = int(accepted[-1])
+    fewest = rows_to_certify(max_risk, tail / STARTS)
     # With few rows only the full set has a chance, and it gets the whole of the tail.
     counts = np.linspace(1.5 * fewest, rows, STARTS + 1)[:-1] if rows > 2 * fewest else np.array([rows])
     starts = np.unique(np.searchsorted(accepted, counts))
-    best, shares = -1, 0
+    best = -1
+    shares = 0
     for start, end in zip(starts.tolist(), [*starts[1:].tolist(), len(accepted)], strict=True):
         shares += 1
         bounds = binomial_upper(mistakes[start:end], accepted[start:end], tail * shares / len(starts))
@@ -87,7 +92,8 @@ def learn_then_test(accepted: Array, mistakes: Array, max_risk: float, tail: flo
 
 def _sgr(accepted: Array, mistakes: Array, max_risk: float, tail: float) -> int:
     steps = math.ceil(math.log2(len(accepted) + 1))
-    passed, failed = -1, len(accepted)
+    passed = -1
+    failed = len(accepted)
     while failed - passed > 1:
         probe = (passed + failed) // 2
         if binomial_upper(mistakes[probe], accepted[probe], tail / steps) <= max_risk:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import OptionError, TooFewError, check_fraction
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.adam import Adam
 from deadreckon._numerics.arrays import Array, Seed, as_floats
@@ -66,23 +66,34 @@ class SDM(Fitted):
         rng: Seed = 0,
     ) -> None:
         if min(width, epochs, splits) < 1 or not rate > 0:
-            raise InputError("width, epochs and splits must be at least 1, and rate above 0.")
-        self.accuracy, self.width, self.epochs = check_fraction("accuracy", accuracy), width, epochs
-        self.rate, self.splits, self.rescale, self.rng = rate, splits, rescale, rng
+            raise OptionError("width, epochs and splits must be at least 1, and rate above 0.")
+        self.accuracy = check_fraction("accuracy", accuracy)
+        self.width = width
+        self.epochs = epochs
+        self.rate = rate
+        self.splits = splits
+        self.rescale = rescale
+        self.rng = rng
 
     def fit(self, reference: Outputs) -> Self:
-        reference, rng = known_rows(reference), np.random.default_rng(self.rng)
+        reference = known_rows(reference)
+        rng = np.random.default_rng(self.rng)
         if len(reference) < 4:
-            raise InputError(reference._about("SDM needs at least four labelled rows."))
+            raise TooFewError(reference._about("SDM needs at least four labelled rows."))
         reference = reference.take(drawn_rows(reference, MOST_ROWS, rng, by_labels=True))
-        x, labels = reference._require("embeddings", "SDM").astype(np.float64), reference._require("labels")
-        self.schema_, self.centre_, self.scale_ = Schema.of(reference), x.mean(), max(x.std(), 1e-12)
-        x, best = (x - self.centre_) / self.scale_, math.inf
+        x = reference._require("embeddings", "SDM").astype(np.float64)
+        labels = reference._require("labels")
+        self.schema_ = Schema.of(reference)
+        self.centre_ = x.mean()
+        self.scale_ = max(x.std(), 1e-12)
+        x = (x - self.centre_) / self.scale_
+        best = math.inf
         for _ in range(self.splits):
             train, held = np.array_split(rng.permutation(len(x)), 2)
             adaptor = Adaptor(x.shape[1], self.width, len(reference.classes), rng)
             optimiser = Adam(adaptor.weights, self.rate)
-            run, quantile = np.full(len(train), math.e - 2), np.ones(len(train))
+            run = np.full(len(train), math.e - 2)
+            quantile = np.ones(len(train))
             for _ in progress.track(range(self.epochs), "Training the SDM adaptor"):
                 for batch in np.array_split(rng.permutation(len(train)), math.ceil(len(train) / BATCH)):
                     rows = train[batch]
@@ -90,22 +101,28 @@ class SDM(Fitted):
                 run, quantile = adaptor.remember(x[train], labels[train])
                 seen = adaptor.read(x[held], labels[held])
                 if (loss := _balanced_loss(*seen[1:3], labels[held])) < best:
-                    best, self.adaptor_, calibration = loss, copy.deepcopy(adaptor), (*seen[:3], labels[held])
+                    best = loss
+                    self.adaptor_ = copy.deepcopy(adaptor)
+                    calibration = (*seen[:3], labels[held])
         self.rescaler_ = Rescaler(*calibration) if self.rescale else None
         self.least_similarity_, self.thresholds_ = region(*self._final(*calibration[:3]), calibration[3], self.accuracy)
         return self
 
     def predict(self, outputs: Outputs) -> SDMResult:
         x = align(outputs, self.schema_)._require("embeddings", "SDM").astype(np.float64)
-        said, probs, run, quantile = self.adaptor_.read((x - self.centre_) / self.scale_)
-        probs, support = self._final(said, probs, run)
+        predicted, probs, run, quantile = self.adaptor_.read((x - self.centre_) / self.scale_)
+        probs, support = self._final(predicted, probs, run)
         sets = probs >= self.thresholds_
-        alone = sets[np.arange(len(sets)), said] & (sets.sum(axis=1) == 1)
-        return SDMResult(said, probs, run, quantile, alone & (support >= self.least_similarity_))
+        alone = sets[np.arange(len(sets)), predicted] & (sets.sum(axis=1) == 1)
+        return SDMResult(predicted, probs, run, quantile, alone & (support >= self.least_similarity_))
 
-    def _final(self, said: Array, probs: Array, run: Array) -> tuple[Array, Array]:
+    def _final(self, predicted: Array, probs: Array, run: Array) -> tuple[Array, Array]:
         """The probabilities and the rescaled similarities that the region is drawn on."""
-        return (probs, _rescaled(said, probs, run)) if self.rescaler_ is None else self.rescaler_(said, probs, run)
+        return (
+            (probs, _rescaled(predicted, probs, run))
+            if self.rescaler_ is None
+            else self.rescaler_(predicted, probs, run)
+        )
 
 
 class Adaptor:
@@ -128,21 +145,21 @@ class Adaptor:
     def remember(self, x: Array, labels: Array) -> tuple[Array, Array]:
         """Keep the training rows, and give their similarities and distance quantiles among themselves."""
         self.bank, logits = self.forward(x)
-        said = logits.argmax(axis=1)
-        self.support = np.where(said == labels, said, -1)
-        run, nearest = similarity(self.bank, said, self.bank, self.support, skip_self=True)
+        predicted = logits.argmax(axis=1)
+        self.support = np.where(predicted == labels, predicted, -1)
+        run, nearest = similarity(self.bank, predicted, self.bank, self.support, skip_self=True)
         self._keep_distances(nearest, run, labels)
         return run, self._quantiles(nearest)
 
     def read(self, x: Array, labels: Array | None = None) -> tuple[Array, Array, Array, Array]:
         """Predictions, probabilities, similarities and distance quantiles. Labelled rows set the usual distances."""
         hidden, logits = self.forward(x)
-        said = logits.argmax(axis=1)
-        run, nearest = similarity(hidden, said, self.bank, self.support)
+        predicted = logits.argmax(axis=1)
+        run, nearest = similarity(hidden, predicted, self.bank, self.support)
         if labels is not None:
             self._keep_distances(nearest, run, labels)
         quantile = self._quantiles(nearest)
-        return said, sdm_activation(logits, run, quantile), run, quantile
+        return predicted, sdm_activation(logits, run, quantile), run, quantile
 
     def _keep_distances(self, nearest: Array, run: Array, labels: Array) -> None:
         self.usual = [np.sort(nearest[(labels == at) & (run > 0)]) for at in range(len(self.weights[2]))]
@@ -151,15 +168,19 @@ class Adaptor:
         return np.min([(len(u) - np.searchsorted(u, nearest)) / max(len(u), 1) for u in self.usual], axis=0)
 
 
-def similarity(points: Array, said: Array, bank: Array, support: Array, skip_self: bool = False) -> tuple[Array, Array]:
+def similarity(
+    points: Array, predicted: Array, bank: Array, support: Array, skip_self: bool = False
+) -> tuple[Array, Array]:
     """How many bank rows are nearer than the nearest one that fails to support the prediction; the least distance."""
-    run, nearest = np.empty(len(points), int), np.empty(len(points))
+    run = np.empty(len(points), int)
+    nearest = np.empty(len(points))
     for block in row_blocks(len(points), len(bank), PRODUCT_CELLS // 4):
         squares = squared_distances(points[block], bank)
         if skip_self:
             squares[np.arange(len(squares)), np.arange(block.start, block.stop)] = np.inf
-        barrier = np.where(support == said[block, None], np.inf, squares).min(axis=1, keepdims=True)
-        run[block], nearest[block] = (squares < barrier).sum(axis=1), np.sqrt(squares.min(axis=1))
+        barrier = np.where(support == predicted[block, None], np.inf, squares).min(axis=1, keepdims=True)
+        run[block] = (squares < barrier).sum(axis=1)
+        nearest[block] = np.sqrt(squares.min(axis=1))
     return run, nearest
 
 
@@ -180,8 +201,8 @@ def region(probs: Array, rescaled: Array, labels: Array, accuracy: float) -> tup
     return math.inf, np.ones(probs.shape[1])
 
 
-def _rescaled(said: Array, probs: Array, run: Array) -> Array:
-    return np.minimum(run, (2 + run) ** probs[np.arange(len(said)), said])
+def _rescaled(predicted: Array, probs: Array, run: Array) -> Array:
+    return np.minimum(run, (2 + run) ** probs[np.arange(len(predicted)), predicted])
 
 
 def _balanced_loss(probs: Array, run: Array, labels: Array) -> float:

@@ -15,11 +15,12 @@ class Rescaler:
     The activation's base then comes from the soft similarity. This variant fits the map by L-BFGS with a slight ridge.
     """
 
-    def __init__(self, said: Array, probs: Array, run: Array, labels: Array) -> None:
+    def __init__(self, predicted: Array, probs: Array, run: Array, labels: Array) -> None:
         classes = probs.shape[1]
         self.usual = [np.sort(probs[labels == at, at]) for at in range(classes)]
-        quantiles, soft = self._inputs(said, probs, run)
-        sharpness, truth = np.log(2 + soft)[:, None], np.eye(classes)[labels]
+        quantiles, soft = self._inputs(predicted, probs, run)
+        sharpness = np.log(2 + soft)[:, None]
+        truth = np.eye(classes)[labels]
 
         def loss(flat: Array) -> tuple[float, Array]:
             rescaled = softmax_block(quantiles @ flat.reshape(classes, classes) * sharpness)
@@ -29,15 +30,15 @@ class Rescaler:
 
         self.weights = minimize(loss, np.eye(classes).ravel(), jac=True, method="L-BFGS-B").x.reshape(classes, classes)
 
-    def __call__(self, said: Array, probs: Array, run: Array) -> tuple[Array, Array]:
+    def __call__(self, predicted: Array, probs: Array, run: Array) -> tuple[Array, Array]:
         """The rescaled probabilities, and the soft similarities."""
-        quantiles, soft = self._inputs(said, probs, run)
+        quantiles, soft = self._inputs(predicted, probs, run)
         return softmax_block(quantiles @ self.weights * np.log(2 + soft)[:, None]), soft
 
-    def _inputs(self, said: Array, probs: Array, run: Array) -> tuple[Array, Array]:
+    def _inputs(self, predicted: Array, probs: Array, run: Array) -> tuple[Array, Array]:
         ranks = [
             np.searchsorted(own, column, "right") / max(len(own), 1)
             for own, column in zip(self.usual, probs.T, strict=True)
         ]
         quantiles = np.column_stack(ranks)
-        return quantiles, quantiles[np.arange(len(said)), said] * np.log(2 + run)
+        return quantiles, quantiles[np.arange(len(predicted)), predicted] * np.log(2 + run)

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, check_fraction, listing
+from deadreckon._base.errors import MissingError, OptionError, check_fraction, listing
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.blocks import map_rows
@@ -17,7 +17,8 @@ from deadreckon.shift import known_rows
 
 METHODS = ("lac", "aps", "raps")
 PENALTIES = (0.001, 0.01, 0.1, 0.2, 0.5)
-TUNING_SHARE, TUNING_ROWS = 0.3, 1_000
+TUNING_SHARE = 0.3
+TUNING_ROWS = 1_000
 
 
 class Sets(Fitted):
@@ -51,13 +52,18 @@ class Sets(Fitted):
         rng: Seed = 0,
     ) -> None:
         if method not in METHODS:
-            raise InputError(f"method must be one of {listing(METHODS)}, not {method!r}.")
+            raise OptionError(f"method must be one of {listing(METHODS)}, not {method!r}.")
         if per not in (None, "class", "group"):
-            raise InputError(f"per must be 'class', 'group' or None, not {per!r}.")
+            raise OptionError(f"per must be 'class', 'group' or None, not {per!r}.")
         if any(value is not None and not (method == "raps" and value >= 0) for value in (penalty, free_ranks)):
-            raise InputError("penalty and free_ranks are for method='raps', and cannot be negative.")
-        self.method, self.coverage, self.per = method, check_fraction("coverage", coverage), per
-        self.randomised, self.penalty, self.free_ranks, self.rng = randomised, penalty, free_ranks, rng
+            raise OptionError("penalty and free_ranks are for method='raps', and cannot be negative.")
+        self.method = method
+        self.coverage = check_fraction("coverage", coverage)
+        self.per = per
+        self.randomised = randomised
+        self.penalty = penalty
+        self.free_ranks = free_ranks
+        self.rng = rng
 
     def fit(self, reference: Outputs, *, weights: Any = None) -> Self:
         """``weights`` are each row's density ratio of target to reference, for weighted conformal prediction.
@@ -65,9 +71,11 @@ class Sets(Fitted):
         With true ratios the coverage holds on the target (Tibshirani et al. 2019); with estimated ones, roughly.
         ``effective_rows_`` tells how many rows the weights leave.
         """
-        rows, rng = known_rows(reference), np.random.default_rng(self.rng)
+        rows = known_rows(reference)
+        rng = np.random.default_rng(self.rng)
         kept = reference._require("labels") >= 0
-        self.schema_, self.seed_ = Schema.of(rows), int(rng.integers(2**63))
+        self.schema_ = Schema.of(rows)
+        self.seed_ = int(rng.integers(2**63))
         self.score_ = Adaptive(self.penalty or 0.0, self.free_ranks or 0)
         used = np.ones(len(rows), bool)
         if self.method == "raps" and None in (self.penalty, self.free_ranks):
@@ -105,7 +113,9 @@ class Sets(Fitted):
         return uniforms(given, self.seed_) if self.randomised else np.ones(len(given))
 
     def _tuned(self, rows: Outputs) -> Adaptive:
-        probs, labels, draws = rows.probs, rows._require("labels"), self._draws(_given(rows))
+        probs = rows.probs
+        labels = rows._require("labels")
+        draws = self._draws(_given(rows))
         ranks = (probs >= probs[np.arange(len(probs)), labels, None]).sum(axis=1)
         free = int(min(conformal_quantile(ranks, self.coverage), probs.shape[1]))
         free = free if self.free_ranks is None else self.free_ranks
@@ -119,7 +129,7 @@ class Sets(Fitted):
 
 def _given(rows: Outputs) -> Array:
     if rows.task != "classification":
-        raise InputError(rows._about("Sets need a classifier's scores: give logits or probs."))
+        raise MissingError(rows._about("Sets need a classifier's scores: give logits or probs."))
     return rows.probs if rows.logits is None else rows.logits
 
 

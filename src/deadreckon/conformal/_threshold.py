@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import InputError, MismatchError, MissingError, OptionError, listing
 from deadreckon._numerics.arrays import Array, as_floats, row_name
 from deadreckon._numerics.quantile import conformal_quantile, effective_size, rows_needed, weighted_quantile
 from deadreckon.outputs import Outputs, task_of
@@ -17,7 +17,9 @@ class Thresholds:
     """``kept`` marks the rows, among those that the weights were given for, that the scores belong to."""
 
     def __init__(self, scores: Array, rows: Outputs, coverage: float, per: Per, weights: Any, kept: Array) -> None:
-        self.coverage, self.per, self.columns = coverage, per, rows.group_names
+        self.coverage = coverage
+        self.per = per
+        self.columns = rows.group_names
         weights = None if weights is None else _checked(weights, len(kept))[kept]
         self.effective_rows = float(len(scores)) if weights is None else effective_size(weights)
         if per == "class":
@@ -31,7 +33,7 @@ class Thresholds:
     def of(self, rows: Outputs, weights: Any) -> Array:
         """(n, 1) thresholds, or (n, k) by class or for (n, k) weights. An unseen group's threshold is infinite."""
         if (weights is None) != (self.weighted is None):
-            raise InputError("Give weights to both fit and predict, or to neither: a new row's own weight counts.")
+            raise OptionError("Give weights to both fit and predict, or to neither: a new row's own weight counts.")
         own = np.ones((len(rows), 1)) if weights is None else _checked(weights, len(rows), rows).reshape(len(rows), -1)
         if self.per == "class":
             own = np.broadcast_to(own, (len(rows), len(self.fixed)))
@@ -59,7 +61,7 @@ def cells_of(rows: Outputs, columns: tuple[str, ...]) -> tuple[list[tuple[str, .
     """The combinations that occur of those group columns, and each row's position among them."""
     groups = rows._require("groups", "Working by group").reshape(len(rows), -1)
     if missing := [name for name in columns if name not in rows.group_names]:
-        raise InputError(rows._about(f"the group columns {listing(missing)} are missing. Add them."))
+        raise MissingError(rows._about(f"the group columns {listing(missing)} are missing. Add them."))
     found = [np.unique(groups[:, rows.group_names.index(name)], return_inverse=True) for name in columns]
     codes = np.zeros(len(rows), np.int64)
     for levels, at in found:
@@ -80,7 +82,7 @@ def _checked(weights: Any, count: int, rows: Outputs | None = None) -> Array:
     by_class = rows is not None and task_of(rows).has_classes
     values = as_floats(weights, "weights", ndim=(1, 2) if by_class else (1,)).astype(np.float64, copy=False)
     if len(values) != count or (rows is not None and values.shape[1:] not in ((), (len(rows.classes),))):
-        raise InputError(f"weights has shape {values.shape} for {count:,} rows. Give one weight a row.")
+        raise MismatchError(f"weights has shape {values.shape} for {count:,} rows. Give one weight a row.")
     if values.min() < 0:
         raise InputError(f"weights is negative in {row_name(np.argwhere(values < 0)[0, 0])}. Give density ratios.")
     return values

@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass, field
 
-FAST, SLOW = 0.1, 0.02
+FAST = 0.1
+SLOW = 0.02
 """The weights of a new error in two moving averages, whose mean is the series' spread."""
-FORGETTING, RIDGE = 0.995, 5.0
+FORGETTING = 0.995
+RIDGE = 5.0
 LARGEST_ERROR = 10.0
 """In spreads. One wild outcome moves the centre and the spread no further than this does."""
 
@@ -26,7 +28,8 @@ class Issued:
     """NaN until the outcome has been learned from."""
 
     def ends(self) -> tuple[float, float]:
-        middle, half = self.prediction + self.centre * self.scale, max(self.quantile, 0) * self.spread * self.scale
+        middle = self.prediction + self.centre * self.scale
+        half = max(self.quantile, 0) * self.spread * self.scale
         return middle - half, middle + half
 
 
@@ -58,7 +61,8 @@ class Tracker:
     def centre(self) -> float:
         """The forecast of the next error."""
         ridge = RIDGE * self.spread**2
-        first, second = self.last_last + ridge, self.bias_bias + ridge
+        first = self.last_last + ridge
+        second = self.bias_bias + ridge
         on_last = second * self.last_error - self.last_bias * self.bias_error
         on_bias = first * self.bias_error - self.last_bias * self.last_error
         determinant = first * second - self.last_bias**2
@@ -84,7 +88,8 @@ class Tracker:
         self.last_error = FORGETTING * self.last_error + issued.last * error
         self.bias_error = FORGETTING * self.bias_error + issued.bias * error
         if time > self.latest:
-            self.latest, self.last = time, error
+            self.latest = time
+            self.last = error
             self.bias += FAST * (error - self.bias)
         return excess
 

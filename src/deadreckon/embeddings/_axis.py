@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, as_floats, same_rows
 from deadreckon.embeddings._inputs import matrix
@@ -26,10 +26,11 @@ class RankAxis(Stored):
         """Regress the attribute on the embeddings. A ridge chosen by leave-one-out replaces the paper's early stop."""
         from sklearn.linear_model import RidgeCV
 
-        x, y = matrix(embeddings, "embeddings").astype(float), as_floats(values, "values", ndim=(1,))
+        x = matrix(embeddings, "embeddings").astype(float)
+        y = as_floats(values, "values", ndim=(1,))
         same_rows(embeddings=x, values=y)
         if y.min() == y.max() or not np.ptp(x, axis=0).any():
-            raise InputError("A rank axis needs rows that differ, in both their embeddings and their values.")
+            raise TooFewError("A rank axis needs rows that differ, in both their embeddings and their values.")
         return self._along(RidgeCV(x.var(axis=0).sum() * np.logspace(-4, 3, 15)).fit(x, y).coef_)
 
     def fit_extremes(self, low: Any, high: Any) -> Self:
@@ -43,6 +44,6 @@ class RankAxis(Stored):
 
     def _along(self, direction: Array) -> Self:
         if not direction.any():
-            raise InputError("The low and the high examples have the same mean embedding, so they give no axis.")
+            raise TooFewError("The low and the high examples have the same mean embedding, so they give no axis.")
         self.axis_ = direction / np.linalg.norm(direction)
         return self

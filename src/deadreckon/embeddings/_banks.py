@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logsumexp
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.blocks import PRODUCT_CELLS, row_blocks
@@ -29,7 +29,9 @@ class QueryBank(Stored):
     """
 
     def __init__(self, *, beta: float = 20.0, k: int = 1, dynamic: bool = True) -> None:
-        self.beta, self.k, self.dynamic = _check_beta("beta", beta), check_count("k", k), dynamic
+        self.beta = _check_beta("beta", beta)
+        self.k = check_count("k", k)
+        self.dynamic = dynamic
 
     def fit(self, gallery: Any, bank: Any) -> Self:
         items = directions(gallery, "gallery")
@@ -60,7 +62,9 @@ class DualBank(Stored):
     def __init__(
         self, *, query_beta: float = 1 / 1.99, gallery_beta: float = 3.0, k: int = 1, dynamic: bool = True
     ) -> None:
-        self.query_beta, self.k, self.dynamic = _check_beta("query_beta", query_beta), check_count("k", k), dynamic
+        self.query_beta = _check_beta("query_beta", query_beta)
+        self.k = check_count("k", k)
+        self.dynamic = dynamic
         self.gallery_beta = _check_beta("gallery_beta", gallery_beta)
 
     def fit(self, gallery: Any, query_bank: Any, gallery_bank: Any) -> Self:
@@ -75,7 +79,8 @@ class DualBank(Stored):
     def transform(self, queries: Any) -> Array:
         """(queries, gallery) log-scores to rank by, largest first. Those of different queries are not comparable."""
         cosines = directions(queries, "queries", self.gallery_.shape[1]) @ self.gallery_.T
-        raw, best = np.log(np.maximum((1 + cosines) / 2, 1e-30)), cosines.argmax(axis=1)
+        raw = np.log(np.maximum((1 + cosines) / 2, 1e-30))
+        best = cosines.argmax(axis=1)
         first, second = (
             np.where((hubs[best] | (not self.dynamic))[:, None], beta * cosines - log_sums, raw)
             for beta, (log_sums, hubs) in zip((self.query_beta, self.gallery_beta), self.banks_, strict=True)
@@ -85,7 +90,8 @@ class DualBank(Stored):
 
 def _appeal(items: Array, bank: Array, beta: float, k: int) -> tuple[Array, Array]:
     """Each item's log-sum-exp over the bank, and whether some bank row has it among its best ``k``."""
-    log_sums, hubs = np.full(len(items), -np.inf), np.zeros(len(items), bool)
+    log_sums = np.full(len(items), -np.inf)
+    hubs = np.zeros(len(items), bool)
     for block in row_blocks(len(bank), len(items), PRODUCT_CELLS):
         cosines = bank[block] @ items.T
         log_sums = np.logaddexp(log_sums, logsumexp(beta * cosines, axis=0))
@@ -95,5 +101,5 @@ def _appeal(items: Array, bank: Array, beta: float, k: int) -> tuple[Array, Arra
 
 def _check_beta(name: str, beta: float) -> float:
     if not 0 < beta < math.inf:
-        raise InputError(f"{name} must be positive and finite, not {beta}.")
+        raise OptionError(f"{name} must be positive and finite, not {beta}.")
     return float(beta)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import log_softmax
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._base.progress import track
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.adam import Adam
@@ -30,18 +30,22 @@ class BindingMap(Stored):
 
     def __init__(self, *, steps: int = 1000, batch: int = 256, rate: float = 1e-3, rng: Seed = 0) -> None:
         if not 0 < rate < math.inf:
-            raise InputError(f"rate must be positive and finite, not {rate}.")
-        self.steps, self.batch = check_count("steps", steps, 0), check_count("batch", batch, 2)
-        self.rate, self.rng = rate, rng
+            raise OptionError(f"rate must be positive and finite, not {rate}.")
+        self.steps = check_count("steps", steps, 0)
+        self.batch = check_count("batch", batch, 2)
+        self.rate = rate
+        self.rng = rng
 
     def fit(self, images: Any, texts: Any, negatives: Any = None) -> Self:
         """Row i holds an image, its caption and, optionally, that caption with its attributes exchanged."""
         f = directions(images, "images")
         t = directions(texts, "texts", f.shape[1])
         against = t if negatives is None else directions(negatives, "negatives", f.shape[1])
-        count, differs = same_rows(images=f, texts=t, negatives=against), (t != against).any(axis=1)
+        count = same_rows(images=f, texts=t, negatives=against)
+        differs = (t != against).any(axis=1)
         parameters: list[Array] = [np.eye(f.shape[1], dtype=np.float32), np.zeros(1)]
-        rng, optimiser = np.random.default_rng(self.rng), Adam(parameters, self.rate)
+        rng = np.random.default_rng(self.rng)
+        optimiser = Adam(parameters, self.rate)
         for _ in track(range(self.steps), "Training the map"):
             rows = rng.choice(count, min(self.batch, count), replace=False)
             captions = np.vstack([t[rows], against[rows[differs[rows]]]])
@@ -56,11 +60,14 @@ class BindingMap(Stored):
 
 def binding_loss(parameters: list[Array], images: Array, captions: Array) -> tuple[float, list[Array]]:
     """The loss and its gradients for the map and the log-scale. The images' own captions come first, then negatives."""
-    count, scale, mapped = len(images), math.exp(parameters[1][0]), captions @ parameters[0]
+    count = len(images)
+    scale = math.exp(parameters[1][0])
+    mapped = captions @ parameters[0]
     lengths = np.linalg.norm(mapped, axis=1, keepdims=True)
     mapped = mapped / lengths
     logits = scale * images @ mapped.T
-    by_image, by_caption = log_softmax(logits, axis=1), log_softmax(logits[:, :count], axis=0)
+    by_image = log_softmax(logits, axis=1)
+    by_caption = log_softmax(logits[:, :count], axis=0)
     slope = np.exp(by_image)
     slope[:, :count] += np.exp(by_caption) - 2 * np.eye(count)
     slope /= 2 * count

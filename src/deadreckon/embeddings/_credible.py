@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import InputError, OptionError, check_fraction
 from deadreckon._numerics.arrays import Array, as_floats, row_name, same_rows
 from deadreckon._numerics.blocks import PRODUCT_CELLS, row_blocks
 from deadreckon._numerics.quantile import LEVEL, conformal_quantile
@@ -20,7 +20,8 @@ def credible_cosine(concentrations: Any, dimensions: int, *, level: float = LEVE
     >>> credible_cosine([20.0], 3, level=0.95).round(4)
     array([0.8502])
     """
-    kappa, level = _checked(concentrations), check_fraction("level", level)
+    kappa = _checked(concentrations)
+    level = check_fraction("level", level)
     if dimensions < 2:
         raise InputError(f"A sphere needs at least 2 dimensions, not {dimensions}.")
     cosines = np.empty(len(kappa))
@@ -67,7 +68,7 @@ def credible_sets(
     is in its set with probability ``level``, even if the concentrations are wrong. A set may be empty.
     """
     if held_out is None:
-        raise InputError(
+        raise OptionError(
             "A posterior's own level does not hold on real data. Give held_out=(means, concentrations, matches): "
             "queries that the model was not trained on, with the embedding of each one's true match."
         )

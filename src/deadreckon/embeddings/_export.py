@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MismatchError, OptionError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, row_name, unit_rows
 from deadreckon.embeddings._inputs import matrix
@@ -31,10 +31,11 @@ class VectorExport(Stored):
         self, *, distance: Literal["kl", "csd"] = "kl", metric: Literal["inner_product", "euclidean"] = "inner_product"
     ) -> None:
         if distance not in ("kl", "csd"):
-            raise InputError(f"distance must be 'kl' or 'csd', not {distance!r}.")
+            raise OptionError(f"distance must be 'kl' or 'csd', not {distance!r}.")
         if metric not in ("inner_product", "euclidean"):
-            raise InputError(f"metric must be 'inner_product' or 'euclidean', not {metric!r}.")
-        self.distance, self.metric = distance, metric
+            raise OptionError(f"metric must be 'inner_product' or 'euclidean', not {metric!r}.")
+        self.distance = distance
+        self.metric = metric
 
     def fit(self, means: Any, variances: Any) -> Self:
         """Take the gallery's (n, d) means and variances."""
@@ -63,7 +64,8 @@ class VectorExport(Stored):
     def queries(self, means: Any, variances: Any) -> Array:
         """The vectors to search with."""
         m, v = self._checked(means, variances)
-        ones, zeros = np.ones(len(m)), np.zeros(len(m))
+        ones = np.ones(len(m))
+        zeros = np.zeros(len(m))
         if self.distance == "csd":
             return np.column_stack([m, zeros if self.metric == "euclidean" else ones])
         vectors = np.column_stack([ones, v + m * m, m])
@@ -75,9 +77,10 @@ class VectorExport(Stored):
         return np.column_stack([-(np.log(v) + m * m / v).sum(axis=1), -1 / v, 2 * m / v])
 
     def _checked(self, means: Any, variances: Any) -> tuple[Array, Array]:
-        m, v = matrix(means, "means", len(self.centre_)), matrix(variances, "variances")
+        m = matrix(means, "means", len(self.centre_))
+        v = matrix(variances, "variances")
         if m.shape != v.shape:
-            raise InputError(f"means and variances must have one shape, not {m.shape} and {v.shape}.")
+            raise MismatchError(f"means and variances must have one shape, not {m.shape} and {v.shape}.")
         if (bad := (v <= 0).any(axis=1)).any():
             raise InputError(f"variances is not positive in {row_name(bad.argmax())}. Pass variances, not their logs.")
         return m - self.centre_, v.astype(np.float64)

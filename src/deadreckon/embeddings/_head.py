@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._base.progress import track
 from deadreckon._base.saveable import Attributes, migration, saveable
 from deadreckon._numerics.adam import Adam
@@ -32,8 +32,14 @@ from deadreckon.embeddings._stored import Stored
 from deadreckon.outputs import Outputs
 from deadreckon.sampling import folds
 
-MARGIN, BATCH, EPOCHS, RATE = 0.1, 256, 50, 2e-3
-FEWEST_ROWS, ANCHORS, NEIGHBOURS, FOLDS = 20, 5000, 10, 5
+MARGIN = 0.1
+BATCH = 256
+EPOCHS = 50
+RATE = 2e-3
+FEWEST_ROWS = 20
+ANCHORS = 5000
+NEIGHBOURS = 10
+FOLDS = 5
 SMALLEST_CLASS = 13
 """It leaves ten rows for a centre when one fold is held out."""
 
@@ -56,7 +62,9 @@ class UncertaintyHead(Stored):
     """
 
     def __init__(self, *, hidden: int = 128, distance: bool = True, rng: Seed = 0) -> None:
-        self.hidden, self.distance, self.rng = check_count("hidden", hidden), distance, rng
+        self.hidden = check_count("hidden", hidden)
+        self.distance = distance
+        self.rng = rng
 
     def fit(self, reference: Any, *, losses: Any = None) -> Self:
         """Learn from labelled ``Outputs``, or from embeddings and a loss of your own for each.
@@ -69,17 +77,20 @@ class UncertaintyHead(Stored):
             outputs = outputs._labelled_rows("Fitting an uncertainty head")
         x = matrix(outputs, "reference")
         if len(x) < FEWEST_ROWS:
-            raise InputError(f"An uncertainty head needs at least {FEWEST_ROWS} labelled rows, and there are {len(x)}.")
+            raise TooFewError(
+                f"An uncertainty head needs at least {FEWEST_ROWS} labelled rows, and there are {len(x)}."
+            )
         targets = _losses(outputs) if losses is None else as_floats(losses, "losses", ndim=(1,))
         same_rows(reference=x, losses=targets)
         if targets.min() == targets.max():
-            raise InputError("Every reference row has the same loss, so there is nothing to learn. Add harder rows.")
+            raise TooFewError("Every reference row has the same loss, so there is nothing to learn. Add harder rows.")
         rng = np.random.default_rng(self.rng)
         self.centre_ = x.mean(axis=0, dtype=np.float64)
         self.scale_ = math.sqrt(x.var(axis=0, dtype=np.float64).mean()) or 1.0
         self.layers_ = _train(self._inputs(x), targets, self.hidden, rng)
         rows = some_rows(len(x), ANCHORS, rng)
-        kept, classes = x[rows], _large_classes(outputs, rows)
+        kept = x[rows]
+        classes = _large_classes(outputs, rows)
         self.neighbours_ = 1
         self.seen_ = checksums(directions(outputs, "reference"))
         # A row lies nearer to a centre that it is part of, so the usual distance is taken from other rows' centres.
@@ -155,7 +166,8 @@ def _losses(reference: Outputs) -> Array:
         return np.abs(reference.predictions - labels)
     if reference.task == "classification":
         return np.where(labels < 0, np.inf, -log_odds(reference._as_logits(), np.maximum(labels, 0)))
-    x, names = directions(reference, "reference"), label_names(reference)
+    x = directions(reference, "reference")
+    names = label_names(reference)
     codes = label_codes(names, names)
     found = most_similar(x, x, 5 * NEIGHBOURS, skip_self=True)[0]
     return ~relevant(codes, codes[found]) @ (1 / np.arange(1, found.shape[1] + 1))

@@ -6,12 +6,14 @@ from deadreckon._base.errors import import_extra
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.neighbours import most_similar
 
-LINKS, BREADTH = 32, 128
+LINKS = 32
+BREADTH = 128
 
 
 class Index:
     def __init__(self, gallery: Array, kind: str) -> None:
-        self.items, self.graph = unit_rows(gallery), None
+        self.items = unit_rows(gallery)
+        self.graph = None
         if kind == "faiss":
             faiss = import_extra("faiss", "faiss")
             self.graph = faiss.IndexHNSWFlat(gallery.shape[1], LINKS, faiss.METRIC_INNER_PRODUCT)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MismatchError, OptionError
 from deadreckon._numerics.arrays import Array, Seed, as_floats, row_name, same_rows, unit_rows
 from deadreckon.outputs import UNKNOWN, Outputs, find_names, task_of
 
@@ -13,13 +13,16 @@ from deadreckon.outputs import UNKNOWN, Outputs, find_names, task_of
 def matrix(values: Any, name: str, width: int | None = None) -> Array:
     """A (rows, dimensions) array with at least one row, and ``width`` columns if that is given."""
     if isinstance(values, Outputs):
-        name, values = values.source or name, values._require("embeddings")
+        name = values.source or name
+        values = values._require("embeddings")
     x = as_floats(values, name, ndim=(2,))
     same_rows(**{name: x})
     if not x.shape[1]:
         raise InputError(f"{name} has no columns.")
     if width is not None and x.shape[1] != width:
-        raise InputError(f"{name} has {x.shape[1]} dimensions where {width} are expected. Use one encoder throughout.")
+        raise MismatchError(
+            f"{name} has {x.shape[1]} dimensions where {width} are expected. Use one encoder throughout."
+        )
     return x
 
 
@@ -57,7 +60,9 @@ def relevant(query_codes: Array, found_codes: Array) -> Array:
 def check_unseen(copies: int, rows: int, place: str) -> None:
     """Refuse labelled queries that are all copies of known rows, and warn if over a tenth are."""
     if copies == rows:
-        raise InputError(f"The labelled queries are rows of {place}, which flatters every figure. Hold some rows out.")
+        raise MismatchError(
+            f"The labelled queries are rows of {place}, which flatters every figure. Hold some rows out."
+        )
     if copies > rows / 10:
         warnings.warn(
             f"{copies:,} of {rows:,} labelled queries are copies of rows of {place}. "
@@ -81,5 +86,5 @@ def centre_and_spread(values: Array) -> tuple[float, float]:
 
 def check_count(name: str, value: int, least: int = 1) -> int:
     if not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value}.")
+        raise OptionError(f"{name} must be a whole number of at least {least}, not {value}.")
     return int(value)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, UnsupportedError
 from deadreckon._base.progress import track
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array, Seed, as_floats, same_rows
@@ -64,45 +64,50 @@ def measure(
     >>> dr.embeddings.measure(items).recall[1].value
     0.75
     """
-    own, items = queries is None, as_outputs(gallery, "gallery")
+    own = queries is None
+    items = as_outputs(gallery, "gallery")
     asked = items if own else as_outputs(queries, "queries")
     if "regression" in (items.task, asked.task):
-        raise InputError("Retrieval is scored by shared class labels, and these are a regressor's outputs.")
+        raise UnsupportedError("Retrieval is scored by shared class labels, and these are a regressor's outputs.")
     items = items._labelled_rows("Scoring retrieval")
     chosen = some_rows(len(asked._labelled_rows("Scoring retrieval")), MOST_QUERIES, rng)
     rows = np.flatnonzero(asked.labelled)[chosen]
     search = SafeSearch(head=head, rng=rng).fit(items)
     directions(asked, "queries", len(search.centre_))
-    x, item_codes = asked._require("embeddings")[rows], label_codes(search.labels_, search.labels_)
+    x = asked._require("embeddings")[rows]
+    item_codes = label_codes(search.labels_, search.labels_)
     codes = label_codes(label_names(asked)[rows], search.labels_)
     counts = np.where(codes < 0, 0, np.bincount(item_codes + 1)[codes + 1] - own) if codes.max() >= 0 else codes * 0
     if not counts.any():
-        raise InputError("No query shares its label with another gallery item. Check that the labels name classes.")
+        raise MismatchError("No query shares its label with another gallery item. Check that the labels name classes.")
 
-    parts, depth = [], int(max(*DEPTHS, counts.max()))
+    parts = []
+    depth = int(max(*DEPTHS, counts.max()))
     for block in track(row_blocks(len(rows), depth, PRODUCT_CELLS // 8), "Searching"):
         found = search._search_own(chosen[block], depth) if own else search._search(x[block], depth)
         hits = relevant(codes[block], item_codes[found.positions])
         first = np.where(hits.any(axis=1), hits.argmax(axis=1), np.inf)
-        precision, best = _average_precision(hits, counts[block]), found.positions[:, : max(DEPTHS)].copy()
+        precision = _average_precision(hits, counts[block])
+        best = found.positions[:, : max(DEPTHS)].copy()
         parts.append((first, precision, found.uncertainty, -found.similarities[:, 0], best))
-    first, precision, doubt, distance, best = map(np.concatenate, zip(*parts, strict=True))
+    first, precision, of_search, distance, best = map(np.concatenate, zip(*parts, strict=True))
     if not own:
         check_unseen(int((-distance > COPY).sum()), len(rows), "the gallery")
 
-    scores = {"search": doubt, "distance": distance} | ({} if head is None else {"head": head.predict(x)})
+    scores = {"search": of_search, "distance": distance} | ({} if head is None else {"head": head.predict(x)})
     if uncertainty is not None:
         given = as_floats(uncertainty, "uncertainty", ndim=(1,))
         same_rows(queries=asked.labelled, uncertainty=given)
         scores["given"] = given[rows]
-    precision, occurrences = precision[counts > 0], np.bincount(best.ravel(), minlength=len(items))
+    precision = precision[counts > 0]
+    occurrences = np.bincount(best.ravel(), minlength=len(items))
     return Retrieval(
         recall={k: binomial_interval(int((first < k).sum()), len(rows)) for k in DEPTHS},
         map_at_r=share_interval(float(precision.mean()), precision.var() / len(precision), len(precision)),
         r_auroc={name: auroc_interval(first > 0, values) for name, values in scores.items()},
         hubness=skewness(occurrences),
         rows=rows,
-        uncertainty=doubt,
+        uncertainty=of_search,
         wrong=first > 0,
         occurrences=occurrences,
     )

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.stats import ks_2samp
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import MissingError, OptionError, TooFewError, check_fraction
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, Seed, unit_rows
 from deadreckon._numerics.quantile import LEVEL, conformal_quantile
@@ -50,7 +50,7 @@ class Matches:
     similarities: Array
     """(n, k) cosines."""
     uncertainty: Array
-    """(n,) doubt that the best match is relevant, near 0 for a typical gallery item. It is no probability."""
+    """(n,) higher where the best match may be wrong, near 0 for a typical gallery item. It is no probability."""
     accepted: Array | None = None
     """(n,) whether to act on the best match."""
     sets: list[Array] | None = None
@@ -88,24 +88,29 @@ class SafeSearch(Stored):
         rng: Seed = 0,
     ) -> None:
         if index not in ("exact", "faiss"):
-            raise InputError(f"index must be 'exact' or 'faiss', not {index!r}.")
-        self.head, self.drop, self.index, self.rng = head, drop and check_fraction("drop", drop), index, rng
+            raise OptionError(f"index must be 'exact' or 'faiss', not {index!r}.")
+        self.head = head
+        self.drop = drop and check_fraction("drop", drop)
+        self.index = index
+        self.rng = rng
 
     def fit(self, gallery: Any) -> Self:
         """Index embeddings or ``Outputs``. ``calibrate`` needs the latter, with labels."""
         outputs = as_outputs(gallery, "gallery")
         directions(outputs, "gallery", None if self.head is None else len(self.head.centre_))
-        x, rows = matrix(outputs, "gallery"), np.arange(len(outputs))
+        x = matrix(outputs, "gallery")
+        rows = np.arange(len(outputs))
         dropped = int(self.drop * len(x))
         if len(x) - dropped < 2:
-            raise InputError(f"A gallery needs at least 2 items, and {len(x) - dropped} would be left.")
+            raise TooFewError(f"A gallery needs at least 2 items, and {len(x) - dropped} would be left.")
         if dropped:
             if self.head is None:
                 self._store(x)
-            doubt = self._search_own(rows, 1).uncertainty if self.head is None else self.head.predict(x)
-            rows = np.sort(np.argsort(doubt, kind="stable")[:-dropped])
+            uncertainty = self._search_own(rows, 1).uncertainty if self.head is None else self.head.predict(x)
+            rows = np.sort(np.argsort(uncertainty, kind="stable")[:-dropped])
         self._store(x[rows])
-        self.kept_, self.labels_ = rows, label_names(outputs)[rows]
+        self.kept_ = rows
+        self.labels_ = label_names(outputs)[rows]
         self.risk_ = self.set_offset_ = self.calibration_ = None
         return self
 
@@ -120,7 +125,7 @@ class SafeSearch(Stored):
         coverage = check_fraction("coverage", coverage)
         labelled = as_outputs(queries, "queries")._labelled_rows("Calibration")
         if not (self.labels_ != "").any():
-            raise InputError("Calibration needs a gallery with class labels, to tell which matches are right.")
+            raise MissingError("Calibration needs a gallery with class labels, to tell which matches are right.")
         found = self._search(labelled, LARGEST_SET)
         check_unseen(int((found.similarities[:, 0] > COPY).sum()), len(labelled), "the gallery")
         if self.head is not None and len(known := self.head.seen_):
@@ -133,7 +138,8 @@ class SafeSearch(Stored):
         scores = np.where(hits.any(axis=1), np.log(hits.argmax(axis=1) + 1) - found.uncertainty, np.inf)
         # Every set holds the best match, so a right one asks for no room at all.
         offset = conformal_quantile(np.where(hits[:, 0], -np.inf, scores), coverage)
-        self.set_offset_, self.calibration_ = None if offset == np.inf else offset, np.sort(found.uncertainty)
+        self.set_offset_ = None if offset == np.inf else offset
+        self.calibration_ = np.sort(found.uncertainty)
         if not self.risk_.coverage:
             warnings.warn(
                 f"{len(labelled):,} labelled queries, {np.mean(~hits[:, 0]):.1%} of them wrongly matched, cannot show "
@@ -152,16 +158,17 @@ class SafeSearch(Stored):
         """The ``k`` best gallery items for each query, or all of them if there are fewer."""
         k = check_count("k", k)
         found = self._search(queries, k if self.set_offset_ is None else max(k, LARGEST_SET))
-        positions, doubt = self.kept_[found.positions], found.uncertainty
-        best = positions[:, :k].copy(), found.similarities[:, :k].copy(), doubt
+        positions = self.kept_[found.positions]
+        uncertainty = found.uncertainty
+        best = positions[:, :k].copy(), found.similarities[:, :k].copy(), uncertainty
         if self.risk_ is None:
             return Matches(*best)
         sets = None
         if self.set_offset_ is not None:
-            sizes = np.exp(np.clip(self.set_offset_ + doubt, 0, np.log(LARGEST_SET))) * (1 + 1e-9)
+            sizes = np.exp(np.clip(self.set_offset_ + uncertainty, 0, np.log(LARGEST_SET))) * (1 + 1e-9)
             sets = [row[:size].copy() for row, size in zip(positions, sizes.astype(int), strict=True)]
-        shifted = bool(ks_2samp(doubt, self.calibration_).pvalue < SHIFT_ALARM)
-        return Matches(*best, self.risk_.accepts(doubt), sets, shifted)
+        shifted = bool(ks_2samp(uncertainty, self.calibration_).pvalue < SHIFT_ALARM)
+        return Matches(*best, self.risk_.accepts(uncertainty), sets, shifted)
 
     def _store(self, x: Array) -> None:
         self.gallery_ = x.astype(np.float32)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import circulant
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, TooFewError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, as_floats, same_rows
 from deadreckon.embeddings._inputs import matrix
@@ -27,12 +27,13 @@ class ZipfianWhitening(Stored):
 
     def fit(self, embeddings: Any, frequencies: Any) -> Self:
         """Take (words, d) vectors, and each word's count or probability."""
-        x, counts = matrix(embeddings, "embeddings").astype(float), as_floats(frequencies, "frequencies", ndim=(1,))
+        x = matrix(embeddings, "embeddings").astype(float)
+        counts = as_floats(frequencies, "frequencies", ndim=(1,))
         same_rows(embeddings=x, frequencies=counts)
         if counts.min() < 0 or not counts.any():
             raise InputError("frequencies must be counts or probabilities: none negative, and not all zero.")
         if not np.ptp(x[counts > 0], axis=0).any():
-            raise InputError("All the words that occur have the same embedding, so there is nothing to whiten.")
+            raise TooFewError("All the words that occur have the same embedding, so there is nothing to whiten.")
         shares = counts / counts.sum(dtype=np.float64)
         self.centre_ = shares @ x
         _, sizes, axes = np.linalg.svd(np.sqrt(shares)[:, None] * (x - self.centre_), full_matrices=False)
@@ -60,10 +61,11 @@ class PhiS(Stored):
     def fit(self, embeddings: Any) -> Self:
         x = matrix(embeddings, "embeddings")
         if not np.ptp(x, axis=0).any():
-            raise InputError("All the rows are the same, so there is no variance to spread.")
+            raise TooFewError("All the rows are the same, so there is no variance to spread.")
         values, axes = np.linalg.eigh(np.atleast_2d(np.cov(x, rowvar=False)))
         values, signs = np.maximum(values, 0), hadamard(len(values))
-        self.centre_, self.scale_ = x.mean(axis=0, dtype=np.float64), math.sqrt(values.mean())
+        self.centre_ = x.mean(axis=0, dtype=np.float64)
+        self.scale_ = math.sqrt(values.mean())
         self.rotation_ = axes @ (_plane_rotations(values) if signs is None else signs.T / math.sqrt(len(values)))
         return self
 
@@ -90,13 +92,17 @@ def hadamard(size: int) -> Array | None:
 
 def _plane_rotations(variances: Array) -> Array:
     """Mix the widest and narrowest uncorrelated channels until one has the mean variance, set it aside, and repeat."""
-    rotation, left, mean = np.eye(len(variances)), dict(enumerate(variances)), variances.mean()
+    rotation = np.eye(len(variances))
+    left = dict(enumerate(variances))
+    mean = variances.mean()
     while len(left) > 1:
-        low, high = min(left, key=left.__getitem__), max(left, key=left.__getitem__)
+        low = min(left, key=left.__getitem__)
+        high = max(left, key=left.__getitem__)
         if left[high] - left[low] <= 1e-12 * mean:
             break
         angle = math.asin(math.sqrt(np.clip((mean - left[low]) / (left[high] - left[low]), 0, 1)))
-        cos, sin = math.cos(angle), math.sin(angle)
+        cos = math.cos(angle)
+        sin = math.sin(angle)
         rotation[:, [low, high]] = rotation[:, [low, high]] @ [[cos, -sin], [sin, cos]]
         left[high] += left.pop(low) - mean
     return rotation

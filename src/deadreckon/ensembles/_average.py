@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._base.fitted import Fitted
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
@@ -23,7 +23,7 @@ class Average(Fitted):
 
     def __init__(self, *, of: Literal["probs", "logits"] = "probs") -> None:
         if of not in ("probs", "logits"):
-            raise InputError(f"of must be 'probs' or 'logits', not {of!r}.")
+            raise OptionError(f"of must be 'probs' or 'logits', not {of!r}.")
         self.of = of
 
     def fit(self, reference: Outputs) -> Self:

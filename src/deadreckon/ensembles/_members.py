@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, MissingError, TooFewError, UnsupportedError
 from deadreckon._numerics.arrays import Array, row_name
 from deadreckon.outputs import Outputs, SetTask, align, task_of
 
@@ -19,7 +19,7 @@ def members_of(outputs: Outputs, purpose: str) -> Array:
     """(m, n, k) logits or (m, n) values."""
     members = outputs._require(task_of(outputs).members_field, purpose)
     if len(members) < 2:
-        raise InputError(outputs._about(f"{purpose} needs at least two members, and there is one."))
+        raise TooFewError(outputs._about(f"{purpose} needs at least two members, and there is one."))
     return members
 
 
@@ -27,14 +27,16 @@ def on_same_rows(models: Sequence[Outputs]) -> list[Outputs]:
     """Several models' outputs in the first one's class order, refused if their ids or labels show other rows."""
     first = models[0]
     if not all(task_of(model).predicts for model in models):
-        raise InputError("Embeddings alone are not a prediction. Give each model's logits, probs or predictions.")
+        raise MissingError("Embeddings alone are not a prediction. Give each model's logits, probs or predictions.")
     if isinstance(task_of(first), SetTask):
-        raise InputError(f"Models of the task {first.task} cannot be ranked or combined. To compare two, use diff.")
+        raise UnsupportedError(
+            f"Models of the task {first.task} cannot be ranked or combined. To compare two, use diff."
+        )
     # Each model has its own embedding space, so widths may differ.
     aligned = [first, *(align(model._evolve(embeddings=None), first) for model in models[1:])]
     for model in aligned[1:]:
         if len(model) != len(first):
-            raise InputError(
+            raise MismatchError(
                 model._about(
                     f"there are {len(model):,} rows, but {first.source or 'the first model'} has {len(first):,}. "
                     "Run every model on the same rows."
@@ -47,7 +49,7 @@ def on_same_rows(models: Sequence[Outputs]) -> list[Outputs]:
             if field == "labels":
                 differs &= model.labelled & holders[0].labelled
             if differs.any():
-                raise InputError(
+                raise MismatchError(
                     model._about(
                         f"the {field} differ from those of {holders[0].source or 'an earlier model'} in "
                         f"{row_name(differs.argmax())}. Give every model the same rows in the same order."
@@ -67,7 +69,7 @@ def join(models: Sequence[Outputs]) -> Outputs:
     array([[0.7, 0.3]])
     """
     if len(models) < 2:
-        raise InputError("An ensemble needs at least two models.")
+        raise TooFewError("An ensemble needs at least two models.")
     first, *_ = models = on_same_rows(models)
     if task_of(first).has_classes:
         members = np.stack([model._as_logits() for model in models])

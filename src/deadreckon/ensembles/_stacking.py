@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, OptionError, TooFewError
 from deadreckon._base.fitted import Fitted
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, Seed
@@ -38,20 +38,23 @@ class Stacking(Fitted):
 
     def __init__(self, *, folds: int = 5, rng: Seed = 0) -> None:
         if folds < 2:
-            raise InputError(f"folds must be at least 2, not {folds}.")
-        self.folds, self.rng = folds, rng
+            raise OptionError(f"folds must be at least 2, not {folds}.")
+        self.folds = folds
+        self.rng = rng
 
     def fit(self, reference: Outputs) -> Self:
         rows = reference._labelled_rows("Stacking")
         if task_of(rows).has_classes:
             rows = rows.take(rows._require("labels") >= 0)
         if len(rows) < 2 * self.folds:
-            raise InputError(f"Stacking needs at least {2 * self.folds} rows with a known label, not {len(rows)}.")
+            raise TooFewError(f"Stacking needs at least {2 * self.folds} rows with a known label, not {len(rows)}.")
         members = members_of(rows, "Stacking")
         signals = self._signals(members)
         self.schema_ = Schema.of(reference._evolve(embeddings=None))
-        self.centre_, self.scale_ = signals.mean(axis=(0, 1)), np.maximum(signals.std(axis=(0, 1)), 1e-9)
-        design, (merits, unit) = self._design(signals), _merits(rows, members)
+        self.centre_ = signals.mean(axis=(0, 1))
+        self.scale_ = np.maximum(signals.std(axis=(0, 1)), 1e-9)
+        design = self._design(signals)
+        (merits, unit) = _merits(rows, members)
         squared = not task_of(rows).has_classes
         losses = np.zeros(len(PENALTIES))
         for held in folds(len(rows), self.folds, units=rows.units, rng=np.random.default_rng(self.rng)):
@@ -60,7 +63,8 @@ class Stacking(Fitted):
                 losses[at] += _loss(gate, design[held], merits[held], squared)[0] * held.mean()
         self.gate_ = _solve(design, merits, squared, PENALTIES[losses.argmin()])
         self.weights_ = _weights(self.gate_, design).mean(axis=0)
-        self.loss_, self.average_loss_ = float(losses.min() * unit), float(losses[0] * unit)
+        self.loss_ = float(losses.min() * unit)
+        self.average_loss_ = float(losses[0] * unit)
         return self
 
     def apply(self, outputs: Outputs) -> Outputs:
@@ -68,7 +72,9 @@ class Stacking(Fitted):
         outputs = align(outputs, self.schema_)
         members = members_of(outputs, "Stacking")
         if len(members) != len(self.gate_):
-            raise InputError(outputs._about(f"there are {len(members)} members; the reference had {len(self.gate_)}."))
+            raise MismatchError(
+                outputs._about(f"there are {len(members)} members; the reference had {len(self.gate_)}.")
+            )
         return mixed(outputs, members, _weights(self.gate_, self._design(self._signals(members))))
 
     def _signals(self, members: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import OptionError, UnsupportedError, listing
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.blocks import map_rows
 from deadreckon._numerics.softmax import log_softmax
@@ -46,10 +46,10 @@ def decompose(outputs: Outputs, *, method: Split | None = None) -> Uncertainty:
     """
     members = members_of(outputs, "Splitting uncertainty")
     if method is not None and method not in _SPLITS:
-        raise InputError(f"method must be one of {listing(_SPLITS)}, not {method!r}.")
+        raise OptionError(f"method must be one of {listing(_SPLITS)}, not {method!r}.")
     if not task_of(outputs).has_classes:
         if method not in (None, "variance"):
-            raise InputError(f"The {method} split is for classifiers. Use method='variance' for regression.")
+            raise UnsupportedError(f"The {method} split is for classifiers. Use method='variance' for regression.")
         aleatoric = np.zeros(len(outputs)) if outputs.std is None else outputs.std**2
         epistemic = members.var(axis=0, dtype=np.float64)
     else:
@@ -64,7 +64,9 @@ def diversity(outputs: Outputs) -> Array:
     novel rows best when the members were trained to disagree (Rubinstein et al. 2024).
     """
     if not task_of(outputs).has_classes:
-        raise InputError("The diversity score is for classifiers. Use decompose(outputs).epistemic for regression.")
+        raise UnsupportedError(
+            "The diversity score is for classifiers. Use decompose(outputs).epistemic for regression."
+        )
     return _by_row(lambda logs: np.exp(logs.max(axis=1)).sum(axis=1), members_of(outputs, "The diversity score"))
 
 

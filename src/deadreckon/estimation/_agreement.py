@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MissingError
 from deadreckon.ensembles import has_members, members_of
 from deadreckon.estimation._consulted import EstimatorResults
 from deadreckon.estimation._estimator import Estimator, Scaled
@@ -16,13 +16,14 @@ class EnsembleAgreement(Estimator):
     the reference, since the ensemble is better than its members. Members that share their errors make it too high.
     """
 
-    _name, _title = "agreement", "Ensemble agreement"
+    _name = "agreement"
+    _title = "Ensemble agreement"
     _scores_only = True
 
     @classmethod
     def _consult(cls, results: EstimatorResults) -> float:
         if not (has_members(results.fitted.baseline.reference) and has_members(results.evidence.target)):
-            raise InputError("it needs an ensemble's member_logits.")
+            raise MissingError("it needs an ensemble's member_logits.")
         return super()._consult(results)
 
     def _fit(self, reference: Scaled) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
 from deadreckon.estimation._expected import groups_of
@@ -29,10 +29,12 @@ class AnomalyEstimator:
 
     def estimate(self, diagnosis: Diagnosis, *, details: bool = True) -> Estimate:
         evidence = diagnosis._evidence
-        detector, scores = evidence.detector, evidence.novelty
+        detector = evidence.detector
+        scores = evidence.novelty
         if detector is None or scores is None:
-            raise InputError("Finding anomalies needs 20 independent normal rows, and the same columns on both sides.")
-        normal, weights = detector.scores_, np.ones(len(detector.scores_))
+            raise TooFewError("Finding anomalies needs 20 independent normal rows, and the same columns on both sides.")
+        normal = detector.scores_
+        weights = np.ones(len(detector.scores_))
 
         def figure(own: Array) -> Interval:
             seen = excess_share(normal, weights, own, TAIL)
@@ -42,7 +44,7 @@ class AnomalyEstimator:
             return Interval(seen.value, seen.low, min(1.0, high))
 
         groups: dict[str, dict[str, dict[str, Interval]]] = {}
-        for column, name, inside in groups_of(evidence.near) if details else ():
+        for column, name, inside in groups_of(evidence.subsample) if details else ():
             groups.setdefault(column, {})[name] = {self.name: figure(scores[inside])}
         share = figure(scores)
         return Estimate(

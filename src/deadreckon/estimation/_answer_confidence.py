@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MissingError, listing
 from deadreckon._base.fitted import Fitted
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
@@ -59,7 +59,8 @@ class AnswerConfidence(Fitted):
         """Each graded row's log-odds, from a fit that saw no row of its unit."""
         order = canonical_order(reference, by_labels=True)
         names = signals_in(reference) if self.signals is None else self.signals
-        values, labels = signal_columns(reference, names)[order], reference._require("labels")[order]
+        values = signal_columns(reference, names)[order]
+        labels = reference._require("labels")[order]
         units = None if reference.units is None else reference.units[order]
         odds = np.zeros(len(order))
         for held in folds(len(order), FOLDS, strata=labels, units=units, rng=np.random.default_rng(0)):
@@ -113,7 +114,7 @@ def signals_in(outputs: Outputs) -> tuple[str, ...]:
 def signal_columns(outputs: Outputs, names: Sequence[str]) -> Array:
     """(n, len(names)) signals, each on a scale where higher means more trust."""
     if missing := [name for name in names if name not in outputs.feature_names]:
-        raise InputError(
+        raise MissingError(
             outputs._about(
                 f"the signals {listing(missing)} are missing. Log what the reference logs, or fit again with these "
                 "rows as the target."

@@ -22,7 +22,8 @@ DRIFT = 0.5
 """How far, in log-odds, a shift may move the truth while the signals stay as they are. See benchmarks/answers.py."""
 DRIFT_WITH_CHANGE = 0.1
 """More drift for each unit of log-odds by which the signals did move."""
-BLIND_DRIFT, USEFUL_AUROC = 1.5, 0.65
+BLIND_DRIFT = 1.5
+USEFUL_AUROC = 0.65
 """More drift for signals that tell nothing. It falls to none at this AUROC."""
 UNSHIFTED = (
     "No shift was detected, so the estimate is the reference's share of right answers, adjusted for the change in "
@@ -53,7 +54,8 @@ class Combination:
     """Some signals, fitted on the reference and checked on its held-out rows."""
 
     def __init__(self, reference: Outputs, names: tuple[str, ...]) -> None:
-        self.reference, self.names = reference, names
+        self.reference = reference
+        self.names = names
         self.model = AnswerConfidence(signals=names).fit(reference)
         self.held_out = self.model.held_out(reference)
         self.auroc = _area(reference._require("labels"), self.held_out) if self.model.names_ else 0.5
@@ -63,7 +65,8 @@ class Combination:
         """The best first."""
         sizes = np.abs(self.model.weights_[: len(self.model.names_)])
         weights = dict(zip(self.model.names_, (sizes / max(sizes.sum(), 1e-300)).tolist(), strict=True))
-        labels, found = self.reference._require("labels"), []
+        labels = self.reference._require("labels")
+        found = []
         for name, column in zip(self.names, signal_columns(self.reference, self.names).T, strict=True):
             present = ~np.isnan(column)
             found.append(SignalWorth(name, _area(labels[present], column[present]), weights.get(name, 0.0)))
@@ -92,7 +95,8 @@ class AnswerEstimator:
         combination = self.combination(target)
         model = combination.model
         expected = ExpectedMetric(self.metric, self.reference, model.predict(self.reference))
-        odds, lacking = model.log_odds(target), model.lacking(target)
+        odds = model.log_odds(target)
+        lacking = model.lacking(target)
         blindness = float(np.clip((USEFUL_AUROC - combination.auroc) / (USEFUL_AUROC - 0.5), 0, 1))
 
         def figures(rows: Array | slice, shifted: bool) -> dict[str, Interval]:

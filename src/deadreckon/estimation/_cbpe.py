@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MissingError, TooFewError
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.binning import bin_of, equal_mass_edges
 from deadreckon._numerics.blocks import in_threads, map_rows
@@ -25,25 +25,28 @@ class CBPE(Estimator):
     those are ten folds of at most 10,000 rows. It assumes that calibration survives the shift.
     """
 
-    _name, _title = "cbpe", "CBPE"
+    _name = "cbpe"
+    _title = "CBPE"
     _slow_with_many_classes = True
 
     def _fit(self, reference: Scaled) -> None:
-        probs, labels = reference.outputs.probs, reference.outputs._require("labels")
+        probs = reference.outputs.probs
+        labels = reference.outputs._require("labels")
         self.classes_ = range(int(probs.shape[1] == 2), probs.shape[1])
         self.maps_ = in_threads(lambda c: _map(probs[:, c].astype(np.float64), labels == c), self.classes_)
 
     def _estimate(self, target: Scaled) -> float:
-        probs, predictions = target.outputs.probs, target.outputs.predictions
+        probs = target.outputs.probs
+        predictions = target.outputs.predictions
 
-        def right(block: Array, said: Array) -> Array:
+        def right(block: Array, predicted: Array) -> Array:
             columns = np.array(block[:, self.classes_.start :].T, np.float64, order="C")
             for column, knots in zip(columns, self.maps_, strict=True):
                 if knots is not None:
                     column[:] = np.interp(column, *knots)
             if len(columns) == 1:
-                return np.where(said == 1, columns[0], 1 - columns[0])
-            return (chosen(columns.T, said) + 1e-30) / (columns.sum(axis=0) + len(columns) * 1e-30)
+                return np.where(predicted == 1, columns[0], 1 - columns[0])
+            return (chosen(columns.T, predicted) + 1e-30) / (columns.sum(axis=0) + len(columns) * 1e-30)
 
         return float(map_rows(right, probs, predictions, cells=8_192 * probs.shape[1]).mean())
 
@@ -51,7 +54,8 @@ class CBPE(Estimator):
 def _map(scores: Array, hits: Array) -> tuple[Array, Array] | None:
     # The outcome rides in the lowest bit, so a plain sort will do. Among ties, hits come first.
     keys = np.sort(scores.view(np.uint64) << np.uint64(1) | ~hits)
-    scores, hits = (keys >> np.uint64(1)).view(np.float64), keys & np.uint64(1) == 0
+    scores = (keys >> np.uint64(1)).view(np.float64)
+    hits = keys & np.uint64(1) == 0
     some = slice(None, None, -(-len(scores) // CHECK_ROWS))
     return _steps(scores, hits) if _helps(scores[some], hits[some]) else None
 
@@ -82,7 +86,8 @@ class PAPE(Estimator):
     stays where the reference has rows. Białek, Kuberski, Perrakis, Bifet 2024.
     """
 
-    _name, _title = "pape", "PAPE"
+    _name = "pape"
+    _title = "PAPE"
     _always_shown = False  # It has no vote, and loading its trees takes longer than a small audit.
 
     def __init__(self, *, rng: Seed = 0) -> None:
@@ -91,17 +96,20 @@ class PAPE(Estimator):
     def _fit(self, reference: Scaled) -> None:
         outputs = reference.outputs
         if outputs.embeddings is None and outputs.features is None:
-            raise InputError("it needs embeddings or features.")
+            raise MissingError("it needs embeddings or features.")
         rows = drawn_rows(outputs, TREE_ROWS, np.random.default_rng(self.rng), by_labels=True)
         self.inputs_ = Inputs().fit(some := outputs.take(rows), 24)
-        self.points_, self.scores_, self.right_ = self.inputs_.of(some), _scores(reference)[rows], reference.right[rows]
+        self.points_ = self.inputs_.of(some)
+        self.scores_ = _scores(reference)[rows]
+        self.right_ = reference.right[rows]
 
     def _estimate(self, target: Scaled) -> float:
         rows = drawn_rows(target.outputs, TREE_ROWS, np.random.default_rng(self.rng))
         if min(len(rows), len(self.points_)) < 20:
-            raise InputError("it needs 20 rows on each side.")
+            raise TooFewError("it needs 20 rows on each side.")
         points = np.concatenate([self.points_, self.inputs_.of(target.outputs.take(rows))])
-        new, chance = np.arange(len(points)) >= len(self.points_), np.empty(len(points))
+        new = np.arange(len(points)) >= len(self.points_)
+        chance = np.empty(len(points))
         for held in folds(len(points), 2):
             chance[held] = boosted(points[~held], new[~held]).predict_proba(points[held])[:, 1]
         weights = np.maximum(len(self.points_) / len(rows) * chance[~new] / np.maximum(1 - chance[~new], 0.05), 1e-3)

@@ -96,23 +96,26 @@ class ClassifierEstimator:
         )
 
     def _range(self, results: EstimatorResults, value: float, below: float, above: float) -> Interval:
-        evidence, reference = results.evidence, self.fitted.reference
+        evidence = results.evidence
+        reference = self.fitted.reference
         weights = np.ones(len(evidence.weights)) if results.diagnosis.kind == "none" else evidence.weights
         on_reference, on_target = evidence.design_effects
         rows = 1 / (on_reference / effective_size(weights) + on_target / len(evidence.target))
         # Confidence foretells part of each row's outcome, and that part adds no sampling noise.
         gain = np.clip(reference.right.var() / max((reference.right - reference.confidence).var(), 1e-12), 1, 1.5)
         noise = binomial_interval(value * rows * gain, rows * gain)
-        low, high = value - np.hypot(value - noise.low, below), value + np.hypot(noise.high - value, above)
+        low = value - np.hypot(value - noise.low, below)
+        high = value + np.hypot(noise.high - value, above)
         return Interval(float(value), max(0.0, float(low)), min(1.0, float(high)))
 
     def _beliefs(self, results: EstimatorResults) -> Array:
-        """Class probabilities of the ``near`` rows under the diagnosis, before they are matched to the accuracy."""
-        evidence, kind = results.evidence, results.diagnosis.kind
+        """Class probabilities of the ``subsample`` under the diagnosis, before they are matched to the accuracy."""
+        evidence = results.evidence
+        kind = results.diagnosis.kind
         assert evidence.probs is not None and evidence.priors is not None
-        probs = evidence.probs[: len(evidence.near)]
+        probs = evidence.probs[: len(evidence.subsample)]
         if kind in ("covariate", "mixed"):
-            pulled = balanced(results.near.probs, self.fitted.reference.priors, len(self.baseline.reference))
+            pulled = balanced(results.subsample.probs, self.fitted.reference.priors, len(self.baseline.reference))
             return (pulled + results.opinions.clusters) / 2 if "clusters" in results.values else pulled
         return probs if kind == "none" else corrected(probs, evidence.priors.weights)
 

@@ -7,7 +7,8 @@ from deadreckon.estimation._estimator import Estimator, Scaled, Threshold
 class AverageConfidence(Estimator):
     """The mean probability of the predicted class, after temperature scaling."""
 
-    _name, _title = "confidence", "Average confidence"
+    _name = "confidence"
+    _title = "Average confidence"
     _scores_only = True
 
     def _fit(self, reference: Scaled) -> None:
@@ -23,7 +24,8 @@ class DifferenceOfConfidence(AverageConfidence):
     This is the form with slope one of Guillory, Shankar, Ebrahimi, Darrell, Schmidt 2021.
     """
 
-    _name, _title = "doc", "Difference of confidence"
+    _name = "doc"
+    _title = "Difference of confidence"
 
     def _estimate(self, target: Scaled) -> float:
         return self.accuracy_ - self.confidence_ + super()._estimate(target)
@@ -39,7 +41,8 @@ class ATC(Estimator):
     Garg, Balakrishnan, Lipton, Neyshabur, Sedghi 2022.
     """
 
-    _name, _title = "atc", "ATC"
+    _name = "atc"
+    _title = "ATC"
     _scores_only = True
 
     def _fit(self, reference: Scaled) -> None:

@@ -26,7 +26,7 @@ class FittedEstimators:
         if key not in self._fitted:
             rows = self.reference
             if not kind._scores_only:
-                rows = Scaled(shared_fields(self.baseline.near, target), self.calibrator)
+                rows = Scaled(shared_fields(self.baseline.subsample, target), self.calibrator)
             self._fitted[key] = kind()._fitted_on(rows)
         return self._fitted[key]
 
@@ -34,7 +34,7 @@ class FittedEstimators:
         key = (target.embeddings is None, target.feature_names)
         if key not in self._second_models:
             self._second_models[key] = FittedOpinions(
-                Scaled(shared_fields(self.baseline.near, target), self.calibrator)
+                Scaled(shared_fields(self.baseline.subsample, target), self.calibrator)
             )
         return self._second_models[key]
 
@@ -50,14 +50,14 @@ class EstimatorResults:
 
     @cached_property
     def opinions(self) -> Opinions:
-        """On the ``near`` rows."""
-        return Opinions(self.fitted.second_models(self.evidence.near), self.near)
+        """On the ``subsample`` rows."""
+        return Opinions(self.fitted.second_models(self.evidence.subsample), self.subsample)
 
     @cached_property
-    def near(self) -> Scaled:
-        if self.evidence.near is self.evidence.target:
+    def subsample(self) -> Scaled:
+        if self.evidence.subsample is self.evidence.target:
             return self.target
-        return Scaled(self.evidence.near, self.fitted.calibrator)
+        return Scaled(self.evidence.subsample, self.fitted.calibrator)
 
     def ask(self, *names: str) -> dict[str, float]:
         """The figures of those named estimators that apply."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon._numerics.arrays import Seed
 from deadreckon.estimation._anomalies import AnomalyEstimator
 from deadreckon.estimation._answers import AnswerEstimator
@@ -46,7 +46,7 @@ TASK_ESTIMATORS: dict[str, Callable[[Baseline, Sequence[Metric]], TaskEstimator]
 def estimate(reference: Outputs, target: Outputs, *, train: Outputs | None = None, rng: Seed = 0) -> Estimate:
     """The model's performance on the target, from the labelled reference and no label of the target.
 
-    The range allows for both sample sizes and for doubt about the method, so it widens with the shift. A change in
+    The range allows for both sample sizes and for the method's error, so it widens with the shift. A change in
     what the labels mean is invisible to it.
     """
     baseline = Baseline(reference, train, rng=rng)
@@ -59,7 +59,9 @@ def estimator_for(baseline: Baseline, metrics: Sequence[Metric], rehearsal: Rehe
     if rehearsal is None:
         return estimator
     if type(estimator) is not ClassifierEstimator:
-        raise InputError("A rehearsal serves only a classifier without a threshold or a rare class. Leave it out.")
+        raise UnsupportedError(
+            "A rehearsal serves only a classifier without a threshold or a rare class. Leave it out."
+        )
     rehearsal.check(baseline.reference.classes)
     estimator.rehearsal = rehearsal
     return estimator

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooLargeError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array
 from deadreckon.calibration import Temperature
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 ESTIMATORS: dict[str, type["Consulted"]] = {}
 """Every subclass of ``Consulted`` that has a name of its own."""
 MOST_CLASSES = 300
-"""Above this, the ``near`` rows are too few a class for exact transport or a map for each class."""
+"""Above this, the ``subsample`` rows are too few a class for exact transport or a map for each class."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Consulted(ABC):
 
 class Estimator(Fitted, Consulted):
     _scores_only: ClassVar[bool] = False
-    """Whether it is cheap enough for all the working rows. The others see the ``near`` ones."""
+    """Whether it is cheap enough for all the working rows. The others see the ``subsample`` ones."""
     _slow_with_many_classes: ClassVar[bool] = False
 
     def fit(self, reference: Outputs) -> Self:
@@ -82,15 +82,18 @@ class Estimator(Fitted, Consulted):
     @classmethod
     def _consult(cls, results: "EstimatorResults") -> float:
         cls._check_classes(results)
-        return results.fitted.get(cls, results.evidence.near)._of(results.target if cls._scores_only else results.near)
+        return results.fitted.get(cls, results.evidence.subsample)._of(
+            results.target if cls._scores_only else results.subsample
+        )
 
     @classmethod
     def _check_classes(cls, results: "EstimatorResults") -> None:
         if cls._slow_with_many_classes and len(results.evidence.target.classes) > MOST_CLASSES:
-            raise InputError(f"it is slow above {MOST_CLASSES} classes. Run it alone from dr.estimation.")
+            raise TooLargeError(f"it is slow above {MOST_CLASSES} classes. Run it alone from dr.estimation.")
 
     def _fitted_on(self, reference: Scaled) -> Self:
-        self.calibrator_, self.accuracy_ = reference.calibrator, float(reference.right.mean())
+        self.calibrator_ = reference.calibrator
+        self.accuracy_ = float(reference.right.mean())
         self._fit(reference)
         return self
 

@@ -81,7 +81,8 @@ class EventEstimator:
         self.headline = metrics[0].name
         reference = baseline.reference
         self.event = int(np.mean(baseline.labels == 1) <= np.mean(baseline.labels == 0))
-        occurred, flagged = baseline.labels == self.event, reference.predictions == self.event
+        occurred = baseline.labels == self.event
+        flagged = reference.predictions == self.event
         self.share = float(occurred.mean())
         self.precision = (np.sum(occurred & flagged) + 0.25) / (flagged.sum() + 0.5)
         self.recall = (np.sum(occurred & flagged) + 0.25) / (occurred.sum() + 0.5)
@@ -101,7 +102,8 @@ class EventEstimator:
 
     def estimate(self, diagnosis: Diagnosis, *, details: bool = True) -> Estimate:
         evidence = diagnosis._evidence
-        rows, odds = evidence.target, self._odds(evidence.target)
+        rows = evidence.target
+        odds = self._odds(evidence.target)
         if diagnosis.kind in ("none", "label"):
             chances = self._under_label_shift(diagnosis, odds)
         else:
@@ -109,7 +111,8 @@ class EventEstimator:
         beliefs, *alternatives = map(self._as_beliefs, chances)
 
         def figures(metrics: dict[str, ExpectedMetric], mask: Array | slice = slice(None)) -> dict[str, Interval]:
-            some, others = rows.take(mask), [alternative[mask] for alternative in alternatives]
+            some = rows.take(mask)
+            others = [alternative[mask] for alternative in alternatives]
             return {name: metric.interval(some, beliefs[mask], others) for name, metric in metrics.items()}
 
         shown = (self.usual if details else {"accuracy": self.usual["accuracy"]}) | self.watched
@@ -119,7 +122,9 @@ class EventEstimator:
             for column, name, mask in groups_of(rows):
                 groups.setdefault(column, {})[name] = figures(shown, mask)
             results.ask(*(name for name, kind in ESTIMATORS.items() if getattr(kind, "_scores_only", False)))
-        confusion = np.array([[beliefs[rows.predictions == said, true].sum() for said in (0, 1)] for true in (0, 1)])
+        confusion = np.array(
+            [[beliefs[rows.predictions == predicted, true].sum() for predicted in (0, 1)] for true in (0, 1)]
+        )
         return Estimate(
             values=figures(shown),
             methods=dict(sorted(results.values.items())),
@@ -130,7 +135,7 @@ class EventEstimator:
             confusion=np.vstack([confusion, [0, 0]]) / len(rows),
             groups=groups,
             diagnosis=diagnosis,
-            _rows=beliefs[np.arange(len(rows)), rows.predictions][: len(evidence.near)],
+            _rows=beliefs[np.arange(len(rows)), rows.predictions][: len(evidence.subsample)],
             _headline=self.headline,
             _sampling_only={name: metric.interval(rows, beliefs, ()) for name, metric in self.watched.items()},
         )
@@ -153,7 +158,8 @@ class EventEstimator:
         """
         evidence = diagnosis._evidence
         values, counts = np.unique(odds.round(2), return_counts=True)
-        chances, shares = expit(values), expit(logit(self.share) + PRIOR_STEPS)[:, None]
+        chances = expit(values)
+        shares = expit(logit(self.share) + PRIOR_STEPS)[:, None]
         likelihood = np.log(chances * shares / self.share + (1 - chances) * (1 - shares) / (1 - self.share)) @ counts
         # The calibration has the reference's sampling error, so the target's rows count for less.
         on_reference, on_target = evidence.design_effects
@@ -171,7 +177,8 @@ class EventEstimator:
 
     def _under_other_shift(self, diagnosis: Diagnosis, odds: Array, flagged: Array) -> list[Array]:
         """The chances at the median precision and recall of three assumptions, and then at the ends of both."""
-        calibrated, same_share = expit(odds), matched(odds, self.share)
+        calibrated = expit(odds)
+        same_share = matched(odds, self.share)
         if flagged.all() or not flagged.any():
             return [(calibrated + same_share) / 2, calibrated, same_share]
         readings = [
@@ -181,7 +188,8 @@ class EventEstimator:
         middle = np.median(rates, axis=0)
         unfamiliar = diagnosis.novel_share.value if diagnosis.novel_share else 0.0
         # An assumption far from the other two is most likely the wrong one, so it counts only half.
-        low, high = (middle + rates.min(axis=0)) / 2, (middle + rates.max(axis=0)) / 2
+        low = (middle + rates.min(axis=0)) / 2
+        high = (middle + rates.max(axis=0)) / 2
         low = np.minimum(
             expit(logit(low) - self.settings.unseen_change), middle * (1 - self.settings.unfamiliar_errors * unfamiliar)
         )

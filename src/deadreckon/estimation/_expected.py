@@ -22,20 +22,22 @@ AUROC_CLASSES = 100
 
 
 class Expectation:
-    """Row probabilities matched to the accuracy's low end, value and high end, on the evidence's ``near`` rows.
+    """Row probabilities matched to the accuracy's low end, value and high end, on the evidence's ``subsample`` rows.
 
     A metric's range joins its spread over those three with the sampling noise of the rows that it rests on.
     """
 
     def __init__(self, diagnosis: Diagnosis, beliefs: Array, accuracy: Interval) -> None:
         evidence = diagnosis._evidence
-        self.rows, self.beliefs, self.reference = evidence.near, beliefs, evidence.baseline.reference
-        self.said, self.classes = self.rows.predictions, len(self.rows.classes)
+        self.rows = evidence.subsample
+        self.beliefs = beliefs
+        self.reference = evidence.baseline.reference
+        self.predicted, self.classes = self.rows.predictions, len(self.rows.classes)
         self.design_effect = evidence.design_effects[0]
-        self.known = np.ones(len(self.said))
+        self.known = np.ones(len(self.predicted))
         if diagnosis.kind == "novel" and diagnosis.novel_share and evidence.novelty is not None:
             self.known = matched(-2 * evidence.novelty, 1 - diagnosis.novel_share.value)
-        odds = logit(np.clip(chosen(beliefs, self.said) * self.known, 1e-6, 1 - 1e-6))
+        odds = logit(np.clip(chosen(beliefs, self.predicted) * self.known, 1e-6, 1 - 1e-6))
         self.right = np.array([matched(odds, share) for share in (accuracy.low, accuracy.value, accuracy.high)])
         self.elsewhere = np.maximum(self.known - self.right, 0)
 
@@ -43,24 +45,25 @@ class Expectation:
     def others(self) -> Array:
         """Each row's probabilities, given that its true class is another of the model's."""
         others = self.beliefs + self.beliefs.dtype.type(1e-20)
-        others[np.arange(len(others)), self.said] = 0
+        others[np.arange(len(others)), self.predicted] = 0
         return others / others.sum(axis=1, keepdims=True)
 
     def label_probabilities(self, scenario: int) -> Array:
         """(n, k) at the accuracy's low end, value or high end. What a row lacks of 1 is for classes outside the k."""
         probs = self.others * self.elsewhere[scenario, :, None].astype(self.others.dtype)
-        probs[np.arange(len(probs)), self.said] = self.right[scenario]
+        probs[np.arange(len(probs)), self.predicted] = self.right[scenario]
         return probs
 
     def confusion(self) -> Array:
-        where, shape = (self.said, np.arange(len(self.said))), (self.classes, len(self.said))
+        where = (self.predicted, np.arange(len(self.predicted)))
+        shape = (self.classes, len(self.predicted))
         counts = (csr_array((self.elsewhere[1], where), shape) @ self.others).T
-        counts[np.diag_indices(self.classes)] = np.bincount(self.said, self.right[1], self.classes)
-        outside = np.bincount(self.said, 1 - self.right[1] - self.elsewhere[1], self.classes)
-        return np.vstack([counts, np.maximum(outside, 0)]) / len(self.said)
+        counts[np.diag_indices(self.classes)] = np.bincount(self.predicted, self.right[1], self.classes)
+        outside = np.bincount(self.predicted, 1 - self.right[1] - self.elsewhere[1], self.classes)
+        return np.vstack([counts, np.maximum(outside, 0)]) / len(self.predicted)
 
     def by_class(self) -> dict[str, dict[str, Interval]]:
-        ratios = self._ratios(np.ones(len(self.said), bool))
+        ratios = self._ratios(np.ones(len(self.predicted), bool))
         return {
             name: {metric: _ranged(values[:, at], rows[at]) for metric, (values, rows) in ratios.items()}
             for at, name in enumerate(self.rows.classes)
@@ -74,27 +77,28 @@ class Expectation:
         return table
 
     def overall(self, mask: Array | None = None) -> dict[str, Interval]:
-        mask = np.ones(len(self.said), bool) if mask is None else mask
+        mask = np.ones(len(self.predicted), bool) if mask is None else mask
         figures = {}
         for metric, (values, rows) in self._ratios(mask).items():
             counted = (rows > 0) & ((np.arange(self.classes) == 1) | (self.classes > 2))
             support = counted.sum() ** 2 / (1 / rows[counted]).sum() if counted.any() else 0
             figures[metric] = _ranged(values[:, counted].sum(axis=1) / max(counted.sum(), 1), support)
         areas = self._auroc(mask)
-        # Matching the accuracy barely moves a ranking, so the area is also allowed half of the accuracy's doubt.
+        # Matching the accuracy barely moves a ranking, so the area is also allowed half of the accuracy's range.
         shares = self.right[:, mask].mean(axis=1)
         areas = np.append(areas, areas[1] + (shares - shares[1]) / 2)
         return figures | {"auroc": _ranged(areas, self._support(mask.sum()))}
 
     def _support(self, rows: Array) -> Array:
         """The sample size behind a figure on that many target rows, given that the reference is finite too."""
-        return rows / (1 + len(self.said) / len(self.reference) * self.design_effect)
+        return rows / (1 + len(self.predicted) / len(self.reference) * self.design_effect)
 
     def _ratios(self, mask: Array) -> dict[str, tuple[Array, Array]]:
         """For each metric, its (3, k) values and the (k,) rows behind them: 0 where under one row is expected."""
-        hits = np.array([np.bincount(self.said[mask], right[mask], self.classes) for right in self.right])
+        hits = np.array([np.bincount(self.predicted[mask], right[mask], self.classes) for right in self.right])
         actual = hits + (self.elsewhere * mask).astype(self.others.dtype) @ self.others
-        predicted, ratios = np.bincount(self.said[mask], minlength=self.classes), {}
+        predicted = np.bincount(self.predicted[mask], minlength=self.classes)
+        ratios = {}
         for metric, (of_actual, of_predicted) in RATIOS.items():
             totals = of_actual * actual + of_predicted * predicted
             ratios[metric] = hits / np.maximum(totals, 1e-12), self._support(totals[1] * (totals[1] >= 1))
@@ -102,12 +106,15 @@ class Expectation:
 
     def _auroc(self, mask: Array) -> Array:
         """The expected area, ranking by the raw scores; over many classes, the mean of the most predicted 100."""
-        logs, said, areas = log_softmax(self.rows._as_logits()[mask]), self.said[mask], []
-        common = np.argsort(-np.bincount(said, minlength=self.classes), kind="stable")[:AUROC_CLASSES]
-        right, elsewhere = self.right[:, mask], self.elsewhere[:, mask]
+        logs = log_softmax(self.rows._as_logits()[mask])
+        predicted = self.predicted[mask]
+        areas = []
+        common = np.argsort(-np.bincount(predicted, minlength=self.classes), kind="stable")[:AUROC_CLASSES]
+        right = self.right[:, mask]
+        elsewhere = self.elsewhere[:, mask]
         for at in [1] if self.classes == 2 else common:
-            chance = np.where(said == at, right, elsewhere * self.others[mask, at])
-            if 1 <= chance[1].sum() <= len(said) - 1:
+            chance = np.where(predicted == at, right, elsewhere * self.others[mask, at])
+            if 1 <= chance[1].sum() <= len(predicted) - 1:
                 scores = logs[:, 1] - logs[:, 0] if self.classes == 2 else logs[:, at]
                 areas.append(expected_auroc(scores, chance))
         return np.mean(areas, axis=0) if areas else np.full(3, np.nan)
@@ -124,7 +131,8 @@ def expected_auroc(scores: Array, chances: Array) -> Array:
 
 def matched(odds: Array, share: float) -> Array:
     """Probabilities with these log-odds plus the one constant that makes their mean ``share``."""
-    odds, share = np.clip(odds, -50, 50), float(np.clip(share, 1e-9, 1 - 1e-9))
+    odds = np.clip(odds, -50, 50)
+    share = float(np.clip(share, 1e-9, 1 - 1e-9))
     return expit(odds + brentq(lambda step: expit(odds + step).mean() - share, -100, 100, xtol=1e-9))
 
 
@@ -142,5 +150,6 @@ def _ranged(values: Array, rows: Array | float) -> Interval:
     if not rows or np.isnan(value):
         return Interval(np.nan, 0.0, 1.0)
     noise = binomial_interval(value * float(rows), float(rows))
-    below, above = np.hypot(value - noise.low, value - values.min()), np.hypot(noise.high - value, values.max() - value)
+    below = np.hypot(value - noise.low, value - values.min())
+    above = np.hypot(noise.high - value, values.max() - value)
     return Interval(value, max(0.0, float(value - below)), min(1.0, float(value + above)))

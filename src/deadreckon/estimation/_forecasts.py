@@ -22,7 +22,8 @@ from deadreckon.sampling import ErrorGrowth, level_jumps, series_columns, series
 from deadreckon.shift import Baseline, Diagnosis
 
 BLOCKS = 5
-DRIFT_BELOW, DRIFT_ABOVE = 0.18, 0.36
+DRIFT_BELOW = 0.18
+DRIFT_ABOVE = 0.36
 """How far, on the log scale, another period's error may be from the estimate. See benchmarks/forecasts.py."""
 REASON = (
     "These are forecasts of time series. Each series keeps its error on the reference, moved halfway to what the size "
@@ -34,13 +35,19 @@ class ForecastEstimator:
     def __init__(self, baseline: Baseline, metrics: Sequence[Metric]) -> None:
         reference = baseline.given._labelled_rows()
         self.reference = reference = reference.take(~np.isnat(reference._require("times")))
-        self.metrics, self.columns, self.growth = metrics, series_columns(reference), ErrorGrowth.of(reference)
+        self.metrics = metrics
+        self.columns = series_columns(reference)
+        self.growth = ErrorGrowth.of(reference)
         self.names, codes = np.unique(series_names(reference, self.columns), return_inverse=True)
-        outcomes, rows = reference._require("labels"), np.bincount(codes)
-        errors, scales = np.abs(outcomes - reference.predictions), self.growth.scales(reference.predictions)
-        self.errors, self.scales = np.bincount(codes, errors) / rows, np.bincount(codes, scales) / rows
+        outcomes = reference._require("labels")
+        rows = np.bincount(codes)
+        errors = np.abs(outcomes - reference.predictions)
+        scales = self.growth.scales(reference.predictions)
+        self.errors = np.bincount(codes, errors) / rows
+        self.scales = np.bincount(codes, scales) / rows
         self.error_per_scale = errors.sum() / scales.sum()
-        self.lowest, self.highest = np.full(len(rows), np.inf), np.full(len(rows), -np.inf)
+        self.lowest = np.full(len(rows), np.inf)
+        self.highest = np.full(len(rows), -np.inf)
         np.minimum.at(self.lowest, codes, np.minimum(outcomes, reference.predictions))
         np.maximum.at(self.highest, codes, np.maximum(outcomes, reference.predictions))
 
@@ -56,12 +63,15 @@ class ForecastEstimator:
         jumps = level_jumps(self.reference, target)
 
         def figures(inside: Array | slice, drift: float) -> dict[str, Interval]:
-            rows, own, found = target.take(inside), errors[inside], {}
+            rows = target.take(inside)
+            own = errors[inside]
+            found = {}
             # Errors that are correlated in time vary between periods by more than their number suggests.
             noise = math.sqrt(1 / BLOCKS + min(len(self.reference) / BLOCKS / len(rows), 4))
             growth = self._growth(rows)
             for expected, unrest in fitted:
-                value, worst = expected.value(rows, own), expected.value(rows, own + strayed[inside])
+                value = expected.value(rows, own)
+                worst = expected.value(rows, own + strayed[inside])
                 if not value > 0:
                     found[expected.metric.name] = expected.metric.unknown(value)
                     continue
@@ -99,7 +109,8 @@ class ForecastEstimator:
 
     def _expected(self, rows: Outputs, spreads: Sequence[str]) -> Array:
         """Errors grow with a series less surely than they differ between series, hence the root."""
-        (at, known), scales = self._series(rows), self.growth.scales(rows.predictions)
+        (at, known) = self._series(rows)
+        scales = self.growth.scales(rows.predictions)
         errors = np.where(known, self.errors[at] * np.sqrt(scales / self.scales[at]), self.error_per_scale * scales)
         for name in spreads:
             if (usual := spread_of(self.reference, name).mean()) > 0:
@@ -114,9 +125,11 @@ class ForecastEstimator:
 
     def _strayed(self, rows: Outputs) -> Array:
         """How far each forecast lies beyond where its series could have gone at the pace that the reference shows."""
-        (at, known), times = self._series(rows), self.reference._require("times")
+        (at, known) = self._series(rows)
+        times = self.reference._require("times")
         later = 0.0 if rows.times is None else np.nan_to_num((rows.times - times.max()) / np.ptp(times)).clip(0)
-        lowest, highest = self.lowest[at], self.highest[at]
+        lowest = self.lowest[at]
+        highest = self.highest[at]
         reach = (highest - lowest) * later
         compound = np.divide(highest, lowest, out=np.ones(len(at)), where=lowest > 0).clip(max=10) ** np.minimum(
             later, 20

@@ -43,7 +43,8 @@ class ExpectedMetric:
         return Interval(value, max(widest.low, value - below), min(widest.high, value + above))
 
     def corrected(self, value: float) -> float:
-        measured, expected = self.measured.value, self.expected
+        measured = self.measured.value
+        expected = self.expected
         if math.isnan(measured) or math.isnan(expected):
             return value
         if self.metric.is_share:
@@ -55,7 +56,8 @@ class ExpectedMetric:
 
     def _noise(self, value: float, support: float) -> Interval:
         """``support`` is the effective number of target rows that the figure rests on."""
-        totals, measured = self.totals, self.measured
+        totals = self.totals
+        measured = self.measured
         if math.isnan(measured.value):
             return self.metric.unknown(value)
         reference_support = self.metric.support(totals.sums) / totals.weight * totals.effective_size

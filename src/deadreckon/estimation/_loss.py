@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.estimation._trees import Inputs, boosted
@@ -26,12 +26,14 @@ class DirectLoss(Fitted):
 
     def fit(self, reference: Outputs) -> Self:
         if reference.task != "regression":
-            raise InputError(reference._about("Direct loss estimation is for regression. Try dr.estimation.ATC."))
+            raise UnsupportedError(reference._about("Direct loss estimation is for regression. Try dr.estimation.ATC."))
         reference = reference._labelled_rows("Estimating the error")
         reference = reference.take(drawn_rows(reference, MOST_ROWS, np.random.default_rng(self.rng), by_labels=True))
-        self.schema_, self.inputs_ = Schema.of(reference), Inputs().fit(reference, 128)
+        self.schema_ = Schema.of(reference)
+        self.inputs_ = Inputs().fit(reference, 128)
         self.spreads_ = tuple(name for name in SPREADS if name in reference.fields())
-        errors, columns = np.abs(reference._require("labels") - reference.predictions), self._columns(reference)
+        errors = np.abs(reference._require("labels") - reference.predictions)
+        columns = self._columns(reference)
         self.unit_ = float(errors.mean())
         losses = [(errors / self.unit_) ** power if self.unit_ else errors + 1 for power in (1, 2)]
         self.models_ = [boosted(columns, loss, leaves=4, loss="poisson") for loss in losses]
@@ -52,6 +54,6 @@ class DirectLoss(Fitted):
 
 
 def spread_of(outputs: Outputs, field: str) -> Array:
-    """The model's own doubt about each row, from one of the fields that can hold it."""
+    """The model's own uncertainty about each row, from one of the fields that can hold it."""
     values = outputs._require(field, "A method fitted with that field")
     return values if field == "std" else np.ptp(values, axis=1) if field == "quantiles" else values.std(axis=0)

@@ -21,7 +21,8 @@ class MaNo(Estimator):
     again as two logits move apart.
     """
 
-    _name, _title = "mano", "MaNo"
+    _name = "mano"
+    _title = "MaNo"
 
     def __init__(self, *, rng: Seed = 0) -> None:
         self.rng = rng
@@ -31,11 +32,15 @@ class MaNo(Estimator):
         return self._score(align(outputs, self.calibrator_.schema_)._as_logits(self.calibrator_.floor_))
 
     def _fit(self, reference: Scaled) -> None:
-        outputs, rng = reference.outputs, np.random.default_rng(self.rng)
+        outputs = reference.outputs
+        rng = np.random.default_rng(self.rng)
         some = outputs.take(drawn_rows(outputs, max(1000, MOST_CELLS // len(outputs.classes)), rng, by_labels=True))
-        logits, labels = some._as_logits(self.calibrator_.floor_), some._require("labels")
+        logits = some._as_logits(self.calibrator_.floor_)
+        labels = some._require("labels")
         self.softmax_ = logits.shape[1] == 2 or bool((logsumexp(logits) - logits.mean(axis=1)).mean() > 5)
-        others, scores, accuracies = np.roll(logits, 1, axis=0), [], []
+        others = np.roll(logits, 1, axis=0)
+        scores = []
+        accuracies = []
         for grade in GRADES.tolist():
             faded = (1 - grade) * logits + grade * others
             scores.append(self._score(faded))

@@ -14,8 +14,10 @@ from deadreckon.shift import Diagnosis
 
 def method_error(results: EstimatorResults, votes: Mapping[str, float], value: float) -> tuple[float, float]:
     """Downwards and upwards."""
-    right, kind = results.fitted.reference.right, results.diagnosis.kind
-    change, reweighted = value - float(right.mean()), float(np.average(right, weights=results.evidence.weights))
+    right = results.fitted.reference.right
+    kind = results.diagnosis.kind
+    change = value - float(right.mean())
+    reweighted = float(np.average(right, weights=results.evidence.weights))
     if kind == "none":
         return abs(change), abs(change)
     if kind == "label":
@@ -25,7 +27,8 @@ def method_error(results: EstimatorResults, votes: Mapping[str, float], value: f
         return _novel(results, value, reweighted)
     terms = error_terms(results.diagnosis, votes)
     reach = float(np.dot(SETTINGS.error_per_term, terms))
-    below, above = reach * (1 + SETTINGS.lean), reach * (1 - SETTINGS.lean)
+    below = reach * (1 + SETTINGS.lean)
+    above = reach * (1 - SETTINGS.lean)
     if results.evidence.field == "scores":
         # Every voter then reads the same scores, so their agreeing says little. Half of the rows that changed class
         # may be errors that all of them miss.
@@ -53,21 +56,24 @@ def _label(results: EstimatorResults, value: float, reach: float) -> tuple[float
 
     Calibration would then hold as it is, so the range reaches the estimate that leaves the priors alone.
     """
-    evidence, baseline = results.evidence, results.fitted.baseline
+    evidence = results.evidence
+    baseline = results.fitted.baseline
     if evidence.field != "scores":
         return reach, reach
     assert evidence.probs is not None and evidence.priors is not None
     same = np.ones(len(evidence.priors.weights))
     rival = prior_corrected(baseline.reference, baseline.probs, evidence.target, evidence.probs, same)
-    unseen = evidence.priors.distance * only_decisions(baseline.near)
+    unseen = evidence.priors.distance * only_decisions(baseline.subsample)
     return max(reach, value - rival, unseen), max(reach, rival - value)
 
 
 def _novel(results: EstimatorResults, value: float, reweighted: float) -> tuple[float, float]:
     """From every unfamiliar row being an error, to their being as often right as the model expects."""
-    share, readings = results.diagnosis.novel_share, results.ask("novel_as_errors", "prior_corrected")
+    share = results.diagnosis.novel_share
+    readings = results.ask("novel_as_errors", "prior_corrected")
     assert share is not None
-    noise, lowest = reweighted * (share.high - share.value), min(readings.values())
+    noise = reweighted * (share.high - share.value)
+    lowest = min(readings.values())
     # Novel rows that look familiar go uncounted.
     below = value - lowest + np.hypot(noise, (reweighted - lowest) / 5)
     return float(below), max(noise, max(readings.values()) - value)

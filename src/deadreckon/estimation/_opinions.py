@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MissingError, TooFewError
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.softmax import softmax
 from deadreckon._numerics.structure import Mixture, SecondModels, neighbour_graph, spread_labels
@@ -30,14 +30,15 @@ class FittedOpinions:
         outputs = reference.outputs
         self.space = Space().fit(outputs)
         if self.space.field == "scores":
-            raise InputError("it needs embeddings or features.")
-        self.priors, self.rows = np.maximum(reference.priors, 0.5 / len(outputs)), len(outputs)
+            raise MissingError("it needs embeddings or features.")
+        self.priors = np.maximum(reference.priors, 0.5 / len(outputs))
+        self.rows = len(outputs)
         self.second = SecondModels(self.points(reference), outputs._require("labels"), len(self.priors))
         self.on_reference = Opinions(self, reference, is_reference=True)
 
     def points(self, side: Scaled) -> Array:
         if len(side.outputs) < (needed := max(FEWEST_ROWS, 3 * len(self.priors))):
-            raise InputError(f"it needs {needed} rows on each side.")
+            raise TooFewError(f"it needs {needed} rows on each side.")
         return self.space.points(side.outputs)
 
 
@@ -69,7 +70,8 @@ class Opinions:
     @cached_property
     def clusters(self) -> Array:
         """A mixture of Gaussians, fitted by EM and anchored to the smoothed opinion."""
-        mixture, probs = Mixture(self._directions, self.models.priors), self.smoothed
+        mixture = Mixture(self._directions, self.models.priors)
+        probs = self.smoothed
         for _ in range(SETTINGS.rounds):
             probs = mixture.step(probs, self.smoothed)
         return probs

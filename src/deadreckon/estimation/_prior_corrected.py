@@ -21,18 +21,21 @@ class PriorCorrected(Estimator):
     other, errors that pile up in one class pass for a change of priors.
     """
 
-    _name, _title = "prior_corrected", "Prior-corrected"
+    _name = "prior_corrected"
+    _title = "Prior-corrected"
 
     @classmethod
     def _consult(cls, results: "EstimatorResults") -> float:
         """The diagnosis has already calibrated the scores and estimated the priors."""
-        evidence, baseline = results.evidence, results.fitted.baseline
+        evidence = results.evidence
+        baseline = results.fitted.baseline
         assert evidence.probs is not None and evidence.priors is not None
         weights = evidence.priors.weights
         return prior_corrected(baseline.reference, baseline.probs, evidence.target, evidence.probs, weights)
 
     def _fit(self, reference: Scaled) -> None:
-        self.reference_, self.scaling_ = reference.outputs, BiasCorrectedTemperature().fit(reference.outputs)
+        self.reference_ = reference.outputs
+        self.scaling_ = BiasCorrectedTemperature().fit(reference.outputs)
         self.probs_ = self.scaling_.predict(reference.outputs)
 
     def _estimate(self, target: Scaled) -> float:

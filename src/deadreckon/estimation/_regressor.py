@@ -42,9 +42,11 @@ class RegressorEstimator:
 
     def estimate(self, diagnosis: Diagnosis, *, details: bool = True) -> Estimate:
         progress.step("Estimating the error")
-        target, before = diagnosis._evidence.near, float(self.errors.mean())
+        target = diagnosis._evidence.subsample
+        before = float(self.errors.mean())
         direct, second = self._models(target)
-        guesses, skipped = {"direct_loss": direct.predict(target)}, {}
+        guesses = {"direct_loss": direct.predict(target)}
+        skipped = {}
         if (usual := _spread(self.baseline.reference, direct)) is not None:
             guesses["own_spread"] = np.asarray(_spread(target, direct)) * before / max(usual.mean(), 1e-300)
         else:
@@ -58,14 +60,16 @@ class RegressorEstimator:
             methods["second_opinion"] = float(rows.mean())
             weights = dict.fromkeys(weights, 0.0) | {"second_opinion": 1.0}
         change = float(rows.mean()) / before if before and rows.any() else 1.0
-        doubt = float(np.dot(SETTINGS.regression_per_term, doubt_terms(diagnosis, change, disagreement)))
+        method_error = float(np.dot(SETTINGS.regression_per_term, method_error_terms(diagnosis, change, disagreement)))
         groups: dict[str, dict[str, dict[str, Interval]]] = {}
         for column, name, mask in groups_of(target) if details else ():
-            groups.setdefault(column, {})[name] = self._figures(rows[mask], int(mask.sum()), doubt + 0.1)
-        values, reason = self._figures(rows, len(target), doubt), SHIFTED if diagnosis.detected else UNSHIFTED
+            groups.setdefault(column, {})[name] = self._figures(rows[mask], int(mask.sum()), method_error + 0.1)
+        values = self._figures(rows, len(target), method_error)
+        reason = SHIFTED if diagnosis.detected else UNSHIFTED
         if diagnosis.detected and second is None:
             then, now = (_least_error(self.baseline.labels, o.predictions) for o in (self.baseline.reference, target))
-            reason, least = UNCHECKED, now - then
+            reason = UNCHECKED
+            least = now - then
             values = {name: dataclasses.replace(v, high=v.high + max(0.0, least)) for name, v in values.items()}
         values |= self._other_metrics(values, direct, target, rows)
         return Estimate(
@@ -76,7 +80,9 @@ class RegressorEstimator:
         self, values: dict[str, Interval], direct: DirectLoss, target: Outputs, errors: Array
     ) -> dict[str, Interval]:
         """Relative and weighted errors, from each row's expected error, with as wide a range as the MAE's."""
-        reference, mae, figures = self.baseline.near, values["mae"], {}
+        reference = self.baseline.subsample
+        mae = values["mae"]
+        figures = {}
         for metric in self.metrics:
             if metric.name not in values or reference.weights is not None:
                 own = ExpectedMetric(metric, reference, direct.predict(reference)).interval(target, errors, ())
@@ -88,15 +94,16 @@ class RegressorEstimator:
         absent = {name: None for name in SPREADS if getattr(target, name) is None}
         key = (target.embeddings is None, target.feature_names, *absent)
         if key not in self._fitted:
-            reference = shared_fields(self.baseline.near, target)._evolve(**absent)
+            reference = shared_fields(self.baseline.subsample, target)._evolve(**absent)
             inputs = reference.embeddings is not None or reference.features is not None
             second = SecondOpinion(reference) if inputs and len(reference) >= FEWEST_ROWS else None
             self._fitted[key] = DirectLoss(rng=self.baseline.seed).fit(reference), second
         return self._fitted[key]
 
-    def _figures(self, rows: Array, size: int, doubt: float) -> dict[str, Interval]:
-        """Ranges are on the log scale, and ``doubt`` counts half downwards, since a shift rarely helps."""
-        figures, student = {}, stdtrit(max(len(self.errors) - 1, 1), (1 + LEVEL) / 2)
+    def _figures(self, rows: Array, size: int, method_error: float) -> dict[str, Interval]:
+        """Ranges are on the log scale, and ``method_error`` counts half downwards, since a shift rarely helps."""
+        figures = {}
+        student = stdtrit(max(len(self.errors) - 1, 1), (1 + LEVEL) / 2)
         effect = design_effect(self.baseline.reference, self.baseline.error_correlation)
         for name, power in (("mae", 1), ("rmse", 2)):
             losses = self.errors**power
@@ -105,12 +112,12 @@ class RegressorEstimator:
                 continue
             value = rows.mean() * losses.mean() ** (1 / power) / self.errors.mean()
             noise = student * losses.std(ddof=1) / losses.mean() * np.sqrt(effect / len(losses) + 1 / size) / power
-            ends = value * np.exp([0, -np.hypot(noise, doubt / 2), np.hypot(noise, doubt)])
+            ends = value * np.exp([0, -np.hypot(noise, method_error / 2), np.hypot(noise, method_error)])
             figures[name] = Interval(*ends.tolist())
         return figures
 
 
-def doubt_terms(diagnosis: Diagnosis, change: float, disagreement: float) -> Array:
+def method_error_terms(diagnosis: Diagnosis, change: float, disagreement: float) -> Array:
     """The shift's size, the unfamiliar share, the estimated change, and the second models' disagreement."""
     severity = max(test.effect for name, test in diagnosis.tests.items() if name in ("ks", "domain", "features"))
     strange = diagnosis.novel_share.value if diagnosis.novel_share else severity
@@ -126,7 +133,8 @@ class SecondOpinion:
 
     def __init__(self, reference: Outputs) -> None:
         self.inputs = Inputs().fit(reference, 128)
-        points, labels = self.inputs.of(reference), reference._require("labels")
+        points = self.inputs.of(reference)
+        labels = reference._require("labels")
         halves = folds(len(points), 2)
         self.models = [[fit(points[~held], labels[~held]) for held in halves] for fit in (_trees, _line_and_trees)]
         self.usual = [
@@ -141,7 +149,8 @@ class SecondOpinion:
 
     def raised(self, errors: Array, target: Outputs) -> tuple[Array, float]:
         """Each row's error, and the log of the ratio between the two models' figures."""
-        points, foretold = self.inputs.of(target), max(float(errors.mean()), 1e-300)
+        points = self.inputs.of(target)
+        foretold = max(float(errors.mean()), 1e-300)
         gaps = np.array(
             [np.mean([np.abs(m(points) - target.predictions) for m in pair], axis=0) for pair in self.models]
         )

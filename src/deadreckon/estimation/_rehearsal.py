@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, MissingError, TooFewError
 from deadreckon._numerics.quantile import LEVEL
 from deadreckon.io import PathLike
 
@@ -41,15 +41,17 @@ class Rehearsal:
             found = json.loads(path.read_text(encoding="utf-8"))["rehearsal"]
             return cls(found["metric"], tuple(found["classes"]), tuple(Trial(**trial) for trial in found["trials"]))
         except (ValueError, KeyError, TypeError):
-            raise InputError(f"{path} holds no rehearsal. Run `deadreckon stress` on 100 rows or more.") from None
+            raise MissingError(f"{path} holds no rehearsal. Run `deadreckon stress` on 100 rows or more.") from None
 
     def check(self, classes: tuple[str, ...]) -> None:
         if self.metric != "accuracy":
-            raise InputError(f"The stress test measured {self.metric}, and only one of accuracy can rehearse an audit.")
+            raise MismatchError(
+                f"The stress test measured {self.metric}, and only one of accuracy can rehearse an audit."
+            )
         if sorted(self.classes) != sorted(classes):
-            raise InputError("The stress test was of a model with other classes. Give this model's own.")
+            raise MismatchError("The stress test was of a model with other classes. Give this model's own.")
         if len(self._shifted) < FEWEST_TRIALS:
-            raise InputError(
+            raise TooFewError(
                 f"The stress test has {len(self._shifted)} audits of changed inputs, and a rehearsal needs "
                 f"{FEWEST_TRIALS}. Run it with more perturbations or strengths."
             )

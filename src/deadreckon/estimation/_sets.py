@@ -29,7 +29,8 @@ from deadreckon.shift import Baseline, Diagnosis, Evidence
 NEIGHBOURS = 30
 FEWEST_ALIKE = 5
 IMAGINED_ITEMS = 2
-DRIFT, DRIFT_WITH_CHANGE = 0.3, 0.25
+DRIFT = 0.3
+DRIFT_WITH_CHANGE = 0.25
 """How far, in log-odds, a shift may move the truth unseen, and more for each unit by which the estimate moved. See
 benchmarks/multilabel.py."""
 UNSHIFTED = "No shift was detected, so the estimate is the reference's figure, adjusted for the probabilities."
@@ -74,7 +75,8 @@ class _Rows:
 
 class SetEstimator:
     def __init__(self, baseline: Baseline, metrics: Sequence[Metric]) -> None:
-        self.reference, self.metrics = baseline.reference, metrics
+        self.reference = baseline.reference
+        self.metrics = metrics
         self.calibration = ItemCalibration(self.reference)
         self.beliefs = self.calibration.overlaps(self.reference)
         self.overlaps = set_task_of(self.reference).overlaps(self.reference)
@@ -82,15 +84,17 @@ class SetEstimator:
     def estimate(self, diagnosis: Diagnosis, *, details: bool = True) -> Estimate:
         progress.step("Estimating from the probabilities")
         evidence = diagnosis._evidence
-        target, kinds = evidence.target, METRICS[self.reference.task]
+        target = evidence.target
+        kinds = METRICS[self.reference.task]
         beliefs = self.calibration.overlaps(target)
         neighbours = self._neighbours(evidence) if diagnosis.detected else None
 
         def chosen(inside: Array, shifted: bool) -> _Rows:
-            rows, own = target.take(inside), beliefs[inside]
+            rows = target.take(inside)
+            own = beliefs[inside]
             weights = self._residual_weights(rows, own)
-            if neighbours is not None and (near := neighbours[inside[: len(neighbours)]]).size:
-                weights = np.bincount(near.ravel(), minlength=len(self.reference)) / near.size
+            if neighbours is not None and (subsample := neighbours[inside[: len(neighbours)]]).size:
+                weights = np.bincount(subsample.ravel(), minlength=len(self.reference)) / subsample.size
             return _Rows(rows, own, weights, shifted)
 
         whole = chosen(np.ones(len(target), bool), diagnosis.detected)
@@ -121,14 +125,16 @@ class SetEstimator:
 
     def _residual_weights(self, rows: Outputs, beliefs: Array) -> Array:
         """Rows with an empty prediction err in their own way, so each kind is corrected by its like."""
-        shares, was_empty = _shares(self.reference), _is_empty(self.beliefs)
+        shares = _shares(self.reference)
+        was_empty = _is_empty(self.beliefs)
         if min(shares[was_empty].astype(bool).sum(), shares[~was_empty].astype(bool).sum()) < FEWEST_ALIKE:
             return shares
-        before, after = shares @ was_empty, _shares(rows) @ _is_empty(beliefs)
+        before = shares @ was_empty
+        after = _shares(rows) @ _is_empty(beliefs)
         return shares * np.where(was_empty, after / before, (1 - after) / (1 - before))
 
     def _neighbours(self, evidence: Evidence) -> Array | None:
-        """The reference rows nearest to each of the evidence's ``near`` rows."""
+        """The reference rows nearest to each of the evidence's ``subsample`` rows."""
         if evidence.points is None or len(evidence.points[0]) < 10 * NEIGHBOURS:
             return None
         before, after = map(unit_rows, evidence.points) if evidence.field == "embeddings" else evidence.points
@@ -145,7 +151,8 @@ class SetEstimator:
         sums = np.concatenate([np.minimum(hits, sizes), sizes])
         if math.isnan(value := metric.value(sums)):
             return metric.unknown()
-        gradient, size = metric.gradient(sums), independent_size(unit_codes(part.rows), part.rows.weights)
+        gradient = metric.gradient(sums)
+        size = independent_size(unit_codes(part.rows), part.rows.weights)
         errors = (residuals - _shares(self.reference) @ residuals) @ gradient
         known = Totals.of(errors[:, None], part.residual_weights, self.reference.units)
         # The reference shows the correction only so well, and the new rows' own labels are as noisy again.

@@ -18,7 +18,7 @@ class Settings:
     widest_ratio: float = 3.0
     """For regression, between the two second models' figures. A line can run off without limit."""
     regression_per_term: tuple[float, float, float, float] = (0.3, 0.3, 0.2, 0.25)
-    """The range's reach on the log scale, for each of ``doubt_terms``."""
+    """The range's reach on the log scale, for each of ``method_error_terms``."""
 
 
 SETTINGS = Settings()

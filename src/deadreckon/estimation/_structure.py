@@ -48,7 +48,8 @@ def _of_prediction(opinions: Opinions, *probs: Array) -> Array:
 class NeighbourAgreement(_Structure):
     """The predicted class's probability, after the model and two second models are averaged over nearby rows."""
 
-    _name, _title = "neighbours", "Neighbour agreement"
+    _name = "neighbours"
+    _title = "Neighbour agreement"
 
     @staticmethod
     def _support(opinions: Opinions) -> Array:
@@ -58,7 +59,8 @@ class NeighbourAgreement(_Structure):
 class ClusterAgreement(_Structure):
     """The lesser of the model's confidence and the predicted class's probability in the target's own clusters."""
 
-    _name, _title = "clusters", "Cluster agreement"
+    _name = "clusters"
+    _title = "Cluster agreement"
     _slow_with_many_classes = True
 
     @staticmethod
@@ -69,7 +71,8 @@ class ClusterAgreement(_Structure):
 class NearestAgreement(_Structure):
     """The lesser of the predicted class's share of the nearest reference rows and its probability in the clusters."""
 
-    _name, _title = "nearest", "Nearest-reference agreement"
+    _name = "nearest"
+    _title = "Nearest-reference agreement"
     _slow_with_many_classes = True
 
     @staticmethod
@@ -80,7 +83,8 @@ class NearestAgreement(_Structure):
 class LinearAgreement(_Structure):
     """ATC on the predicted class's mean probability under the linear discriminant and the clusters."""
 
-    _name, _title = "linear", "Linear-model agreement"
+    _name = "linear"
+    _title = "Linear-model agreement"
     _slow_with_many_classes = True
 
     @staticmethod

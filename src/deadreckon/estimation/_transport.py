@@ -5,7 +5,7 @@ They notice a model that collapses onto a few classes, and for that reason read 
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError, UnsupportedError
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.transport import optimal_plan
 from deadreckon.estimation._estimator import Estimator, Scaled, Threshold, chosen
@@ -24,7 +24,8 @@ class COT(Estimator):
     refuses a model whose own threshold makes them differ from the top class. Lu et al. 2023.
     """
 
-    _name, _title = "cot", "COT"
+    _name = "cot"
+    _title = "COT"
     _slow_with_many_classes = True
 
     def __init__(self, *, rng: Seed = 0) -> None:
@@ -32,7 +33,9 @@ class COT(Estimator):
 
     def _fit(self, reference: Scaled) -> None:
         if not follows_scores(reference.outputs):
-            raise InputError("it needs predictions that are the top class, and these follow a threshold of their own.")
+            raise UnsupportedError(
+                "it needs predictions that are the top class, and these follow a threshold of their own."
+            )
         self.priors_ = reference.priors
 
     def _estimate(self, target: Scaled) -> float:
@@ -42,7 +45,8 @@ class COT(Estimator):
     def _matches(self, side: Scaled) -> tuple[Array, Array]:
         """The probability and the mass of each pair of a row and a class that the plan uses."""
         rows = drawn_rows(side.outputs, len(side.outputs), np.random.default_rng(self.rng))
-        probs, mass = [], []
+        probs = []
+        mass = []
         for batch in np.array_split(rows, -(-len(rows) // BATCH_ROWS)):
             plan = optimal_plan(1 - (part := side.probs[batch].astype(np.float64)), self.priors_)
             probs.append(part[plan > 0])
@@ -53,7 +57,8 @@ class COT(Estimator):
 class COTT(COT):
     """The mass that COT moves at a cost under the threshold which gives the reference its accuracy. Lu et al. 2023."""
 
-    _name, _title = "cott", "COTT"
+    _name = "cott"
+    _title = "COTT"
 
     def _fit(self, reference: Scaled) -> None:
         super()._fit(reference)
@@ -70,16 +75,18 @@ class SoftTransport(Estimator):
     alone, and 1 forces the shares. Its use for accuracy is ours.
     """
 
-    _name, _title = "soft_transport", "Soft transport"
+    _name = "soft_transport"
+    _title = "Soft transport"
     _scores_only = True
 
     def __init__(self, *, firmness: float = SETTINGS.firmness) -> None:
         if not 0 <= firmness <= 1:
-            raise InputError(f"firmness must lie from 0 to 1, not {firmness:g}.")
+            raise OptionError(f"firmness must lie from 0 to 1, not {firmness:g}.")
         self.firmness = firmness
 
     def _fit(self, reference: Scaled) -> None:
-        self.priors_, self.rows_ = reference.priors, len(reference.outputs)
+        self.priors_ = reference.priors
+        self.rows_ = len(reference.outputs)
         self.confidence_ = self._confidence(reference)
 
     def _estimate(self, target: Scaled) -> float:
@@ -112,7 +119,8 @@ def pulls(probs: Array, priors: Array, rows: int, firmness: float) -> Array:
     weights = np.ones(len(priors))
     for _ in range(60):
         totals = (1 / (probs @ weights.astype(probs.dtype))) @ probs / len(probs) + 1e-12
-        previous, weights = weights, np.clip((priors / totals) ** firmness, 1e-9, 1e9)
+        previous = weights
+        weights = np.clip((priors / totals) ** firmness, 1e-9, 1e9)
         weights /= np.exp(priors @ np.log(weights))  # Only ratios matter, and fixing the scale speeds convergence.
         if np.abs(weights / previous - 1).max() < 1e-3:
             break

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 class Familiarity(Consulted):
     """The share of rows under the novelty threshold that gives the reference its accuracy."""
 
-    _name, _title = "familiarity", "Thresholded novelty"
+    _name = "familiarity"
+    _title = "Thresholded novelty"
 
     @classmethod
     def _consult(cls, results: "EstimatorResults") -> float:
@@ -26,7 +27,8 @@ class Familiarity(Consulted):
 class NovelAsErrors(Consulted):
     """The reweighted reference's accuracy on the familiar rows, and none on the others."""
 
-    _name, _title = "novel_as_errors", "Novel rows as errors"
+    _name = "novel_as_errors"
+    _title = "Novel rows as errors"
     _always_shown = False
 
     @classmethod

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import MismatchError, OptionError, check_fraction
 from deadreckon._base.fitted import Fitted
 from deadreckon._base.progress import track
 from deadreckon._base.results import Interval
@@ -44,16 +44,19 @@ class Disco(Fitted):
 
     def __init__(self, n_items: int = 30, *, method: str = "joint", rng: Seed = 0) -> None:
         if method not in FOLDS:
-            raise InputError(f"The method must be one of {', '.join(FOLDS)}, not {method!r}.")
-        self.n_items, self.method, self.rng = n_items, method, rng
+            raise OptionError(f"The method must be one of {', '.join(FOLDS)}, not {method!r}.")
+        self.n_items = n_items
+        self.method = method
+        self.rng = rng
 
     def fit(self, scores: Any, *, labels: Any = None) -> Self:
         """Learn from (models, items) scores from 0 to 1, or (models, items, classes) probabilities and ``labels``."""
         results, answers = check_known(scores, labels)
         if not 1 <= self.n_items <= results.shape[1]:
-            raise InputError(f"The number of items must be from 1 to {results.shape[1]:,}, not {self.n_items}.")
+            raise OptionError(f"The number of items must be from 1 to {results.shape[1]:,}, not {self.n_items}.")
         rng = np.random.default_rng(self.rng)
-        seed, folds = int(rng.integers(2**31)), min(FOLDS[self.method], len(results))
+        seed = int(rng.integers(2**31))
+        folds = min(FOLDS[self.method], len(results))
         self.totals_ = marks(results, answers).mean(axis=1)
         self.held_out_ = np.empty(len(results))
         for out in track(np.array_split(rng.permutation(len(results)), folds), "Leaving models out"):
@@ -75,7 +78,8 @@ class Disco(Fitted):
         middle, so in the top quarter the margin above is doubled. The same holds, mirrored, at the bottom.
         """
         results = self._checked(scores)
-        values, (weak, strong) = self._predict(results), self._at_edges(results)
+        values = self._predict(results)
+        (weak, strong) = self._at_edges(results)
         margin = conformal_quantile(np.abs(self.held_out_ - self.totals_), check_fraction("level", level))
         if np.isinf(margin):
             message = f"A range at {level:.0%} needs {rows_needed(level)} known models, so it spans every score."
@@ -83,7 +87,8 @@ class Disco(Fitted):
         bottom, lower, upper, top = np.quantile(self.totals_, [0.05, 0.25, 0.75, 0.95])
         low = np.minimum(values, top) - np.where(values < lower, 2, 1) * margin
         high = np.maximum(values, bottom) + np.where(values > upper, 2, 1) * margin
-        low, high = np.where(weak, 0, np.maximum(low, 0)), np.where(strong, 1, np.minimum(high, 1))
+        low = np.where(weak, 0, np.maximum(low, 0))
+        high = np.where(strong, 1, np.minimum(high, 1))
         return list(map(Interval, values.tolist(), low.tolist(), high.tolist()))
 
     def save(self, path: PathLike) -> None:
@@ -113,7 +118,7 @@ class Disco(Fitted):
         results = as_array(scores, "scores")
         results = check_results(results[None] if results.shape == self.shape_ else results)
         if results.shape[1:] != self.shape_:
-            raise InputError(
+            raise MismatchError(
                 f"Each model needs results of shape {self.shape_}, on the chosen items only, not {results.shape[1:]}. "
                 "Pass scores[:, disco.items_]."
             )

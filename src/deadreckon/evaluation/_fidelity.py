@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, OptionError, TooFewError
 from deadreckon._numerics.arrays import Array, as_floats
 from deadreckon._numerics.blocks import row_blocks
 from deadreckon.outputs import Outputs
@@ -43,20 +43,28 @@ def fidelity(real: Any, generated: Any, *, k: int = 5) -> Fidelity:
     """
     sides = _points(real, "real"), _points(generated, "generated")
     if sides[0].shape[1] != sides[1].shape[1]:
-        raise InputError(f"real has {sides[0].shape[1]} dimensions and generated {sides[1].shape[1]}. Use one encoder.")
+        raise MismatchError(
+            f"real has {sides[0].shape[1]} dimensions and generated {sides[1].shape[1]}. Use one encoder."
+        )
     centre = sides[0].mean(axis=0, dtype=np.float64)
-    a, b = _Side(sides[0], centre), _Side(sides[1], centre)
+    a = _Side(sides[0], centre)
+    b = _Side(sides[1], centre)
     if not 1 <= k < len(a.rows):
-        raise InputError(f"k must be at least 1 and below the {len(a.rows)} distinct real rows, not {k}.")
+        raise OptionError(f"k must be at least 1 and below the {len(a.rows)} distinct real rows, not {k}.")
     # A generator that has collapsed to a few rows still gets an answer.
-    reach_a, reach_b = _radii(a, k), _radii(b, min(k, len(b.rows) - 1))
-    balls, covered, recalled = np.zeros(len(b.rows)), np.zeros(len(a.rows), bool), np.zeros(len(a.rows), bool)
+    reach_a = _radii(a, k)
+    reach_b = _radii(b, min(k, len(b.rows) - 1))
+    balls = np.zeros(len(b.rows))
+    covered = np.zeros(len(a.rows), bool)
+    recalled = np.zeros(len(a.rows), bool)
     for i, j, tile in _tiles(a, b):
         rows, columns = _closer(a, b, i, j, tile, reach_a[i, None])
         balls += np.bincount(columns, minlength=len(balls))
         covered[rows] = True
         recalled[_closer(a, b, i, j, tile, reach_b[None, j])[0]] = True
-    n, m, ranks = len(a.rows), len(b.points), np.arange(1, k + 1)
+    n = len(a.rows)
+    m = len(b.points)
+    ranks = np.arange(1, k + 1)
     return Fidelity(
         precision=float(np.average(balls > 0, weights=b.copies)),
         recall=float(np.average(recalled, weights=a.copies)),
@@ -71,7 +79,7 @@ def _points(values: Any, name: str) -> Array:
         values._require("embeddings", "Fidelity") if isinstance(values, Outputs) else as_floats(values, name, ndim=(2,))
     )
     if not points.size:
-        raise InputError(f"{name} is empty.")
+        raise TooFewError(f"{name} is empty.")
     return points
 
 
@@ -82,7 +90,8 @@ class _Side:
         seen: dict[bytes, int] = {}
         first = [seen.setdefault((row + 0).tobytes(), at) for at, row in enumerate(points)]
         seen.clear()
-        self.points, (self.rows, self.copies) = points, np.unique(first, return_counts=True)
+        self.points = points
+        (self.rows, self.copies) = np.unique(first, return_counts=True)
         self.centred = np.empty((len(self.rows), points.shape[1]), np.float32)
         for block in row_blocks(*self.centred.shape):
             self.centred[block] = points[self.rows[block]] - centre
@@ -118,8 +127,10 @@ def _where(mask: Array) -> tuple[Array, Array]:
 def _closer(a: _Side, b: _Side, i: slice, j: slice, tile: Array, reach: Array) -> tuple[Array, Array]:
     """The pairs of a tile whose squared distance is below ``reach``."""
     rows, columns = _where(tile <= reach.astype(np.float32))
-    limits, low = np.broadcast_to(reach, tile.shape)[rows, columns], tile[rows, columns]
-    rows, columns = rows + i.start, columns + j.start
+    limits = np.broadcast_to(reach, tile.shape)[rows, columns]
+    low = tile[rows, columns]
+    rows = rows + i.start
+    columns = columns + j.start
     inside = low + 2 * (a.slack[rows] + b.slack[columns]) < limits
     inside[~inside] = _exact(a, b, rows[~inside], columns[~inside]) < limits[~inside]
     return rows[inside], columns[inside]
@@ -132,7 +143,8 @@ def _radii(side: _Side, k: int) -> Array:
         return np.zeros(count)
     ceiling = np.full(count, np.inf, np.float32)
     kept = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32)
-    found, waiting = [kept], 0
+    found = [kept]
+    waiting = 0
     for i, j, tile in _tiles(side, side):
         if i == j:
             np.fill_diagonal(tile, np.inf)
@@ -144,7 +156,8 @@ def _radii(side: _Side, k: int) -> Array:
             found.append((pairs[1 - axis] + own.start, pairs[axis] + other.start, tile[pairs]))
             waiting += len(pairs[0])
         if waiting > 2 * k * count:
-            found, waiting = [_prune(side, found, ceiling, k)], 0
+            found = [_prune(side, found, ceiling, k)]
+            waiting = 0
     rows, columns, _ = _prune(side, found, ceiling, k)
     return _kth(rows, _exact(side, side, rows, columns), k, count)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtr
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._numerics.arrays import Array
 from deadreckon.evaluation._scores import check_known, marks
 
@@ -46,7 +46,7 @@ class ItemReview:
         frontier = items[allowed & np.isin(items, verified) & (self.mean == 0)][: int(FRONTIER * size)]
         useful = items[allowed & (self.discrimination > 0) & (self.flag != "other_answer")]
         if not 1 <= size <= len(useful) + len(frontier):
-            raise InputError(f"size must be from 1 to {len(useful) + len(frontier):,}, the items that discriminate.")
+            raise OptionError(f"size must be from 1 to {len(useful) + len(frontier):,}, the items that discriminate.")
         best = useful[np.argsort(-self.discrimination[useful], kind="stable")]
         return np.sort(np.r_[frontier, best[: size - len(frontier)]])
 

@@ -20,8 +20,10 @@ def choose_jointly(scores: Array, count: int) -> tuple[Array, Array, float]:
     """
     factor, noise = _covariance(scores)
     with_total = factor.T @ factor.mean(axis=1) + noise / len(noise)
-    left, variance = with_total.copy(), np.square(factor).sum(axis=0) + noise
-    pivots, items = np.zeros((count, len(noise))), np.zeros(count, np.int64)
+    left = with_total.copy()
+    variance = np.square(factor).sum(axis=0) + noise
+    pivots = np.zeros((count, len(noise)))
+    items = np.zeros(count, np.int64)
     for step in range(count):
         gain = left**2 / np.maximum(variance, noise)
         gain[items[:step]] = -1

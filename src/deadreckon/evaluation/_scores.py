@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, TooFewError
 from deadreckon._numerics.arrays import Array, as_array, as_floats, row_name
 
 FEWEST_MODELS = 4
@@ -14,7 +14,7 @@ def check_results(values: Any, ndim: tuple[int, ...] = (2, 3)) -> Array:
     """(models, items) scores from 0 to 1, or (models, items, classes) probabilities."""
     results = as_floats(values, "scores", ndim=ndim).astype(np.float64)
     if not results.size:
-        raise InputError(f"scores is empty: its shape is {results.shape}.")
+        raise TooFewError(f"scores is empty: its shape is {results.shape}.")
     if (outside := (results < 0) | (results > 1 + 1e-6)).any():
         where = np.unravel_index(outside.argmax(), outside.shape)
         raise InputError(f"scores is {results[where]:g} in {row_name(where[0])}. Scale the scores to lie from 0 to 1.")
@@ -30,7 +30,7 @@ def check_known(values: Any, labels: Any) -> tuple[Array, Array | None]:
     """Known models' results, and for probabilities each item's right class."""
     results = check_results(values)
     if len(results) < FEWEST_MODELS or results.shape[1] < 2:
-        raise InputError(
+        raise TooFewError(
             f"At least {FEWEST_MODELS} models and 2 items are needed, and there are {len(results)} and "
             f"{results.shape[1]}. Give one row a model and one column an item."
         )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import MismatchError, OptionError, check_fraction
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array, as_array
 from deadreckon._numerics.quantile import LEVEL, binomial_interval
@@ -51,10 +51,12 @@ def breakdown(outputs: Outputs, decisions: Any = None, *, depth: int = 2, level:
     outputs._require("groups", "A breakdown")
     check_fraction("level", level)
     if depth < 1:
-        raise InputError(f"depth must be at least 1, not {depth}.")
+        raise OptionError(f"depth must be at least 1, not {depth}.")
     if decisions is None:
         outputs._labelled_rows("A breakdown")
-    columns, labelled, found = _columns(outputs, decisions), outputs.labelled, []
+    columns = _columns(outputs, decisions)
+    labelled = outputs.labelled
+    found = []
     units = unit_codes(outputs)
     for size in range(1, depth + 1):
         for names in combinations(outputs.group_names, size):
@@ -75,7 +77,7 @@ def _columns(outputs: Outputs, decisions: Any) -> dict[str, Array]:
     columns: dict[str, Array] = {}
     if decisions is not None:
         if len(as_array(decisions.accepted, "accepted")) != len(outputs):
-            raise InputError(
+            raise MismatchError(
                 f"There are {len(decisions):,} decisions for {len(outputs):,} rows. Apply the guard to these."
             )
         columns["deferred"] = 1.0 - decisions.accepted
@@ -98,11 +100,14 @@ def _columns(outputs: Outputs, decisions: Any) -> dict[str, Array]:
             columns["overconfidence"] = counted * decisions.confidence
         return {"accuracy": 1 - errors, **columns}
     if decisions is None:
-        right, confidence = outputs.predictions == outputs.labels, expit(confidence_odds(outputs))
+        right = outputs.predictions == outputs.labels
+        confidence = expit(confidence_odds(outputs))
     else:
         like = outputs._evolve(classes=decisions.classes)
-        labels, rows = align(outputs, like)._require("labels"), np.arange(len(outputs))
-        right, confidence = decisions.predictions == labels, decisions.probs[rows, decisions.predictions]
+        labels = align(outputs, like)._require("labels")
+        rows = np.arange(len(outputs))
+        right = decisions.predictions == labels
+        confidence = decisions.probs[rows, decisions.predictions]
         columns["coverage"] = np.where(labels >= 0, decisions.sets[rows, np.maximum(labels, 0)], np.nan)
         columns["risk"] = np.where(decisions.accepted, counted * ~right, np.nan)
     return {"accuracy": counted * right, "overconfidence": counted * confidence, **columns}
@@ -118,7 +123,8 @@ def _figures(columns: Mapping[str, Array], level: float, share: float) -> dict[s
                 positive_mean_interval(values, level, share) if len(values) else Interval(math.nan, 0.0, math.inf)
             )
         elif name == "overconfidence":
-            stated, accuracy = float(values.mean()) if len(values) else math.nan, figures["accuracy"]
+            stated = float(values.mean()) if len(values) else math.nan
+            accuracy = figures["accuracy"]
             figures[name] = Interval(stated - accuracy.value, stated - accuracy.high, stated - accuracy.low)
         else:
             figures[name] = binomial_interval(share * values.sum(), share * len(values), level)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._numerics.arrays import Array, as_array, as_floats, same_rows
 from deadreckon._numerics.blocks import row_blocks
 
@@ -35,11 +35,11 @@ def jdcov(predictions: Any, *attributes: Any) -> float:
 
 def _variables(predictions: Any, attributes: tuple[Any, ...]) -> list[Array]:
     if not attributes:
-        raise InputError("Give at least one attribute after the predictions.")
+        raise TooFewError("Give at least one attribute after the predictions.")
     named = {"predictions": predictions} | {f"attribute {at + 1}": values for at, values in enumerate(attributes)}
     arrays = {name: as_array(values, name) for name, values in named.items()}
     if same_rows(**arrays) < 4:
-        raise InputError("A distance covariance needs at least four rows.")
+        raise TooFewError("A distance covariance needs at least four rows.")
     return [_points(values, name) for name, values in arrays.items()]
 
 
@@ -51,7 +51,8 @@ def _points(values: Array, name: str) -> Array:
 
 
 def _joint(variables: list[Array]) -> float:
-    rows, total = len(variables[0]), 0.0
+    rows = len(variables[0])
+    total = 0.0
     for parts in zip(*map(_centred, variables), strict=True):
         total += float((np.prod([1 + part for part in parts], axis=0) - 1).sum())
     return total / (rows * (rows - 3))
@@ -59,7 +60,8 @@ def _joint(variables: list[Array]) -> float:
 
 def _centred(points: Array) -> Iterator[Array]:
     """Blocks of rows of the U-centred distances, with the sign that the joint covariance needs."""
-    rows, blocks = len(points), row_blocks(len(points), len(points))
+    rows = len(points)
+    blocks = row_blocks(len(points), len(points))
     sums = np.concatenate([cdist(points[block], points).sum(axis=1) for block in blocks])
     for block in blocks:
         part = (sums[block, None] + sums) / (rows - 2) - cdist(points[block], points)

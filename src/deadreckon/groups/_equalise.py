@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MismatchError, OptionError, TooFewError, UnsupportedError, listing
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.softmax import TINY
@@ -40,19 +40,21 @@ class EqualisedOdds(Fitted):
 
     def __init__(self, *, equalise: Literal["odds", "opportunity"] = "odds") -> None:
         if equalise not in ("odds", "opportunity"):
-            raise InputError(f"equalise must be 'odds' or 'opportunity', not {equalise!r}.")
+            raise OptionError(f"equalise must be 'odds' or 'opportunity', not {equalise!r}.")
         self.equalise = equalise
 
     def fit(self, reference: Outputs) -> Self:
         if reference.task != "classification" or len(reference.classes) != 2:
-            raise InputError(reference._about("Equalised odds is for a classifier of two classes."))
+            raise UnsupportedError(reference._about("Equalised odds is for a classifier of two classes."))
         reference = reference._labelled_rows("Equalised odds")
         reference = reference.take(reference._require("labels") >= 0)
-        self.schema_, self.columns_ = Schema.of(reference), reference.group_names
-        (names, codes), labels = cells_of(reference, self.columns_), reference._require("labels")
+        self.schema_ = Schema.of(reference)
+        self.columns_ = reference.group_names
+        (names, codes) = cells_of(reference, self.columns_)
+        labels = reference._require("labels")
         counts = np.bincount(2 * codes + labels, minlength=2 * len(names)).reshape(-1, 2)
         if lacking := [", ".join(name) for name, count in zip(names, counts, strict=True) if not count.all()]:
-            raise InputError(
+            raise TooFewError(
                 reference._about(f"{listing(lacking)} must have rows of both classes. Merge small groups.")
             )
         scores = _scores(reference)
@@ -64,9 +66,11 @@ class EqualisedOdds(Fitted):
     def chances(self, outputs: Outputs) -> Array:
         """Each row's chance of being given the second class."""
         outputs = align(outputs, self.schema_)
-        (names, codes), scores, chances = cells_of(outputs, self.columns_), _scores(outputs), np.empty(len(outputs))
+        (names, codes) = cells_of(outputs, self.columns_)
+        scores = _scores(outputs)
+        chances = np.empty(len(outputs))
         if unseen := [", ".join(name) for name in names if name not in self.rules_]:
-            raise InputError(
+            raise MismatchError(
                 outputs._about(f"the reference has no group {listing(unseen)}. Fit on rows that include it.")
             )
         for at, name in enumerate(names):
@@ -88,7 +92,8 @@ def _hull(scores: Array, labels: Array) -> Array:
     from scipy.optimize import isotonic_regression
 
     levels, point = np.unique(-scores, return_inverse=True)
-    sizes, hits = np.bincount(point), np.bincount(point, labels)
+    sizes = np.bincount(point)
+    hits = np.bincount(point, labels)
     # The hull's segments are the blocks of the isotonic fit of the labels on the scores.
     corners = isotonic_regression(hits / sizes, weights=sizes, increasing=False).blocks
     false, true = (np.append(0, part.cumsum())[corners] / part.sum() for part in (sizes - hits, hits))
@@ -97,7 +102,8 @@ def _hull(scores: Array, labels: Array) -> Array:
 
 def _along(hull: Array, axis: int, rates: Array) -> tuple[Array, Array, Array]:
     """At each rate on one axis: the best rate on the other, the corner before it, and the way to the next corner."""
-    own, other = hull[axis], hull[1 - axis]
+    own = hull[axis]
+    other = hull[1 - axis]
     start = np.clip(np.searchsorted(own, rates, side="left" if axis else "right") - 1, 0, len(own) - 2)
     gap = own[start + 1] - own[start]
     way = np.divide(rates - own[start], gap, out=np.full(len(rates), 1.0 - axis), where=gap > 0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import OptionError, check_fraction
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.quantile import binomial_interval
@@ -15,8 +15,11 @@ from deadreckon.metrics import positive_mean_interval
 from deadreckon.outputs import Outputs, drawn_rows, task_of
 from deadreckon.sampling import one_per_unit
 
-MOST_ROWS, MOST_LEVELS, MOST_CONDITIONS = 20_000, 20, 500
-BEAM, FEWEST_ROWS = 20, 20
+MOST_ROWS = 20_000
+MOST_LEVELS = 20
+MOST_CONDITIONS = 500
+BEAM = 20
+FEWEST_ROWS = 20
 CUTS = (0.1, 0.25, 0.5, 0.75, 0.9)
 OVERLAP = 0.5
 """A slice is passed over if it shares more than this of its rows, or of a better one's, with that one."""
@@ -48,11 +51,12 @@ def worst_slices(
     """
     check_fraction("false_alarms", false_alarms)
     if min(count, depth) < 1:
-        raise InputError("count and depth must be at least 1.")
+        raise OptionError("count and depth must be at least 1.")
     outputs._require_prediction()
     rows = one_per_unit(outputs._labelled_rows("A search for slices"))
     rows = rows.take(drawn_rows(rows, MOST_ROWS, np.random.default_rng(rng), by_labels=True))
-    half, losses = len(rows) // 2, task_of(rows).errors(rows)
+    half = len(rows) // 2
+    losses = task_of(rows).errors(rows)
     regression = not np.isin(losses, (0, 1)).all()
     if half < 2 * FEWEST_ROWS:
         return ()
@@ -61,7 +65,8 @@ def worst_slices(
     found = []
     for parts in picked:
         inside = masks[list(parts), half:].all(axis=0)
-        own, others = losses[half:][inside], losses[half:][~inside]
+        own = losses[half:][inside]
+        others = losses[half:][~inside]
         if min(len(own), len(others)) > 1 and (p := len(picked) * _p_value(own, others, regression)) <= false_alarms:
             error = positive_mean_interval(own) if regression else binomial_interval(own.sum(), len(own))
             conditions = tuple(names[at] for at in parts)
@@ -82,7 +87,9 @@ def _conditions(rows: Outputs, half: int) -> Iterator[tuple[str, Array]]:
     if task_of(rows).has_classes:
         yield from ((f"prediction = {rows.classes[at]}", rows.predictions == at) for at in commonest(rows.predictions))
     numbers = [] if rows.features is None else list(zip(rows.feature_names, rows.features.T.copy(), strict=True))
-    for name, values in numbers + [("prediction", rows.predictions)] * (not rows.classes):
+    if not rows.classes:
+        numbers = [*numbers, ("prediction", rows.predictions)]
+    for name, values in numbers:
         yield f"{name} is missing", np.isnan(values)
         if name in rows.categories:
             levels = (at for at in commonest(values) if not np.isnan(at))
@@ -105,7 +112,8 @@ def _excess(totals: Array, sizes: Array, rows: int) -> Array:
 
 def _strongest(conditions: Iterator[tuple[str, Array]], losses: Array) -> tuple[list[str], Array]:
     """The conditions that matter most by themselves, so that a wide table costs bounded memory."""
-    centred, kept = losses - losses.mean(), list[tuple[float, str, Array]]()
+    centred = losses - losses.mean()
+    kept = list[tuple[float, str, Array]]()
     for name, mask in conditions:
         if FEWEST_ROWS <= (size := np.count_nonzero(mask[: len(losses)])) < len(losses):
             kept.append((-float(centred @ mask[: len(losses)]) / size**0.5, name, mask))
@@ -119,13 +127,16 @@ def _strongest(conditions: Iterator[tuple[str, Array]], losses: Array) -> tuple[
 def _search(masks: Array, losses: Array, depth: int, count: int) -> list[tuple[int, ...]]:
     if not len(masks):
         return []
-    centred, matrix = (losses - losses.mean()).astype(np.float32), masks.T.astype(np.float32)
+    centred = (losses - losses.mean()).astype(np.float32)
+    matrix = masks.T.astype(np.float32)
     scores: dict[tuple[int, ...], float] = {}
     beam: list[tuple[int, ...]] = [()]
     for _ in range(depth):
         inside = np.array([masks[list(parts)].all(axis=0) for parts in beam], np.float32)
-        totals, sizes = (inside * centred) @ matrix, inside @ matrix
-        excess, promise = _excess(totals, sizes, len(losses)), totals / np.sqrt(np.maximum(sizes, 1))
+        totals = (inside * centred) @ matrix
+        sizes = inside @ matrix
+        excess = _excess(totals, sizes, len(losses))
+        promise = totals / np.sqrt(np.maximum(sizes, 1))
         excess[sizes == inside.sum(axis=1, keepdims=True)] = -np.inf
         ranked = _best(excess), _best(promise)
         grown = [[tuple(sorted({*beam[i], j})) for i, j in places] for places in ranked]

@@ -132,12 +132,14 @@ def from_span(span: Mapping[str, Any]) -> Record | None:
     if outputs := _parsed(fields.get("gen_ai.output.messages")):
         answer, *samples = map(_spoken, outputs)
     elif older := fields.get("gen_ai.completion") or fields.get("gen_ai.completion.0.content"):
-        answer, samples = _parsed(older), []
+        answer = _parsed(older)
+        samples = []
     else:
         return None
     prompt = _parsed(fields.get("gen_ai.input.messages") or fields.get("gen_ai.prompt"))
     if prompt is None:
-        prompt, turn = [], 0
+        prompt = []
+        turn = 0
         while f"gen_ai.prompt.{turn}.content" in fields:
             prompt.append({key: fields.get(f"gen_ai.prompt.{turn}.{key}") for key in ("role", "content")})
             turn += 1

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, naming
+from deadreckon._base.errors import FileError, InputError, naming
 from deadreckon._base.notes import warn
 from deadreckon.answers import Columns, Record, as_outputs, checked, records_of
 from deadreckon.io import _answer_formats as formats
@@ -19,7 +19,8 @@ from deadreckon.io._options import Options
 from deadreckon.io._records import rows_in, write_records
 from deadreckon.outputs import Outputs
 
-BLOCK_ROWS, BLOCK_CHARACTERS = 5_000, 2**23
+BLOCK_ROWS = 5_000
+BLOCK_CHARACTERS = 2**23
 OWN_KEYS = {"token_logprobs", "option_logprobs", "other_answers", "stated_confidence"}
 OTHER_TOOLS_KEYS = {"custom_id", "filtered_resps", "resourceSpans"}
 SCORE_KEYS = ("prob", "logit", "pred", "score", "embedding", "member_")
@@ -55,7 +56,8 @@ class AnswerLog:
 
     @classmethod
     def of(cls, files: Sequence[Path], options: Options) -> "AnswerLog":
-        log, seen = cls(options), Counter[str]()
+        log = cls(options)
+        seen = Counter[str]()
         answered: set[str] = set()
 
         def survey() -> Iterator[Record]:
@@ -161,4 +163,4 @@ def _at(place: str) -> Iterator[None]:
         except InputError:
             raise
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-            raise InputError(f"it is not laid out as its tool writes it ({type(error).__name__}: {error}).") from None
+            raise FileError(f"it is not laid out as its tool writes it ({type(error).__name__}: {error}).") from None

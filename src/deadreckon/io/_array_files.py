@@ -16,7 +16,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import AmbiguousError, FileError, InputError, TooLargeError, UnsupportedError
 from deadreckon._base.limits import MAX_HEADER_BYTES
 from deadreckon._numerics.arrays import Array
 from deadreckon.io._atomic import PathLike, atomic
@@ -57,7 +57,8 @@ class Stored:
     def rows(self, start: int, stop: int, axis: int = 0) -> Array:
         if self.fortran or self._whole is not None or stop - start == self.shape[axis]:
             return self.whole()[(slice(None),) * axis + (slice(start, stop),)]
-        rows, width = self.shape[axis], math.prod(self.shape[axis + 1 :])
+        rows = self.shape[axis]
+        width = math.prod(self.shape[axis + 1 :])
         # Each member of an ensemble has its own handle, since a compressed file is slow to rewind.
         members = range(self.shape[0] if axis else 1)
         parts = [self._read(i, (i * rows + start) * width, (stop - start) * width) for i in members]
@@ -90,7 +91,7 @@ def open_arrays(path: Path) -> Iterator[dict[str, Stored]]:
     except (*_DAMAGE, ValueError, SyntaxError, RuntimeError, OSError) as error:
         if isinstance(error, PermissionError):
             raise
-        raise InputError(
+        raise FileError(
             f"the file is cut short, damaged or not what its name says ({str(error)[:200]}). Save it again."
         ) from None
 
@@ -110,7 +111,7 @@ def _npz(path: Path, stack: ExitStack) -> dict[str, Stored]:
             shape, fortran, dtype = read_header(file)
             arrays[name] = stored = Stored(open_member, file.tell(), dtype, shape, fortran)
         if dtype.hasobject:
-            raise InputError(
+            raise UnsupportedError(
                 f"{name!r} holds pickled Python objects, which could run code and are never loaded. "
                 "Save it with .astype(str) or .astype(float)."
             )
@@ -128,7 +129,7 @@ def _npy(path: Path, _: ExitStack) -> dict[str, Stored]:
         return {f"{found[0]}s": Stored.holding(array)}
     if array.ndim == 2 and array.dtype.kind == "f" and np.allclose(array[:1000].sum(axis=1), 1, atol=0.02):
         return {"probs": Stored.holding(array)}
-    raise InputError(
+    raise AmbiguousError(
         "a lone array could be logits, probs, predictions or embeddings. Put that word in the file's name, or save it "
         "with its labels: numpy.savez(file, logits=..., labels=...)."
     )
@@ -145,17 +146,17 @@ def _safetensors(path: Path, stack: ExitStack) -> dict[str, Stored]:
     with path.open("rb") as file:
         size = int.from_bytes(file.read(8), "little")
         if MAX_HEADER_BYTES < size < path.stat().st_size:
-            raise InputError(f"the header is larger than the limit of {MAX_HEADER_BYTES // 2**20} MiB.")
+            raise TooLargeError(f"the header is larger than the limit of {MAX_HEADER_BYTES // 2**20} MiB.")
         with safetensors.safe_open(path, "numpy"):  # The library checks the header against the file.
             header = json.loads(file.read(size))
     metadata = header.pop("__metadata__", None) or {}
     if metadata.get("format") == "deadreckon":
-        raise InputError(f"this is a saved {metadata.get('kind', '')[:40]!r}, not a model's outputs.")
+        raise FileError(f"this is a saved {metadata.get('kind', '')[:40]!r}, not a model's outputs.")
     arrays = {name: _texts(metadata[name]) for name in metadata.keys() & {"classes", "feature_names", "group_names"}}
     for name, tensor in header.items():
         kind = tensor["dtype"].rstrip("0123456789")
         if kind != "BOOL" and kind not in _TENSOR_KINDS:
-            raise InputError(f"{name!r} has the type {tensor['dtype']}. Save it as float32.")
+            raise UnsupportedError(f"{name!r} has the type {tensor['dtype']}. Save it as float32.")
         dtype = np.dtype("?" if kind == "BOOL" else f"<{_TENSOR_KINDS[kind]}{int(tensor['dtype'][len(kind) :]) // 8}")
         offset = 8 + size + tensor["data_offsets"][0]
         stored = Stored(
@@ -181,6 +182,7 @@ def write_arrays(arrays: Mapping[str, Array], path: PathLike) -> None:
         for name, array in arrays.items():
             if array.dtype.kind in "UOM":
                 texts = array.astype(str) if array.dtype.kind == "M" else array
-                name, array = f"{name}.json", np.frombuffer(json.dumps(texts.tolist()).encode(), np.uint8)
+                name = f"{name}.json"
+                array = np.frombuffer(json.dumps(texts.tolist()).encode(), np.uint8)
             tensors[name] = np.ascontiguousarray(array)
         file.write(safetensors.numpy.save(tensors))

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 
 PathLike = str | os.PathLike[str]
 
@@ -41,7 +41,7 @@ def atomic(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]:
     """Yield a file to write to, which replaces ``path`` once the block ends without an error."""
     final = Path(path).expanduser().resolve()
     if final.exists() and not final.is_file():
-        raise InputError(f"{path} is a folder or a device. Give the name of a file to write.")
+        raise OptionError(f"{path} is a folder or a device. Give the name of a file to write.")
     final.parent.mkdir(parents=True, exist_ok=True)
     draft = final.with_name(f".{final.name[-50:]}.{secrets.token_hex(4)}.part")
     waiting = _WAITING.get()

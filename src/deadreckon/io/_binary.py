@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import AmbiguousError, MismatchError, listing
 from deadreckon._numerics.arrays import Array
 from deadreckon.outputs import name_key
 
@@ -20,7 +20,7 @@ def two_classes(seen: Sequence[str], positive: str | None, hint: str) -> tuple[s
     if len(names) > 2:
         names.pop("-1", None)
     if len(names) > 2:
-        raise InputError(
+        raise MismatchError(
             f"one score column fits two classes, but there are {len(names)}: {listing(sorted(names.values()))}. "
             "Name a column for each with --scores, or give --confidence and --prediction. Write -1 for a class that "
             "the model lacks."
@@ -32,14 +32,14 @@ def two_classes(seen: Sequence[str], positive: str | None, hint: str) -> tuple[s
         positive = hint
     if positive is None:
         if pair is None:
-            raise InputError(
+            raise AmbiguousError(
                 f"it is not clear which of {listing(sorted(names.values()))} the score is for. Give --positive CLASS."
             )
         return None if pair == PAIRS[0] else (names.get(pair[0], pair[0]), names.get(pair[1], pair[1]))
     key = name_key(positive)
     others = [name for other, name in names.items() if other != key]
     if len(others) > 1:
-        raise InputError(
+        raise MismatchError(
             f"the score is for {positive!r}, but the classes are {listing(others)}. Give --positive CLASS."
         )
     partners = [pair[pair[0] == key] for pair in PAIRS if key in pair]
@@ -53,10 +53,11 @@ def two_classes(seen: Sequence[str], positive: str | None, hint: str) -> tuple[s
 
 def check_direction(scores: Array, predicted: Array, column: str) -> None:
     """Refuse a score that is the other class's probability."""
-    negative, positive = scores[predicted == 0], scores[predicted == 1]
+    negative = scores[predicted == 0]
+    positive = scores[predicted == 1]
     if min(len(negative), len(positive)) < 5:
         return
     if np.median(negative) > np.median(positive):
-        raise InputError(
+        raise AmbiguousError(
             f"{column!r} is higher where the other class is predicted. Name the class it scores with --positive."
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import OptionError, listing, naming
 from deadreckon.io._atomic import PathLike
 from deadreckon.io._files import ARRAY_KINDS
 from deadreckon.io._options import Options
@@ -45,7 +45,7 @@ def format_of(path: Path, options: Options) -> type[TaskFormat] | None:
     formats = task_formats()
     if options.task is not None:
         if options.task not in NAMED_TASKS:
-            raise InputError(
+            raise OptionError(
                 f"--task may be {listing(NAMED_TASKS)}, not {options.task!r}. The columns show other tasks."
             )
         return None if path.suffix.lower()[1:] in ARRAY_KINDS else formats.get(options.task)

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import sqlalchemy as sa
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, import_extra, listing
+from deadreckon._base.errors import InputError, MissingError, OptionError, RemoteError, import_extra, listing
 
 BATCH_ROWS = 20_000
 _TABLE = re.compile(r"\w+(\.\w+){0,2}")
@@ -34,9 +34,9 @@ class Query:
         try:
             url = sa.make_url(address)
         except (sa.exc.ArgumentError, ValueError):
-            raise InputError(FORM) from None
+            raise OptionError(FORM) from None
         if not (_TABLE.fullmatch(text) or _QUERY.match(text)) or "@" in (url.host or ""):
-            raise InputError(FORM)
+            raise OptionError(FORM)
         if url.drivername in ("postgres", "postgresql"):
             import_extra("psycopg", "postgres")
             url = url.set(drivername="postgresql+psycopg")
@@ -55,7 +55,8 @@ class Query:
 
     def download(self, folder: Path) -> Path:
         """A column's type is known only after the last row, so the batches are joined in a second pass."""
-        parts, rows = [], 0
+        parts: list[Any] = []
+        rows = 0
         for batch in self._batches():
             parts.append(folder / f"_{len(parts)}.parquet")
             pq.write_table(batch, parts[-1], compression="none")
@@ -72,7 +73,7 @@ class Query:
     def _batches(self) -> Iterator[pa.Table]:
         """There is always at least one. Nothing is committed."""
         if self.url.get_backend_name() == "sqlite" and not Path(self.url.database or "").is_file():
-            raise InputError("no such file. A relative path follows sqlite:/// and an absolute one sqlite:////.")
+            raise MissingError("no such file. A relative path follows sqlite:/// and an absolute one sqlite:////.")
         text = f"SELECT * FROM {self.text}" if _TABLE.fullmatch(self.text) else self.text
         try:
             with sa.create_engine(self.url, poolclass=sa.NullPool).connect() as connection:
@@ -90,7 +91,7 @@ class Query:
             message = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             if self.url.password:
                 message = message.replace(self.url.password, "***")
-            raise InputError(f"the query failed ({message[:300]}).") from None
+            raise RemoteError(f"the query failed ({message[:300]}).") from None
 
 
 def _column(values: Sequence[Any]) -> pa.Array:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import FileError, TooLargeError
 from deadreckon._base.limits import MAX_LINE_BYTES
 from deadreckon.io._files import BLOCK_CELLS, check_columns, opened
 
@@ -41,16 +41,18 @@ def grids(path: Path) -> Iterator[pa.Table]:
         head = file.read(MAX_LINE_BYTES + 1)
     line = re.match(rb"[^\r\n]*", head).group()  # type: ignore[union-attr]
     if len(line) > MAX_LINE_BYTES:
-        raise InputError(f"the first line is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB. Is this a table?")
+        raise TooLargeError(
+            f"the first line is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB. Is this a table?"
+        )
     check_columns(max(map(line.count, b",;\t|")) + 1)
     if not head.strip():
         return
     if re.search(rb"(?m)^```", head[:1000]) and head.rstrip().endswith(b"```"):
-        raise InputError("the table is inside a Markdown code fence. Remove the lines that begin with ```.")
+        raise FileError("the table is inside a Markdown code fence. Remove the lines that begin with ```.")
     try:
         yield from _parsed(path, head)
     except (duckdb.Error, pa.ArrowInvalid) as error:
-        raise InputError(_explained(str(error))) from None
+        raise FileError(_explained(str(error))) from None
 
 
 def _dialect(path: Path, head: bytes, escape: str) -> tuple[str, int, int]:
@@ -91,7 +93,7 @@ def _parsed(path: Path, head: bytes) -> Iterator[pa.Table]:
     escape = _escape(head)
     separator, skipped, width = _dialect(path, head, escape)
     if width == 1 and re.match(rb'[^"\n]*[,;\t].*\n[^"\n]*[,;\t]', head):
-        raise InputError("the rows cannot be split into cells. Check that every quote is closed.")
+        raise FileError("the rows cannot be split into cells. Check that every quote is closed.")
     check_columns(width)
     names = [str(i) for i in range(width)]
     with (
@@ -133,7 +135,7 @@ def _check_quotes(batch: pa.RecordBatch, separator: str) -> None:
             whole = separator * at + cell.rstrip("\r\n") + separator * (batch.num_columns - 1 - at)
             lines = [line.split(separator) for line in re.split(r"[\r\n]+", whole)]
             if len(lines) > 1 and _are_rows(lines, batch, at):
-                raise InputError(
+                raise FileError(
                     f"the quote before {lines[0][at][:60]!r} joins {len(lines):,} rows into one. Close or remove it. "
                     "If the cell is meant to hold those lines, save the table as Parquet."
                 )

@@ -24,7 +24,8 @@ class Evidence:
         # Rows from all over the block, since a file may be sorted by its labels.
         step = -(-len(first) // min(5000, max(50, MOST_CELLS // max(1, first.num_columns))))
         self.table = first if step == 1 else first.take(np.arange(0, len(first), step))
-        self.options, self.header = options, first.column_names
+        self.options = options
+        self.header = first.column_names
         self.label = label_column(self.header, options)
         claimed = (*options.ignore, options.time, options.unit, options.weight, options.prediction)
         taken = {self.label, *(find_column(name, self.header) for name in claimed if name)}

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError, TooLargeError
 from deadreckon._base.limits import MAX_COLUMNS, MAX_UNPACKED_BYTES
 from deadreckon.io._atomic import PathLike
 
@@ -42,12 +42,12 @@ def kind_of(path: PathLike) -> str:
     for ending, kind in KINDS.items():
         if Path(path).name.lower().endswith(ending):
             return kind
-    raise InputError(f"{path}: the name must end in .npz, .safetensors, .csv, .tsv, .parquet, .jsonl or .xlsx.")
+    raise OptionError(f"{path}: the name must end in .npz, .safetensors, .csv, .tsv, .parquet, .jsonl or .xlsx.")
 
 
 def check_writable(path: PathLike) -> None:
     if kind_of(path) == "npy":
-        raise InputError(f"{path}: a .npy file holds one array only. End the name in .npz.")
+        raise OptionError(f"{path}: a .npy file holds one array only. End the name in .npz.")
 
 
 def opened(path: Path) -> "pa.NativeFile":
@@ -59,14 +59,14 @@ def opened(path: Path) -> "pa.NativeFile":
 
 def check_columns(count: int) -> None:
     if count > MAX_COLUMNS:
-        raise InputError(
+        raise TooLargeError(
             f"there are {count:,} columns, and the limit is {MAX_COLUMNS:,}. Keep wide fields in list columns or .npz."
         )
 
 
 def check_unpacked(size: int, limit: int = MAX_UNPACKED_BYTES) -> None:
     if size > limit:
-        raise InputError(
+        raise TooLargeError(
             f"the data unpack to {size / 2**30:,.1f} GiB, and the limit for holding them whole is "
             f"{limit / 2**30:g} GiB. Take a sample of the rows."
         )

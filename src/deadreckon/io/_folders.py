@@ -9,7 +9,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
 
-from deadreckon._base.errors import InputError, import_extra, listing
+from deadreckon._base.errors import (
+    FileError,
+    MismatchError,
+    MissingError,
+    UnsupportedError,
+    import_extra,
+    listing,
+)
 from deadreckon.io._atomic import PathLike
 from deadreckon.io._files import KINDS, kind_of
 
@@ -29,16 +36,16 @@ def shards(source: PathLike) -> list[Path]:
     elif _WILD.search(str(path)):
         found = _matching(path)
     elif path.exists():
-        raise InputError(f"{source}: this is a pipe or a device. Save the data to a file first.")
+        raise UnsupportedError(f"{source}: this is a pipe or a device. Save the data to a file first.")
     else:
-        raise InputError(f"{source}: no such file or folder.")
+        raise MissingError(f"{source}: no such file or folder.")
     known = _live({file for file in found if file.name.lower().endswith(tuple(KINDS))})
     files = sorted([file for file in known if not file.name.lower().endswith(SIDECARS)] or known, key=_natural)
     if not files:
         others = f", only {listing(sorted(file.name for file in found), 3)}" if found else ""
-        raise InputError(f"{source}: there are no data files here{others}.")
+        raise MissingError(f"{source}: there are no data files here{others}.")
     if len(kinds := {kind_of(file): file.name for file in files}) > 1:
-        raise InputError(
+        raise MismatchError(
             f"{source}: the files are of several kinds ({listing(kinds.values())}). "
             "Choose one kind with a pattern in quotes, such as 'folder/*.parquet'."
         )
@@ -86,7 +93,7 @@ def _live(files: Iterable[Path]) -> list[Path]:
         if (folder / "_delta_log").is_dir():
             return _delta_files(folder)
         if (folder / ".hoodie").is_dir() or any((folder / "metadata").glob("*.metadata.json")):
-            raise InputError(f"{folder}: Iceberg and Hudi files can hold deleted rows. Export it to Parquet.")
+            raise UnsupportedError(f"{folder}: Iceberg and Hudi files can hold deleted rows. Export it to Parquet.")
         return None if folder.parent == folder else current(folder.parent)
 
     def is_live(file: Path) -> bool:
@@ -104,15 +111,18 @@ def _delta_files(folder: Path) -> frozenset[Path]:
     deltalake = import_extra("deltalake", "delta")
     try:
         table = deltalake.DeltaTable(folder)
-        settings, names = table.metadata().configuration, table.file_uris()
+        settings = table.metadata().configuration
+        names = table.file_uris()
     except deltalake.exceptions.DeltaError as error:
-        raise InputError(f"{folder}: the Delta table cannot be read ({str(error)[:200]}).") from None
+        raise FileError(f"{folder}: the Delta table cannot be read ({str(error)[:200]}).") from None
     renames = settings.get("delta.columnMapping.mode", "none") != "none"
     if renames or "deletionVectors" in (table.protocol().reader_features or ()):
-        raise InputError(f"{folder}: this Delta table uses deletion vectors or column mapping. Export it to Parquet.")
+        raise UnsupportedError(
+            f"{folder}: this Delta table uses deletion vectors or column mapping. Export it to Parquet."
+        )
     files = frozenset(Path(name if Path(name).exists() else unquote(name)).resolve() for name in names)
     if lost := [file.name for file in files if not file.exists()]:
-        raise InputError(f"{folder}: the Delta table lists {listing(lost, 2)}, which is not there. Copy all its files.")
+        raise FileError(f"{folder}: the Delta table lists {listing(lost, 2)}, which is not there. Copy all its files.")
     return files
 
 
@@ -125,7 +135,8 @@ def partition_of(file: Path, source: PathLike) -> dict[str, str | None]:
 
 def would_join(file: Path, source: PathLike) -> bool:
     """Whether a new file, given by its resolved path, would be among the shards of a folder or glob."""
-    path, name = Path(source).expanduser().resolve(), file.name.lower()
+    path = Path(source).expanduser().resolve()
+    name = file.name.lower()
     if not name.endswith(tuple(KINDS)) or name.endswith(SIDECARS):
         return False
     if path.is_dir():

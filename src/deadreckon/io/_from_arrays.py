@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import InputError, MissingError, listing
 from deadreckon._base.limits import MAX_CLASSES, MAX_COLUMNS, MAX_DIMENSIONS
 from deadreckon._base.notes import warn
 from deadreckon._numerics.arrays import Array, same_rows
@@ -75,7 +75,7 @@ class ArraySource:
         if task is not None:
             arrays["task"] = Stored.holding(np.array([task]))
         if not arrays.keys() & {*_SCORES, "predictions", "member_predictions", "embeddings", "task"}:
-            raise InputError(
+            raise MissingError(
                 f"no model output is among the arrays ({listing(stored)}). Name it logits or probs, or predictions "
                 "for regression, as in numpy.savez(file, logits=..., labels=...). "
                 "For rows without a model, give --task anomalies."
@@ -104,7 +104,8 @@ class ArraySource:
         return sum(math.prod(array.shape) for array in self.arrays.values())
 
     def spans(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, int]]:
-        stop, size = stop or self.rows, max(1, min(2**18, BLOCK_CELLS * self.rows // max(1, self.cells)))
+        stop = stop or self.rows
+        size = max(1, min(2**18, BLOCK_CELLS * self.rows // max(1, self.cells)))
         return ((at, min(at + size, stop)) for at in range(start, stop, size))
 
     @property
@@ -132,7 +133,8 @@ class ArraySource:
 
     def has_signs(self) -> bool:
         """Whether the labels of two unnamed classes are -1 and 1."""
-        scores, labels = self.arrays.get("logits") or self.arrays.get("probs"), self.arrays.get("labels")
+        scores = self.arrays.get("logits") or self.arrays.get("probs")
+        labels = self.arrays.get("labels")
         if (
             scores is None
             or labels is None
@@ -160,7 +162,8 @@ class ArraySource:
             if kept is not None and not name.startswith(_NAMES):
                 values = values.compress(kept, axis=int(name in MEMBER_FIELDS))
             if name in ("probs", "logits", "labels") and kept is None and self.holds_counts:
-                self.blocks[name], again = values, partial(_rows_again, Path(source).resolve(), name, start, stop)
+                self.blocks[name] = values
+                again = partial(_rows_again, Path(source).resolve(), name, start, stop)
                 values = as_objects(RowArray(InBlock(values, row, again)) for row in range(len(values)))
             prefix, colon, key = name.partition(":")
             if colon:

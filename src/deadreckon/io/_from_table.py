@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import InputError, MismatchError, MissingError, listing
 from deadreckon._numerics.arrays import Array
 from deadreckon.io import _cells, _times
 from deadreckon.io._binary import check_direction
@@ -74,7 +74,9 @@ def _check_no_new_scores(header: Sequence[str], layout: Layout) -> None:
     if len(layout.model.scores) > 1 and tuple(header) != layout.header:
         new = [name for name in filter(_CLASS_COLUMN.fullmatch, header) if not find_column(name, layout.header)]
         if new:
-            raise InputError(f"there are scores {listing(new)}, which earlier rows lack. Use one model for all parts.")
+            raise MismatchError(
+                f"there are scores {listing(new)}, which earlier rows lack. Use one model for all parts."
+            )
 
 
 def finite(table: pa.Table, name: str, decimal: str | None, *, logits: bool = False) -> Array:
@@ -108,17 +110,18 @@ def shared_names(table: pa.Table, name: str) -> list[Any]:
 
 
 def _features(table: pa.Table, roles: Roles, layout: Layout) -> dict[str, Any]:
-    columns, categories = {}, {}
+    columns = {}
+    categories = {}
     if listed := roles.fields.get("features"):
         matrix = _cells.lists(table[listed], listed).reshape(len(table), -1)
         named = roles.fields.get("feature_names")
         names = shared_names(table, named) if named else [f"x{i}" for i in range(matrix.shape[1])]
         if len(names) != matrix.shape[1]:
-            raise InputError(f"{named!r} has {len(names)} names for {matrix.shape[1]} features.")
+            raise MismatchError(f"{named!r} has {len(names)} names for {matrix.shape[1]} features.")
         columns = dict(zip(map(str, names), matrix.T, strict=True))
     for name, categorical in layout.features.items():
         if (found := name if name in roles.features else find_column(name, list(roles.features))) is None:
-            raise InputError(f"there is no column {name!r}, which earlier rows have. Add it here, or --ignore it.")
+            raise MissingError(f"there is no column {name!r}, which earlier rows have. Add it here, or --ignore it.")
         column = table[roles.features[found]]
         if categorical:
             categories[name], codes = _cells.encoded(column)
@@ -175,11 +178,12 @@ def check_labels(first: Outputs) -> None:
     if first.task != "classification" or first._outside is None:
         return
     assert first.labels is not None
-    outside, k = set(first._outside.tolist()) - {""}, len(first.classes)
+    outside = set(first._outside.tolist()) - {""}
+    k = len(first.classes)
     if not (first.labels >= 0).any() or first.classes[0] == f"not {first.classes[1]}":
-        raise InputError(
+        raise MismatchError(
             f"the labels {listing(sorted(outside))} are not among the classes {listing(first.classes)}. Use the same "
             "names in labels and score columns, or write -1 for a class that the model lacks."
         )
     if not first._named and set(map(name_key, outside)) == {str(k)} and not (first.labels == 0).any():
-        raise InputError(f"the labels run from 1 to {k} but the score columns from 0. Number both in the same way.")
+        raise MismatchError(f"the labels run from 1 to {k} but the score columns from 0. Number both in the same way.")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import FileError, listing
 from deadreckon._base.notes import warn
 
 UNTYPED = {b"deadreckon": b"untyped"}
@@ -22,11 +22,11 @@ def under_header(grids: Iterator[pa.Table]) -> Iterator[pa.Table]:
     """The rows below the header, trimmed, with empty cells as nulls. There is always at least one table."""
     filled = (grid for grid in map(_tidy, grids) if len(grid))
     if (first := next(filled, None)) is None:
-        raise InputError("the file is empty.")
+        raise FileError("the file is empty.")
     at = _header_row(first.slice(0, _HEAD_ROWS))
     names = [column[at].as_py() or "" for column in first.columns]
     if any(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", name) for name in names[1:]) and _like_next_row(first, at):
-        raise InputError(
+        raise FileError(
             f"the header would be {listing(names)}, which looks like data. "
             "Put column names above the data, and give every row as many cells as there are names."
         )
@@ -44,14 +44,16 @@ def _without_errors(table: pa.Table) -> pa.Table:
         if pc.any(pc.starts_with(column, "#")).as_py():
             failed = pc.is_in(column, pa.array(_ERRORS))
             if count := pc.sum(failed).as_py():
-                name, example = table.column_names[at], column.filter(failed)[0]
+                name = table.column_names[at]
+                example = column.filter(failed)[0]
                 warn(f"Spreadsheet errors such as {example} were read as missing: {count:,} in {name!r}.")
                 table = table.set_column(at, name, pc.if_else(failed, None, column))
     return table
 
 
 def _tidy(grid: pa.Table) -> pa.Table:
-    columns, used = [], pa.repeat(False, len(grid))
+    columns = []
+    used = pa.repeat(False, len(grid))
     for column in grid.columns:
         column = pc.utf8_trim_whitespace(column)
         if pc.any(empty := pc.equal(column, "")).as_py():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, naming
+from deadreckon._base.errors import InputError, MissingError, naming
 from deadreckon.io import _cells, _times
 from deadreckon.io._atomic import PathLike
 from deadreckon.io._evidence import Evidence
@@ -36,12 +36,14 @@ class Proposal:
 
 
 def propose(path: PathLike, given: dict[str, Any]) -> Proposal:
-    file, options = shards(path)[0], Options.of(**given)
+    file = shards(path)[0]
+    options = Options.of(**given)
     with naming(path):
         table = next(tables(file, partition=partition_of(file, path)))[:20_000]
     if not len(table):
-        raise InputError(f"{path}: there are no rows below the header.")
-    evidence, header = Evidence(table, options), table.column_names
+        raise MissingError(f"{path}: there are no rows below the header.")
+    evidence = Evidence(table, options)
+    header = table.column_names
     flat = [name for name in header if not _cells.holds_lists(table[name])]
     levels = {name: len(_cells.encoded(table[name])[0]) for name in flat}
     taken = {value for value in given.values() if isinstance(value, str)}
@@ -106,7 +108,8 @@ def _brier_skill(scores: np.ndarray, keys: np.ndarray) -> float:
 def _is_cut(scores: np.ndarray, keys: np.ndarray) -> bool:
     """Whether a threshold on the score gives this column."""
     first = keys == keys[0]
-    one, other = scores[first], scores[~first]
+    one = scores[first]
+    other = scores[~first]
     return bool(len(other) and (one.max() <= other.min() or other.max() <= one.min()))
 
 

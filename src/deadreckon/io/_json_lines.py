@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import FileError, TooLargeError
 from deadreckon._base.limits import MAX_LINE_BYTES, MAX_WORKBOOK_BYTES
 from deadreckon.io._files import BLOCK_CELLS, check_columns, check_unpacked, opened
 
@@ -17,7 +17,8 @@ from deadreckon.io._files import BLOCK_CELLS, check_columns, check_unpacked, ope
 def tables(path: Path) -> Iterator[pa.Table]:
     """A key that a line lacks is a gap, and a key whose values differ in type is text."""
     names: dict[str, Any] = {}
-    rows, size = [], 0
+    rows = []
+    size = 0
     for number, line in _lines(path):
         rows.append(_object(line, number))
         names.update(rows[-1])
@@ -25,9 +26,10 @@ def tables(path: Path) -> Iterator[pa.Table]:
         size += len(line) + len(names)
         if size > 4 * BLOCK_CELLS:
             yield _table(rows, names)
-            rows, size = [], 0
+            rows = []
+            size = 0
     if not names:
-        raise InputError("the file is empty.")
+        raise FileError("the file is empty.")
     if rows:
         yield _table(rows, names)
 
@@ -53,19 +55,19 @@ def _items(file: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
     try:
         items = json.loads(text.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
-        raise InputError(f"this is not one JSON array in UTF-8 ({error}). Write one whole object a line.") from None
+        raise FileError(f"this is not one JSON array in UTF-8 ({error}). Write one whole object a line.") from None
     return ((number, json.dumps(item).encode()) for number, item in enumerate(items, 1))
 
 
 def _object(line: bytes, number: int) -> dict[str, Any]:
     if len(line) > MAX_LINE_BYTES:
-        raise InputError(f"line {number} is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB.")
+        raise TooLargeError(f"line {number} is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB.")
     try:
         row = json.loads(line.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
-        raise InputError(f"line {number} is not JSON in UTF-8 ({error}). Write one whole object a line.") from None
+        raise FileError(f"line {number} is not JSON in UTF-8 ({error}). Write one whole object a line.") from None
     if not isinstance(row, dict):
-        raise InputError(f"line {number} is not a JSON object. Write one object a line, with a key for each column.")
+        raise FileError(f"line {number} is not a JSON object. Write one object a line, with a key for each column.")
     return row
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import AmbiguousError, listing
 from deadreckon._base.notes import warn
 from deadreckon._numerics.arrays import Array
 from deadreckon.io._binary import PAIRS
@@ -31,7 +31,8 @@ def translation(evidence: Evidence, model: ModelColumns) -> dict[str, str]:
     column = next((c for c in (evidence.label, model.prediction) if c and _counts(evidence.names(c), keys)), None)
     if column is None:
         return {}
-    numbers, seen = numbered(classes), evidence.names(column) - {"-1"}
+    numbers = numbered(classes)
+    seen = evidence.names(column) - {"-1"}
     if numbers is not None and seen <= set(map(str, numbers)):
         return dict(zip(map(str, numbers), classes, strict=True))
     if max(map(int, seen)) >= len(classes):
@@ -49,13 +50,17 @@ def _counts(names: set[str], classes: list[str]) -> bool:
 
 def _check_positions(evidence: Evidence, model: ModelColumns, column: str) -> None:
     """Numbers count the score columns, unless they were given out in alphabetical order, as encoders do."""
-    classes, top, numbers = list(model.scores), _top_classes(evidence, model), evidence.numbers(column)
+    classes = list(model.scores)
+    top = _top_classes(evidence, model)
+    numbers = evidence.numbers(column)
     if top is not None and numbers is not None:
-        as_they_stand, alphabetical = top[0] == numbers, np.argsort(np.argsort(classes))[top[0]] == numbers
-        wins, losses = (as_they_stand & ~alphabetical).sum(), (alphabetical & ~as_they_stand).sum()
+        as_they_stand = top[0] == numbers
+        alphabetical = np.argsort(np.argsort(classes))[top[0]] == numbers
+        wins = (as_they_stand & ~alphabetical).sum()
+        losses = (alphabetical & ~as_they_stand).sum()
         if wins > losses + 2 * np.sqrt(wins + losses):
             return
-    raise InputError(
+    raise AmbiguousError(
         f"{column!r} holds numbers, which could count the classes as their columns stand ({listing(classes)}) or in "
         "another order. Write the class names, or put the score columns in the numbers' order and call them "
         "prob_0, prob_1 and so on."
@@ -86,9 +91,9 @@ def check_truth(evidence: Evidence, model: ModelColumns, source: object) -> None
     if not one_to_one or (1 - top[1][known]).sum() < TELLING_ERRORS:
         return
     names = evidence.names(evidence.label)
-    doubt = f"{evidence.label!r} is the likeliest class in every row, so it may be the model's own decision"
+    suspicion = f"{evidence.label!r} is the likeliest class in every row, so it may be the model's own decision"
     for column in (column for column in evidence.free if column not in model.scores.values()):
         named = name_key(column) in TRUTHS or not any(map(str.isdecimal, names))
         if named and (own := evidence.names(column)) and own <= names:
-            raise InputError(f"{doubt}, and {column!r} may be the truth. Name the true labels with --label.")
-    warn(f"{source}: {doubt}. If so, give --prediction {evidence.label}.")
+            raise AmbiguousError(f"{suspicion}, and {column!r} may be the truth. Name the true labels with --label.")
+    warn(f"{source}: {suspicion}. If so, give --prediction {evidence.label}.")

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import InputError, TooLargeError, listing
 from deadreckon._base.limits import MAX_CLASSES
 from deadreckon._base.notes import warn
 from deadreckon.io import _cells, _times
@@ -143,7 +143,7 @@ def _classes(
     if not roles.scores and not roles.fields.keys() & {"predictions", "member_logits", "member_predictions"}:
         names = _names(tables, options, model, MAX_CLASSES + 1) if "labels" in roles.fields else []
         if len(names) > MAX_CLASSES:
-            raise InputError(f"the labels name more than {MAX_CLASSES:,} classes, which is the limit.")
+            raise TooLargeError(f"the labels name more than {MAX_CLASSES:,} classes, which is the limit.")
         whole = all(name_key(name).lstrip("-").isdecimal() for name in names)
         return classes_from_labels([int(name_key(name)) for name in names] if whole else names) if names else None
     return None
@@ -152,7 +152,9 @@ def _classes(
 def _decided_classes(names: list[str]) -> tuple[str, ...]:
     """Without a score for each class, the classes are those that occur."""
     if not 0 < len(names) <= MAX_CLASSES:
-        raise InputError(f"the predictions and labels must name from 1 to {MAX_CLASSES:,} classes, not {len(names):,}.")
+        raise TooLargeError(
+            f"the predictions and labels must name from 1 to {MAX_CLASSES:,} classes, not {len(names):,}."
+        )
     for pair in PAIRS:
         if set(map(name_key, names)) <= set(pair):
             return tuple(next((name for name in names if name_key(name) == key), key) for key in pair)

@@ -4,7 +4,7 @@ import os
 from functools import partial
 from pathlib import Path
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import AmbiguousError, MissingError, listing
 from deadreckon.io._files import TASK_COLUMN
 
 SCORES = ("probs", "logits")
@@ -30,7 +30,7 @@ def _write_table(scores: Path, into: Path) -> Path:
     for column, folder, endings in (("mask", "masks", ENDINGS), ("path", "images", IMAGE_ENDINGS)):
         found = _files(scores.with_name(folder), endings)
         if column == "mask" and (strays := sorted(found.keys() - maps.keys())):
-            raise InputError(f"the masks {listing(strays, 3)} have no file of that name in {scores.name}/.")
+            raise MissingError(f"the masks {listing(strays, 3)} have no file of that name in {scores.name}/.")
         if found:
             columns[column] = [found.get(name, "") for name in maps]
     write_table(columns, into / "masks.parquet")
@@ -44,5 +44,5 @@ def _files(folder: Path, endings: tuple[str, ...]) -> dict[str, str]:
         if path.suffix.lower() in endings and not path.name.startswith("."):
             name = path.relative_to(folder).with_suffix("").as_posix()
             if found.setdefault(name, str(path)) != str(path):
-                raise InputError(f"{folder.name}/ has two files called {name!r}. Keep one.")
+                raise AmbiguousError(f"{folder.name}/ has two files called {name!r}. Keep one.")
     return found

@@ -71,7 +71,8 @@ def with_scores_spread(table: pa.Table) -> pa.Table:
     for name in table.column_names:
         if (rows := _named_scores(table, name)) is None:
             continue
-        table = table.drop_columns([name, *["labels"] * (name == "scores" and _lists_of_texts(table, "labels"))])
+        has_names_apart = name == "scores" and _lists_of_texts(table, "labels")
+        table = table.drop_columns([name, "labels"] if has_names_apart else [name])
         if all(len(row) <= 1 for row in rows):
             columns = {"label": [next(iter(row), None) for row in rows]}
             columns["score"] = [next(iter(row.values()), None) for row in rows]

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.fs
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MissingError, RemoteError, UnsupportedError
 from deadreckon.io._files import KINDS
 from deadreckon.io._folders import HIDDEN
 
@@ -24,7 +24,7 @@ def download(url: str, folder: Path) -> Path:
         store, path = pyarrow.fs.FileSystem.from_uri(url.replace("*", "%2A"))
     except (pa.ArrowException, OSError):
         # Arrow's message would repeat the URL.
-        raise InputError("the URL cannot be opened. Check the bucket, and percent-encode any / in a key.") from None
+        raise RemoteError("the URL cannot be opened. Check the bucket, and percent-encode any / in a key.") from None
     try:
         root, names = _listing(store, path)
         for name in names:
@@ -34,7 +34,7 @@ def download(url: str, folder: Path) -> Path:
         message = str(error)
         if keys := re.search(r"://[^/]*?:(.+)@", url):
             message = message.replace(keys[1], "***").replace(unquote(keys[1]), "***")
-        raise InputError(f"the store could not be read ({message[:300]}).") from None
+        raise RemoteError(f"the store could not be read ({message[:300]}).") from None
     return folder / names[0] if f"{root}/{names[0]}" == path else folder
 
 
@@ -47,9 +47,9 @@ def _listing(store: pyarrow.fs.FileSystem, path: str) -> tuple[str, list[str]]:
     found = store.get_file_info(pyarrow.fs.FileSelector(root, recursive=True, allow_not_found=True))
     files = [PurePosixPath(info.path) for info in found if info.is_file]
     if any({"_delta_log", ".hoodie"} & set(file.parts) or file.name.endswith(".metadata.json") for file in files):
-        raise InputError("a Delta, Iceberg or Hudi table can hold deleted rows. Export it to Parquet.")
+        raise UnsupportedError("a Delta, Iceberg or Hudi table can hold deleted rows. Export it to Parquet.")
     below = [file.relative_to(root) for file in files if "*" not in path or fnmatch.fnmatchcase(str(file), path)]
     visible = [str(file) for file in below if not any(part.startswith(HIDDEN) for part in file.parts)]
     if not (names := [name for name in visible if name.lower().endswith(tuple(KINDS))]):
-        raise InputError("there are no data files here.")
+        raise MissingError("there are no data files here.")
     return root, names

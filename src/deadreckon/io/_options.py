@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.outputs import name_key
 
 
@@ -38,12 +38,12 @@ class Options:
         if "types" in given:
             given["types"] = _types(given["types"])
         if len(given.keys() & {"score", "scores", "confidence"}) > 1:
-            raise InputError("Give only one of --score, --scores and --confidence.")
+            raise OptionError("Give only one of --score, --scores and --confidence.")
         if "positive" in given:
             given["positive"] = str(given["positive"])
         for name, choices in (("decimal", (".", ",")), ("dates", ("day-first", "month-first"))):
             if given.get(name, choices[0]) not in choices:
-                raise InputError(f"--{name} must be {choices[0]!r} or {choices[1]!r}, not {given[name]!r}.")
+                raise OptionError(f"--{name} must be {choices[0]!r} or {choices[1]!r}, not {given[name]!r}.")
         return cls(**given)
 
     def type_of(self, column: str) -> str | None:
@@ -56,5 +56,5 @@ def _types(given: Mapping[str, str] | Sequence[str]) -> dict[str, str]:
         given = [given]
     types = dict(given) if isinstance(given, Mapping) else dict(item.rpartition("=")[::2] for item in given)
     if not all(types) or not set(types.values()) <= {"number", "category"}:
-        raise InputError("--type must be COLUMN=number or COLUMN=category.")
+        raise OptionError("--type must be COLUMN=number or COLUMN=category.")
     return types

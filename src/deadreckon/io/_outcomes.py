@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import InputError, MissingError, UnsupportedError, listing, naming
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon.io._options import Options
@@ -45,9 +45,13 @@ class Outcomes:
         from deadreckon.io import _cells
         from deadreckon.io._table import read_table
 
-        task, given, path = task_of(reference), Options.of(**options), local(source)
+        task = task_of(reference)
+        given = Options.of(**options)
+        path = local(source)
         if task.holds_counts:
-            raise InputError(f"Outcomes cannot be joined to {task.name}. Give the labels beside the model's scores.")
+            raise UnsupportedError(
+                f"Outcomes cannot be joined to {task.name}. Give the labels beside the model's scores."
+            )
         table = read_table(path, text=True)
         with naming(path):
             key, label = _columns(table.column_names, given)
@@ -69,7 +73,8 @@ class Outcomes:
         if earlier is None:
             return self
         _, mine, theirs = np.intersect1d(self.keys, earlier.keys, assume_unique=True, return_indices=True)
-        old, new = earlier.labels[theirs], self.labels[mine]
+        old = earlier.labels[theirs]
+        new = self.labels[mine]
         revised = int(_differ(old, new).sum())
         keys, first = np.unique(np.concatenate([self.keys, earlier.keys]), return_index=True)
         return Outcomes(keys, np.concatenate([self.labels, earlier.labels])[first], revised)
@@ -86,7 +91,8 @@ class Outcomes:
     def counts(self, parts: list[tuple[Outputs, Array]], reference: Outputs) -> OutcomeCounts:
         """``parts`` hold every row with an id once, before the join, with its hashed id."""
         usable = task_of(reference).labelled(self.labels)
-        matches, conflicting = np.zeros(len(self.keys), np.int64), ~usable
+        matches = np.zeros(len(self.keys), np.int64)
+        conflicting = ~usable
         for rows, keys in parts:
             found, at = self._find(rows, keys)
             np.add.at(matches, at[found], 1)
@@ -100,7 +106,7 @@ class Outcomes:
     def joined(self, target: Outputs, reference: Outputs) -> tuple[Outputs, OutcomeCounts]:
         """For a target whose classes may be in another order than the reference's."""
         if target.ids is None:
-            raise InputError(target._about(NO_IDS))
+            raise MissingError(target._about(NO_IDS))
         own = self
         if self.labels.ndim > 1:
             each = target.take([0])._evolve(labels=np.arange(len(target.classes))[None])
@@ -126,11 +132,11 @@ def _differ(one: Array, other: Array, rounding: float = 0.0) -> Array:
 
 def _columns(header: list[str], options: Options) -> tuple[str, str]:
     if (key := id_column(header, options) or find_column("id", header)) is None:
-        raise InputError(f"there is no id among the columns {listing(header, 30)}. Name it with --id.")
+        raise MissingError(f"there is no id among the columns {listing(header, 30)}. Name it with --id.")
     others = [name for name in header if name not in (key, "index")]
     label = label_column(header, options) or find_column("label", header) or (others[0] if len(others) == 1 else None)
     if label is None:
-        raise InputError(f"there is no label among the columns {listing(header, 30)}. Name it with --label.")
+        raise MissingError(f"there is no label among the columns {listing(header, 30)}. Name it with --label.")
     return key, label
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, OverwriteError
 from deadreckon.io._atomic import PathLike
 from deadreckon.io._folders import shards, would_join
 from deadreckon.io._sources import Copied
@@ -20,6 +20,6 @@ def refuse_overwrite(output: PathLike, inputs: Iterable[PathLike | None]) -> Non
         with suppress(InputError):
             files += shards(source)
         if final.exists() and any(file.exists() and file.samefile(final) for file in files):
-            raise InputError(f"{output} is also an input. Choose another --out.")
+            raise OverwriteError(f"{output} is also an input. Choose another --out.")
         if would_join(final, source):
-            raise InputError(f"{output} would become part of the input {source}. Choose an --out elsewhere.")
+            raise OverwriteError(f"{output} would become part of the input {source}. Choose an --out elsewhere.")

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 import numpy as np
 import pyarrow as pa
 
-from deadreckon._base.errors import InputError, naming
+from deadreckon._base.errors import FileError, MissingError, OptionError, TooLargeError, naming
 from deadreckon._base.limits import MAX_LINE_BYTES
 from deadreckon._numerics.arrays import Array
 from deadreckon.io import _cells
@@ -29,8 +29,11 @@ class PoolFile:
     """Arrays and tables with embeddings are read as outputs. Other tables, and ``.txt`` lines, are read as texts."""
 
     def __init__(self, path: PathLike, text: str | None, options: Mapping[str, Any]) -> None:
-        self.path, self.files, self.options = path, shards(path), options
-        self.arrays, self.column = kind_of(self.files[0]) in ARRAY_KINDS, None
+        self.path = path
+        self.files = shards(path)
+        self.options = options
+        self.arrays = kind_of(self.files[0]) in ARRAY_KINDS
+        self.column = None
         if self.arrays:
             return
         names = next(self._tables()).column_names
@@ -41,7 +44,7 @@ class PoolFile:
             elif not embedded:
                 self.column = find_column("text", names) or find_column("texts", names)
                 if self.column is None:
-                    raise InputError("there are no embeddings and no column called text. Name the texts with --text.")
+                    raise MissingError("there are no embeddings and no column called text. Name the texts with --text.")
 
     def blocks(self) -> Iterator[Outputs | list[str]]:
         if self.column is None:
@@ -54,11 +57,12 @@ class PoolFile:
 
     def check_output(self, out: PathLike) -> None:
         if kind_of(out) in ARRAY_KINDS and self.column is not None:
-            raise InputError(f"{out}: texts are written as a table. End the name in .csv, .parquet, .jsonl or .xlsx.")
+            raise OptionError(f"{out}: texts are written as a table. End the name in .csv, .parquet, .jsonl or .xlsx.")
 
     def write(self, rows: Array, scores: Array, out: PathLike) -> None:
         """The rows in the given order, with every column or field, after their positions and scores."""
-        added, back = {"pool_row": rows, "selection_score": scores}, np.argsort(np.argsort(rows))
+        added = {"pool_row": rows, "selection_score": scores}
+        back = np.argsort(np.argsort(rows))
         if self.arrays or kind_of(out) in ARRAY_KINDS:
             chosen = concatenate(_parts(read_blocks(self.path, **self.options), rows)).take(back)
             if kind_of(out) in ARRAY_KINDS:
@@ -81,7 +85,9 @@ class PoolFile:
 
 
 def _parts(blocks: Iterator[Any], rows: Array) -> list[Any]:
-    parts, start, rows = [], 0, np.sort(rows)
+    parts = []
+    start = 0
+    rows = np.sort(rows)
     for block in blocks:
         if len(own := rows[(rows >= start) & (rows < start + len(block))]):
             parts.append(block.take(own - start))
@@ -92,7 +98,7 @@ def _parts(blocks: Iterator[Any], rows: Array) -> list[Any]:
 def _bounded(file: TextIO) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), ""), 1):
         if len(line) > MAX_LINE_BYTES:
-            raise InputError(f"line {number} is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB.")
+            raise TooLargeError(f"line {number} is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB.")
         yield line
 
 
@@ -105,4 +111,4 @@ def _lines(file: Path) -> Iterator[pa.Table]:
             while part := list(itertools.islice(lines, 4096)):
                 yield pa.table({"text": part})
     except UnicodeError:
-        raise InputError("the text is not UTF-8. Save it again as UTF-8.") from None
+        raise FileError("the text is not UTF-8. Save it again as UTF-8.") from None

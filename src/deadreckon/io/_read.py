@@ -77,7 +77,8 @@ def read(
     path = local(path)
     if format_of(shards(path)[0], options) is None and options.task != "masks":
         _check_size(path)
-    parts, size = [], 0
+    parts = []
+    size = 0
     for part in distinct_blocks(path, options, whole=True):
         size += sum(values.nbytes for values in vars(part).values() if isinstance(values, np.ndarray))
         with naming(path):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import FileError, MissingError, OptionError, UnsupportedError
 from deadreckon.io._atomic import PathLike, atomic
 from deadreckon.io._files import check_unpacked, kind_of
 
@@ -16,7 +16,7 @@ def write_records(records: Iterable[Mapping[str, Any]], path: PathLike) -> None:
     import pyarrow as pa
 
     if kind_of(path) != "jsonl":
-        raise InputError(f"{path}: answers are written as JSON Lines. End the name in .jsonl.")
+        raise OptionError(f"{path}: answers are written as JSON Lines. End the name in .jsonl.")
     with atomic(path) as file, pa.output_stream(file, "gzip" if str(path).endswith(".gz") else None) as stream:
         for record in records:
             stream.write(json.dumps(record, default=str).encode() + b"\n")
@@ -27,18 +27,18 @@ def rows_in(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     from deadreckon.io._json_lines import objects
 
     if not path.is_file():
-        raise InputError("no such file.")
+        raise MissingError("no such file.")
     if path.suffix.lower() == ".eval":
-        raise InputError("convert this Inspect log first: inspect log convert FILE --to json --output-dir FOLDER")
+        raise UnsupportedError("convert this Inspect log first: inspect log convert FILE --to json --output-dir FOLDER")
     if path.suffix.lower() == ".json":
         check_unpacked(path.stat().st_size, MOST_JSON_BYTES)
         try:
             whole = json.loads(path.read_bytes())
         except (ValueError, RecursionError) as error:
-            raise InputError(f"it is not JSON ({error}). A file with one object a line must end in .jsonl.") from None
+            raise FileError(f"it is not JSON ({error}). A file with one object a line must end in .jsonl.") from None
         for number, entry in enumerate(whole if isinstance(whole, list) else [whole], 1):
             if not isinstance(entry, dict):
-                raise InputError(f"entry {number} is not a JSON object.")
+                raise FileError(f"entry {number} is not a JSON object.")
             yield f"entry {number}", entry
     elif kind_of(path) == "jsonl":
         yield from ((f"line {number}", line) for number, line in objects(path))

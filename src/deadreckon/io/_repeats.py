@@ -12,7 +12,9 @@ from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.hashing import mixed
 from deadreckon.outputs import Outputs, task_of
 
-RUN_ROWS, SKETCH_RUNS, TELLING_RUNS = 8, 512, 3
+RUN_ROWS = 8
+SKETCH_RUNS = 512
+TELLING_RUNS = 3
 
 
 def contents(block: Outputs) -> Array:
@@ -104,7 +106,8 @@ def repeated_rows(files: Iterable[Iterable[Outputs]]) -> Array:
 
     Of such copies, the last file's that has a label stays, or else the last file's.
     """
-    columns, timed = [], False
+    columns = []
+    timed = False
     for number, blocks in enumerate(files):
         for block in blocks:
             columns.append((row_names(block), contents(block).astype(np.uint32), block.labelled, number))
@@ -115,7 +118,8 @@ def repeated_rows(files: Iterable[Iterable[Outputs]]) -> Array:
     twice = np.unique(names[1:][(names[1:] == names[:-1]) & (names[1:] != 0)])
     if not len(twice):
         return np.empty(0, np.int64)
-    suspects, start = [], 0
+    suspects = []
+    start = 0
     for names, content, labelled, number in columns:
         rows = np.flatnonzero(twice[np.searchsorted(twice, names) % len(twice)] == names)
         suspects.append((start + rows, names[rows], content[rows], labelled[rows], np.full(len(rows), number)))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import AmbiguousError, InputError, listing
 from deadreckon.io import _cells
 from deadreckon.io._binary import PAIRS
 from deadreckon.io._evidence import Evidence
@@ -25,7 +25,8 @@ PROBABILITIES = (
     *("predicted_probability", "pred_proba", "pred_prob", "predict_proba"),
 )
 """What tools call a list of probabilities, or the probability of the second of two classes."""
-ENOUGH_ROWS, MOST_CODES = 20, 20
+ENOUGH_ROWS = 20
+MOST_CODES = 20
 
 
 def model_columns(evidence: Evidence) -> ModelColumns:
@@ -58,7 +59,8 @@ def _fits(evidence: Evidence, decision: str, model: ModelColumns) -> bool:
     """Whether a column that is named like a decision holds the classes of these scores."""
     if not _holds_classes(evidence, decision):
         return False
-    names, classes = evidence.names(decision), set(map(name_key, model.scores))
+    names = evidence.names(decision)
+    classes = set(map(name_key, model.scores))
     if len(classes) > 1:
         return names <= classes or (len(names) <= len(classes) and all(map(str.isdecimal, names)))
     return len(names) <= 2 or all(_cells.holds_lists(evidence.table[column]) for column in model.scores.values())
@@ -90,7 +92,8 @@ def _inside(evidence: Evidence, record: str) -> list[str]:
 
 def _other_forms(evidence: Evidence, chosen: Family) -> tuple[str, ...]:
     """Columns that hold the chosen scores again, and so are no inputs."""
-    probs, logits = named_family(evidence, "prob"), named_family(evidence, "logit")
+    probs = named_family(evidence, "prob")
+    logits = named_family(evidence, "logit")
     whole = set(summing_to_one(evidence, list(probs.values())))
     classes = {*map(name_key, chosen), *(name_key(name) for name, column in probs.items() if column in whole)}
     same = [column for family in (probs, logits) for name, column in family.items() if name_key(name) in classes]
@@ -101,18 +104,24 @@ def _other_forms(evidence: Evidence, chosen: Family) -> tuple[str, ...]:
 
 def _named_scores(evidence: Evidence, decision: str | None) -> ModelColumns | None:
     """The names that the manual gives. Logits lose less to rounding, so they win where a table has both."""
-    probs, logits = named_family(evidence, "prob"), named_family(evidence, "logit")
-    bare_probs, bare_logits = evidence.find("probs", "prob"), evidence.find("logits", "logit")
+    probs = named_family(evidence, "prob")
+    logits = named_family(evidence, "logit")
+    bare_probs = evidence.find("probs", "prob")
+    bare_logits = evidence.find("logits", "logit")
     if whole := set(summing_to_one(evidence, list(probs.values()))):
         probs = {name: column for name, column in probs.items() if column in whole}
     if probs and probs.keys() <= logits.keys():
-        kind, family = "logits", {name: logits[name] for name in (probs if whole else logits)}
+        kind = "logits"
+        family = {name: logits[name] for name in (probs if whole else logits)}
     elif bare_logits:
-        kind, family = "logits", {"": bare_logits}
+        kind = "logits"
+        family = {"": bare_logits}
     elif whole:
-        kind, family = "probs", probs
+        kind = "probs"
+        family = probs
     elif bare_probs and len(logits) < 2:
-        kind, family = "probs", {"": bare_probs}
+        kind = "probs"
+        family = {"": bare_probs}
     elif probs or logits:
         # Nothing but their names shows that these are scores, and an input can be named so too.
         kind, family = ("logits", logits) if len(logits) >= len(probs) else ("probs", probs)
@@ -133,13 +142,13 @@ def _are_inputs(evidence: Evidence, family: Family, decision: str | None) -> boo
             return True
         rival = evidence.find(*PROBABILITIES, "score", "scores", "confidence")
         if rival and (evidence.shares(rival) is not None or _cells.holds_lists(evidence.table[rival])):
-            raise InputError(
+            raise AmbiguousError(
                 f"either {listing(family.values())} or {rival!r} could be the model's score. Name it with --score."
             )
     odd = [name for name in unseen if not name.isdecimal()]
     rest = sorted(family.keys() - set(odd))
     if names and odd and len(rest) > 1 and (numbered(rest) or _stands_apart(evidence, family, odd, rest)):
-        raise InputError(
+        raise AmbiguousError(
             f"{listing(family[name] for name in odd)} could be a class's score or an input. Name the score columns "
             "with --scores."
         )
@@ -170,7 +179,7 @@ def _other_scores(evidence: Evidence, decision: str | None) -> ModelColumns | No
     families = found_families(evidence, evidence.names(evidence.label, decision))
     if len(families) > 1:
         first, second = (listing(family.values(), 2) for family in families[:2])
-        raise InputError(f"either {first} or {second} could be the model's scores. Name them with --scores.")
+        raise AmbiguousError(f"either {first} or {second} could be the model's scores. Name them with --scores.")
     if families:
         return ModelColumns("probs", families[0], spare=_other_forms(evidence, families[0]))
     column = evidence.find(*PROBABILITIES)
@@ -198,7 +207,7 @@ def _decision_beside(evidence: Evidence, score: str) -> str | None:
 
 def _with_confidence(evidence: Evidence, column: str, decision: str | None) -> ModelColumns:
     if (decision := decision or _decision_beside(evidence, column)) is None:
-        raise InputError(f"{column!r} is the confidence in a predicted class. Name its column with --prediction.")
+        raise AmbiguousError(f"{column!r} is the confidence in a predicted class. Name its column with --prediction.")
     return ModelColumns("confidence", {"": column}, decision, decides=True)
 
 
@@ -240,7 +249,7 @@ def _check_fixed_class(evidence: Evidence, column: str, scores: np.ndarray) -> N
 
 
 def _which_score(column: str) -> InputError:
-    return InputError(
+    return AmbiguousError(
         f"{column!r} is at least 0.5 in every row, so it could be the confidence in the predicted class. If so, give "
         f"--confidence {column} with --prediction COLUMN. If it is one class's probability, give --positive CLASS."
     )
@@ -264,23 +273,25 @@ def _without_scores(evidence: Evidence, column: str | None) -> ModelColumns:
     """Predictions alone are a regressor's values or a classifier's decisions."""
     if column is None:
         return ModelColumns()
-    declared, values = evidence.options.type_of(column), evidence.numbers(column)
+    declared = evidence.options.type_of(column)
+    values = evidence.numbers(column)
     if declared or values is None:
         return ModelColumns(prediction=column, decides=_holds_classes(evidence, column))
     if name_key(column) in VALUES or evidence.find("std", "quantiles", "member_predictions"):
         return ModelColumns(prediction=column)
-    predicted, labels = evidence.names(column), evidence.names(evidence.label)
+    predicted = evidence.names(column)
+    labels = evidence.names(evidence.label)
     if labels | predicted == {"0", "1"} and (len(values) >= 10 or not _is_number(evidence, column)):
         return ModelColumns(prediction=column, decides=True)
     many = len(values) >= ENOUGH_ROWS
     two_classes = len(labels) == 2 and (labels in ({"0", "1"}, {"-1", "1"}) or not _is_number(evidence, evidence.label))
     if many and two_classes and not _holds_classes(evidence, column):
-        raise InputError(
+        raise AmbiguousError(
             f"the labels are two classes, but {column!r} holds other numbers. If it is a probability, give --score "
             f"{column}. If this is a regression, give --type {column}=number."
         )
     if many and _look_like_codes(evidence, column, predicted, labels):
-        raise InputError(
+        raise AmbiguousError(
             f"{column!r} holds whole numbers, which could be classes or values. Give --type {column}=category for a "
             f"classifier, or --type {column}=number for a regressor."
         )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import AmbiguousError, MissingError, OptionError, listing
 from deadreckon.io._options import Options
 from deadreckon.outputs import find_names, name_key
 
@@ -89,7 +89,7 @@ def find_column(name: str, columns: Sequence[str], flag: str | None = None) -> s
     if (at := find_names([name], columns)[0]) >= 0:
         return columns[at]
     if flag:
-        raise InputError(f"there is no column {name!r} for --{flag}. The columns are {listing(columns, 30)}.")
+        raise MissingError(f"there is no column {name!r} for --{flag}. The columns are {listing(columns, 30)}.")
     return None
 
 
@@ -112,7 +112,8 @@ def id_column(header: Sequence[str], options: Options) -> str | None:
 
 def roles_of(header: Sequence[str], options: Options, model: ModelColumns) -> Roles:
     """One set of options serves labelled and unlabelled files, so label, time and ignored columns may be absent."""
-    roles, present = Roles(score_kind=model.kind), set(header)
+    roles = Roles(score_kind=model.kind)
+    present = set(header)
     roles.scores = {
         name: column if column in present else _as_before(column, header) for name, column in model.scores.items()
     }
@@ -133,7 +134,7 @@ def roles_of(header: Sequence[str], options: Options, model: ModelColumns) -> Ro
         *roles.scores.values(),
     ]
     if len(set(exclusive)) < len(exclusive):
-        raise InputError("one column is named for two of --label, --score, --prediction and --time. Name one each.")
+        raise OptionError("one column is named for two of --label, --score, --prediction and --time. Name one each.")
     taken = {*roles.fields.values(), *roles.scores.values(), "index"}
     settled = {"labels", "times", "predictions", *roles.fields}
     dimensions = {}
@@ -160,7 +161,7 @@ def roles_of(header: Sequence[str], options: Options, model: ModelColumns) -> Ro
         if name not in roles.groups:
             roles.groups[name] = str(find_column(name, header, "group"))
     if not (roles.scores or roles.dimensions or roles.fields.keys() & _OUTPUTS):
-        raise InputError(
+        raise MissingError(
             f"no model output is among the columns {listing(header, 30)}. Give --score COLUMN for two classes, "
             "--scores 'PREFIX*' for more, or --prediction COLUMN for predicted values or classes. For rows without a "
             "model, give --task anomalies."
@@ -173,7 +174,7 @@ _OUTPUTS = {"predictions", "embeddings", "member_logits", "member_predictions"}
 
 def _as_before(column: str, header: Sequence[str]) -> str:
     if (found := find_column(column, header)) is None:
-        raise InputError(f"there is no column {column!r}, which holds scores in earlier rows. Save all parts alike.")
+        raise MissingError(f"there is no column {column!r}, which holds scores in earlier rows. Save all parts alike.")
     return found
 
 
@@ -192,10 +193,14 @@ def _time_column(header: Sequence[str]) -> str | None:
 
 def _assign(columns: dict[str, str], name: str, column: str) -> None:
     if columns.setdefault(name, column) != column:
-        raise InputError(f"the columns {columns[name]!r} and {column!r} mean the same. Leave one out with --ignore.")
+        raise AmbiguousError(
+            f"the columns {columns[name]!r} and {column!r} mean the same. Leave one out with --ignore."
+        )
 
 
 def _pair_times(roles: Roles, header: Sequence[str], options: Options) -> None:
-    date, clock = find_column("date", header), find_column("time", header)
+    date = find_column("date", header)
+    clock = find_column("time", header)
     if date and clock and roles.fields.get("times") in ((date,) if options.time else (date, clock)):
-        roles.fields["times"], roles.clock = date, clock
+        roles.fields["times"] = date
+        roles.clock = clock

@@ -14,7 +14,8 @@ from deadreckon.io._sources import Source, local
 from deadreckon.outputs import Outputs, concatenate
 
 MOST_BYTES = 2**27
-FEWEST_ROWS, MOST_ROWS = 30_000, 250_000
+FEWEST_ROWS = 30_000
+MOST_ROWS = 250_000
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,10 @@ def read_sampled(path: Source, seed: int = 0, **options: Any) -> Sampled:
     path = local(path)
     parts: list[Outputs] = []
     notes: dict[str, None] = {}
-    positions, total, limit, highest = np.empty(0, np.int64), 0, 0, np.uint64(2**64 - 1)
+    positions = np.empty(0, np.int64)
+    total = 0
+    limit = 0
+    highest = np.uint64(2**64 - 1)
 
     def thin() -> None:
         nonlocal parts, positions, highest
@@ -47,7 +51,8 @@ def read_sampled(path: Source, seed: int = 0, **options: Any) -> Sampled:
         rows = np.flatnonzero(mixed(total + np.arange(len(block)), seed) <= highest)
         if len(rows):
             parts.append(block if len(rows) == len(block) else block.take(rows))
-        positions, total = np.append(positions, total + rows), total + len(block)
+        positions = np.append(positions, total + rows)
+        total = total + len(block)
         if len(positions) > 1.5 * limit:
             thin()
     if len(positions) > limit:

@@ -13,7 +13,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from deadreckon._base.errors import InputError, naming
+from deadreckon._base.errors import FileError, InputError, MissingError, naming
 from deadreckon._base.saveable import CLASSES, MIGRATIONS, TAGS
 from deadreckon._numerics.arrays import Array
 from deadreckon.io._atomic import PathLike, atomic
@@ -53,21 +53,21 @@ def load_object(path: PathLike, cls: type[T]) -> T:
     """Read back what ``save_object`` wrote, refusing a file that is damaged, foreign, newer or of another kind."""
     with naming(path):
         if not Path(path).is_file():
-            raise InputError("no such file.")
+            raise MissingError("no such file.")
         try:
             with safetensors.safe_open(path, "numpy") as file:
                 header = file.metadata() or {}
                 _check_header(header, TAGS[cls])
                 arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             if header["sha256"] != _checksum(header["body"], arrays):
-                raise InputError("the checksum does not match, so the file is damaged. Restore it or make it again.")
+                raise FileError("the checksum does not match, so the file is damaged. Restore it or make it again.")
             value = _decode(json.loads(header["body"]), arrays, int(header["version"]))
         except InputError:
             raise
         except _DAMAGE:
             value = None
         if not isinstance(value, cls):
-            raise InputError(f"the file is cut short, damaged or not a saved {TAGS[cls]}. Restore it or make it again.")
+            raise FileError(f"the file is cut short, damaged or not a saved {TAGS[cls]}. Restore it or make it again.")
         return value
 
 
@@ -82,13 +82,13 @@ def holds(path: PathLike, cls: type) -> bool:
 
 def _check_header(header: Mapping[str, str], kind: str) -> None:
     if header.get("format") != "deadreckon":
-        raise InputError(f"this is not a saved {kind}: another program wrote it.")
+        raise FileError(f"this is not a saved {kind}: another program wrote it.")
     if int(header["version"]) > VERSION:
-        raise InputError(
+        raise FileError(
             f"the file has format {header['version']}, and this release reads up to {VERSION}. Upgrade deadreckon."
         )
     if header["kind"] != kind:
-        raise InputError(f"this is a saved {header['kind'][:40]!r}, not a {kind}.")
+        raise FileError(f"this is a saved {header['kind'][:40]!r}, not a {kind}.")
 
 
 def _checksum(body: str, arrays: Mapping[str, Array]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import AmbiguousError, MissingError, listing
 from deadreckon.io._evidence import Evidence
 from deadreckon.io._roles import _CLASS_COLUMN, find_column
 from deadreckon.outputs import name_key
@@ -26,7 +26,7 @@ def named_family(evidence: Evidence, kind: str) -> Family:
         found = _CLASS_COLUMN.fullmatch(column)
         if found and found[1].lower() == kind and family.setdefault(found[2].strip(), column) != column:
             twin = family[found[2].strip()]
-            raise InputError(f"the columns {twin!r} and {column!r} mean the same. Leave one out with --ignore.")
+            raise AmbiguousError(f"the columns {twin!r} and {column!r} mean the same. Leave one out with --ignore.")
     return in_order(family)
 
 
@@ -36,7 +36,7 @@ def given_family(evidence: Evidence, patterns: Sequence[str], names: set[str]) -
     for pattern in patterns:
         if find_column(pattern, evidence.header) is None and "*" in pattern:
             if not (found := [name for name in evidence.free if fnmatch.fnmatch(name.lower(), pattern.lower())]):
-                raise InputError(f"no column fits --scores {pattern!r}. They are {listing(evidence.header, 30)}.")
+                raise MissingError(f"no column fits --scores {pattern!r}. They are {listing(evidence.header, 30)}.")
             columns += found
         else:
             parts = [pattern] if find_column(pattern, evidence.header) else pattern.split(",")

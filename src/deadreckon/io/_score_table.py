@@ -11,7 +11,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import (
+    AmbiguousError,
+    InputError,
+    MismatchError,
+    MissingError,
+    OptionError,
+    listing,
+    naming,
+)
 from deadreckon._numerics.arrays import Array
 from deadreckon.io import _cells
 from deadreckon.io._atomic import PathLike
@@ -25,7 +33,8 @@ MODEL = ("model", "models", "model name", "model id", "system", "checkpoint")
 ITEM = ("item", "items", "item id", "question", "question id", "task", "task id", "example", "example id", "problem")
 SCORE = ("score", "correct", "is correct", "passed", "pass", "pass1", "pass@1", "result", "accuracy", "acc", "value")
 SUMMARIES = ("mean", "average", "avg", "total", "grand total", "sum", "overall", "rank", "accuracy", "score")
-PASSES, FAILS = ("true", "yes", "pass", "passed", "correct"), ("false", "no", "fail", "failed", "incorrect", "wrong")
+PASSES = ("true", "yes", "pass", "passed", "correct")
+FAILS = ("false", "no", "fail", "failed", "incorrect", "wrong")
 
 
 @dataclass(frozen=True)
@@ -44,10 +53,10 @@ class Scores:
         """The results on these items, none of which may be missing."""
         position = {name: at for at, name in enumerate(self.items)}
         if absent := [name for name in items if name not in position]:
-            raise InputError(f"{self.source}: there are no results on {listing(absent)}. Run those items too.")
+            raise MissingError(f"{self.source}: there are no results on {listing(absent)}. Run those items too.")
         results = self.results[:, [position[name] for name in items]]
         if len(gaps := np.argwhere(np.isnan(results))):
-            raise InputError(
+            raise MissingError(
                 f"{self.source}: model {listing([self.models[gaps[0, 0]]])} has no score on item "
                 f"{listing([items[gaps[0, 1]]])} (gaps in all: {len(gaps):,}). Fill it in, or remove the model or item."
             )
@@ -65,14 +74,14 @@ def read_scores(
 ) -> Scores:
     """A table of scores. ``rows`` is ``models`` or ``items``; ``like`` is a table whose items this one shares."""
     if rows not in (None, "models", "items"):
-        raise InputError(f"--rows must be 'models' or 'items', not {rows!r}.")
+        raise OptionError(f"--rows must be 'models' or 'items', not {rows!r}.")
     if not out_of > 0:
-        raise InputError(f"--out-of must be above 0, not {out_of:g}.")
+        raise OptionError(f"--out-of must be above 0, not {out_of:g}.")
     table = read_table(path, text=True)
     table = table.drop_columns(list({find_column(name, table.column_names) for name in ignore} - {None}))
     with naming(path):
         if not len(table):
-            raise InputError("there are no rows below the header.")
+            raise MissingError("there are no rows below the header.")
         decimal = decimal or _cells.decimal_mark(table)
         model, item, score = (_named(table, names) for names in (MODEL, ITEM, SCORE))
         if model and item:
@@ -89,7 +98,7 @@ def read_scores(
                 f"{out_of:g}. Give the top score with --out-of, or --ignore the column if it is not an item."
             )
         if out_of > 2 and (values > 0).any() and not (values > 1).any():
-            raise InputError(f"no score is above 1, though --out-of is {out_of:g}. Put every table on that scale.")
+            raise MismatchError(f"no score is above 1, though --out-of is {out_of:g}. Put every table on that scale.")
     order = np.argsort(models), np.argsort(items)
     return Scores(str(path), sorted(models), sorted(items), values[np.ix_(*order)] / out_of)
 
@@ -111,7 +120,7 @@ def _rows_are(rows: list[str], columns: list[str], model: bool, item: bool, like
     if like is not None:
         return "items" if len(set(rows) & set(like.items)) > len(set(columns) & set(like.items)) else "models"
     if len(rows) >= len(columns):
-        raise InputError(
+        raise AmbiguousError(
             f"the header does not say whether the {len(rows):,} rows are models or items. "
             "Give --rows models or --rows items."
         )
@@ -139,9 +148,10 @@ def _wide(table: pa.Table, key: str | None, decimal: str | None) -> tuple[list[s
     columns = [name for name in table.column_names if name != key]
     if summaries := [name for name in (*rows, *columns) if name_key(name) in SUMMARIES and len(columns) > 1]:
         warnings.warn(f"Left out as summaries: {listing(summaries)}.", stacklevel=3)
-    kept, columns = [name not in summaries for name in rows], [name for name in columns if name not in summaries]
+    kept = [name not in summaries for name in rows]
+    columns = [name for name in columns if name not in summaries]
     if not columns:
-        raise InputError("there are no columns of scores. Give one row a model and one column an item.")
+        raise MissingError("there are no columns of scores. Give one row a model and one column an item.")
     values = np.column_stack([_cells.numbers(_spelled(table[name]), name, decimal) for name in columns])
     return [name for name in rows if name not in summaries], columns, values[kept]
 
@@ -152,7 +162,7 @@ def _long(
     """One row a result. Repeated tries of an item are averaged."""
     others = [name for name in table.column_names if name not in (model, item)]
     if score is None and len(others) != 1:
-        raise InputError(f"beside {model!r} and {item!r}, one column must be called score. Found {listing(others)}.")
+        raise MissingError(f"beside {model!r} and {item!r}, one column must be called score. Found {listing(others)}.")
     values = _cells.numbers(_spelled(table[score or others[0]]), score or others[0], decimal)
     (models, i), (items, j) = (np.unique(_names(table, name), return_inverse=True) for name in (model, item))
     sums, tries = np.zeros((2, len(models), len(items)))
@@ -175,26 +185,28 @@ def read_probabilities(paths: Sequence[PathLike], like: Scores | None = None, **
     """One file of outputs a model. Items are matched by their ids, or else by position."""
     stems = [Path(path).stem for path in paths]
     names = stems if len(set(stems)) == len(stems) else list(map(str, paths))
-    first, results = None if like is None else like.outputs, []
+    first = None if like is None else like.outputs
+    results = []
     items: list[str] = []
     for _, path in sorted(zip(names, paths, strict=True), key=lambda pair: pair[0]):
         outputs = read(path, **options)
         with naming(path):
             if outputs.task != "classification":
-                raise InputError("a classifier's logits or probs are needed.")
+                raise MissingError("a classifier's logits or probs are needed.")
             ids = [str(name) for name in (range(len(outputs)) if outputs.ids is None else outputs.ids)]
             if len(set(ids)) < len(ids):
                 raise InputError("the ids repeat. Give each item its own.")
             if like is not None and outputs.ids is None and len(ids) != len(like.items):
-                raise InputError("these are only some of the items, so name them in an id column or an ids array.")
+                raise MissingError("these are only some of the items, so name them in an id column or an ids array.")
             outputs = outputs.take(np.argsort(ids))
-            first, items = outputs if first is None else first, items or sorted(ids)
+            first = outputs if first is None else first
+            items = items or sorted(ids)
             outputs = align(outputs, first)
             if sorted(ids) != items:
-                raise InputError("the items differ from the other models'. Run every model on the same items.")
+                raise MismatchError("the items differ from the other models'. Run every model on the same items.")
             if like is None and not (outputs.labelled.all() and np.all(outputs.labels == first.labels)):
-                raise InputError("every item needs a label, the same in every model's file.")
+                raise MismatchError("every item needs a label, the same in every model's file.")
         results.append(outputs.probs)
     return Scores(
-        ", ".join(sorted(names)[:3]) + ", …" * (len(names) > 3), sorted(names), items, np.stack(results), first
+        ", ".join(sorted(names)[:3]) + (", …" if len(names) > 3 else ""), sorted(names), items, np.stack(results), first
     )

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from deadreckon._base.errors import InputError, naming
+from deadreckon._base.errors import InputError, OptionError, UnsupportedError, naming
 from deadreckon.io._atomic import PathLike
 from deadreckon.io._mask_folder import scores_folder, table_maker
 
@@ -59,7 +59,7 @@ def local(source: Source) -> PathLike:
     if (url := _URL.match(source)) is None:
         return source
     if url[1].lower() in ("http", "https", "ftp", "file"):
-        raise InputError(f"{url[0]} addresses are not read. Give a path, a database URL, or an s3:// or gs:// URL.")
+        raise OptionError(f"{url[0]} addresses are not read. Give a path, a database URL, or an s3:// or gs:// URL.")
     if url[1].lower() in STORES:
         from deadreckon.io import _object_store
 
@@ -75,7 +75,7 @@ def _copy_frame(frame: Any, folder: Path) -> Path:
     import pyarrow.parquet as pq
 
     if not hasattr(frame, "__arrow_c_stream__"):
-        raise InputError(
+        raise UnsupportedError(
             f"a {type(frame).__name__} cannot be read. Give a path, a URL, or a pandas, Polars or Arrow frame."
         )
     try:

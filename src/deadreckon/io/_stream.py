@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import (
+    InputError,
+    MismatchError,
+    MissingError,
+    OptionError,
+    TooLargeError,
+    listing,
+    naming,
+)
 from deadreckon._base.limits import MAX_CATEGORIES
 from deadreckon._base.notes import noting, warn
 from deadreckon._numerics.arrays import Array, row_name
@@ -132,7 +140,9 @@ class Piece:
                 [(self.start, end)] if whole and not source.holds_counts else source.spans(self.start, end)
             ):
                 read = partial(source.outputs, start, stop, as_names, str(self.path), self.classes)
-                empty, block, times = np.zeros(stop - start, bool), None, None
+                empty = np.zeros(stop - start, bool)
+                block = None
+                times = None
                 try:
                     with _counting(start, ~empty):
                         block = read()
@@ -163,13 +173,14 @@ def _counting(start: int, kept: Array) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        pattern, rows = re.escape(row_name(7)).replace("7", r"(\d+)"), start + np.flatnonzero(kept)
-        raise InputError(re.sub(pattern, lambda found: row_name(rows[int(found[1])]), str(error))) from None
+        pattern = re.escape(row_name(7)).replace("7", r"(\d+)")
+        rows = start + np.flatnonzero(kept)
+        raise type(error)(re.sub(pattern, lambda found: row_name(rows[int(found[1])]), str(error))) from None
 
 
 def _split(block: Outputs, rows: int | None) -> Iterator[Outputs]:
     if rows is not None and rows < 1:
-        raise InputError(f"A block needs at least one row, not {rows}.")
+        raise OptionError(f"A block needs at least one row, not {rows}.")
     if rows is None or len(block) <= rows:
         return iter([block])
     return (block.take(slice(at, at + rows)) for at in range(0, len(block), rows))
@@ -232,14 +243,14 @@ def _study_tables(
                 yield from filter(len, _output_tables(file, None, partition))
 
     if (first := next(filled := all_tables(), None)) is None:
-        raise InputError(f"{path}: there are no rows below the header.")
+        raise MissingError(f"{path}: there are no rows below the header.")
     try:
         if (parted := TaskTable.of(first, options, files[0])) is not None:
             layout = layout_of(iter([parted.others]), parted.options, path)
             return replace(layout, notes=tuple(map(parted.reading, layout.notes)))
         return layout_of(itertools.chain([first], filled), options, path)
     except InputError as error:
-        raise InputError(error if str(error).startswith(tuple(map(str, files))) else f"{path}: {error}") from None
+        raise type(error)(error if str(error).startswith(tuple(map(str, files))) else f"{path}: {error}") from None
 
 
 def _cut(piece: Piece) -> Iterator[Piece]:
@@ -249,12 +260,20 @@ def _cut(piece: Piece) -> Iterator[Piece]:
         elif kind_of(piece.path) == "parquet":
             from deadreckon.io._table import parquet_groups
 
-            groups, first, start, rows, cells = parquet_groups(piece.path), 0, 0, 0, 0
+            groups = parquet_groups(piece.path)
+            first = 0
+            start = 0
+            rows = 0
+            cells = 0
             for end, (more_rows, more_cells) in enumerate(groups, 1):
-                rows, cells = rows + more_rows, cells + more_cells
+                rows = rows + more_rows
+                cells = cells + more_cells
                 if rows and (cells >= BLOCK_CELLS or end == len(groups)):
                     yield replace(piece, start=start, rows=rows, row_groups=range(first, end))
-                    first, start, rows, cells = end, start + rows, 0, 0
+                    first = end
+                    start = start + rows
+                    rows = 0
+                    cells = 0
         elif piece.layout is None:
             with open_arrays(piece.path) as stored:
                 source = ArraySource.of(stored, task=piece.options.task)
@@ -283,17 +302,19 @@ def consistent(blocks: Iterator[Outputs]) -> Iterator[Outputs]:
     warned = False
     for block in blocks:
         if last is not None:
-            own, block = block, align(block, last)
+            own = block
+            block = align(block, last)
             extra = len(own.feature_names) > len(last.feature_names)
             if extra or (block.task, block.feature_names) != (last.task, last.feature_names):
-                raise InputError(f"{block.source}: the columns differ from those of {last.source}. Save all alike.")
+                raise MismatchError(f"{block.source}: the columns differ from those of {last.source}. Save all alike.")
         if crowded := [name for name, levels in block.categories.items() if len(levels) > MAX_CATEGORIES]:
-            raise InputError(
+            raise TooLargeError(
                 f"{block.source}: {listing(crowded)} has more than {MAX_CATEGORIES:,} categories, which is the limit. "
                 "Leave it out with --ignore."
             )
         if block._outside is not None and not warned:
-            names, warned = sorted(set(block._outside.tolist()) - {""}), True
+            names = sorted(set(block._outside.tolist()) - {""})
+            warned = True
             message = f"{block.source}: the model lacks the labels {listing(names)}, so their rows count as errors."
             warn(message)
             block = block._evolve(notes=(*block.notes, message))

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import FileError, MismatchError, UnsupportedError, listing, naming
 from deadreckon._base.limits import MAX_HEADER_BYTES
 from deadreckon._numerics.blocks import thread_count
 from deadreckon.io import _cells, _grid, _json_lines, _nested
@@ -31,7 +31,8 @@ def read_table(path: Source, text: bool = False, *, decimal: str | None = None) 
     only true and false, get those types.
     """
     path = local(path)
-    parts, size = [], 0
+    parts = []
+    size = 0
     for file in shards(path):
         with naming(file):
             if kind_of(file) == "parquet":
@@ -43,7 +44,7 @@ def read_table(path: Source, text: bool = False, *, decimal: str | None = None) 
         try:
             table = pa.concat_tables(parts, promote_options="permissive").replace_schema_metadata()
         except pa.ArrowException as error:
-            raise InputError(f"the parts' columns differ in type ({error}). Save them all alike.") from None
+            raise MismatchError(f"the parts' columns differ in type ({error}). Save them all alike.") from None
         if text or not is_untyped(parts[0]):
             return table
         decimal = decimal or _cells.decimal_mark(table)
@@ -76,7 +77,8 @@ def tables(
         for table in _raw(path, row_groups):
             table = _nested.flat(table)
             if table.column_names != header:
-                header, kept = table.column_names, _kept_columns(table)
+                header = table.column_names
+                kept = _kept_columns(table)
             metadata = table.schema.metadata
             table = table.select(list(kept)).rename_columns(list(kept.values())).replace_schema_metadata(metadata)
             for name, value in (partition or {}).items():
@@ -93,7 +95,7 @@ def _reading() -> Iterator[None]:
     except (pa.ArrowException, OSError, UnicodeError) as error:
         if isinstance(error, MemoryError | PermissionError):
             raise
-        raise InputError(
+        raise FileError(
             f"the file is cut short, damaged or not what its name says ({str(error).strip()[:200]}). Save it again."
         ) from None
 
@@ -101,7 +103,7 @@ def _reading() -> Iterator[None]:
 def _raw(path: Path, row_groups: range | None) -> Iterator[pa.Table]:
     kind = kind_of(path)
     if kind in ARRAY_KINDS:
-        raise InputError("a table is needed here: give a CSV, TSV, Parquet, JSON Lines or Excel file.")
+        raise UnsupportedError("a table is needed here: give a CSV, TSV, Parquet, JSON Lines or Excel file.")
     if kind == "parquet":
         return _parquet(path, row_groups)
     if kind == "jsonl":
@@ -155,7 +157,7 @@ def _kept_columns(table: pa.Table) -> dict[int, str]:
         elif not pc.all(pc.utf8_is_digit(_cells.as_text(table[i])), min_count=0).as_py():
             kept[i] = f"column {i + 1}" if i and not name.startswith("__") else "index"
     if repeated := [name for name, times in Counter(kept.values()).items() if times > 1]:
-        raise InputError(
+        raise FileError(
             f"the header repeats {listing(repeated)}. Name each column once, and give all rows as many cells."
         )
     return kept

@@ -15,14 +15,16 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from deadreckon._base.errors import InputError, naming
+from deadreckon._base.errors import OptionError, TooFewError, TooLargeError, naming
 from deadreckon.io import _cells
 from deadreckon.io._atomic import PathLike, atomic
 from deadreckon.io._files import ARRAY_KINDS, kind_of
 
 Append = Callable[[pa.Table], None]
 
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 2**20, 2**14, 2**15 - 1
+_SHEET_ROWS = 2**20
+_SHEET_COLUMNS = 2**14
+_CELL_CHARACTERS = 2**15 - 1
 
 
 def write_table(table: Any, path: PathLike) -> None:
@@ -42,7 +44,7 @@ def table_writer(path: PathLike) -> Iterator[Callable[[Any], None]]:
     """Yield a function that appends blocks with the same columns. The file appears once the block ends cleanly."""
     kind = kind_of(path)
     if kind in ARRAY_KINDS:
-        raise InputError(f"{path}: a table's name must end in .csv, .tsv, .parquet, .jsonl or .xlsx.")
+        raise OptionError(f"{path}: a table's name must end in .csv, .tsv, .parquet, .jsonl or .xlsx.")
     opened: list[tuple[pa.Schema, Append]] = []
     with atomic(path) as file, ExitStack() as stack:
         if str(path).lower().endswith(".gz"):
@@ -58,7 +60,7 @@ def table_writer(path: PathLike) -> Iterator[Callable[[Any], None]]:
 
         yield append
         if not opened:
-            raise InputError(f"{path}: there are no rows to write.")
+            raise TooFewError(f"{path}: there are no rows to write.")
 
 
 def _as_table(block: Any) -> pa.Table:
@@ -142,7 +144,7 @@ def _workbook(file: Any, schema: pa.Schema) -> Iterator[Append]:
         if not isinstance(value := _finite(value), str):
             return value
         if len(value) > _CELL_CHARACTERS:
-            raise InputError(f"an Excel cell holds at most {_CELL_CHARACTERS:,} characters. Write .parquet or .csv.")
+            raise TooLargeError(f"an Excel cell holds at most {_CELL_CHARACTERS:,} characters. Write .parquet or .csv.")
         text = WriteOnlyCell(sheet, re.sub(r"[\0-\x08\x0b-\x1f\ufffe\uffff]", lambda c: f"_x{ord(c[0]):04X}_", value))
         text.data_type = "s"
         return text
@@ -150,7 +152,7 @@ def _workbook(file: Any, schema: pa.Schema) -> Iterator[Append]:
     def append(table: pa.Table) -> None:
         nonlocal rows
         if (rows := rows + len(table)) > _SHEET_ROWS or len(schema) > _SHEET_COLUMNS:
-            raise InputError(
+            raise TooLargeError(
                 f"an Excel sheet holds at most {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. Write .parquet."
             )
         columns = [_cells.as_text(column) if pa.types.is_nested(column.type) else column for column in table.columns]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MissingError, UnsupportedError, listing
 from deadreckon._numerics.arrays import Array
 from deadreckon.io import _cells
 from deadreckon.io._files import TASK_COLUMN
@@ -46,7 +46,7 @@ class TaskTable:
         if task is None:
             return None
         if task not in COLUMNS:
-            raise InputError(f"A table cannot hold {task[:40]!r} outputs. Give a .npz file.")
+            raise UnsupportedError(f"A table cannot hold {task[:40]!r} outputs. Give a .npz file.")
         taken, read = COLUMNS[task](
             table, replace(options, decimal=options.decimal or _cells.decimal_mark(table)), path
         )
@@ -81,7 +81,7 @@ def _of_labels(table: pa.Table, options: Options, path: Path) -> Taken:
         fields |= {field: np.column_stack([_flags(rows, name) for name in own]) for field, own in flags.items() if own}
         return fields | {field: _cells_of_labels(rows[column]) for field, column in lists.items()}
 
-    others = [column for _, column in sides.values() if column] + [named] * bool(named)
+    others = [column for _, column in sides.values() if column] + ([named] if named else [])
     return [*scores.values(), *flags["labels"], *flags["predictions"], *filter(None, others)], read
 
 
@@ -102,7 +102,7 @@ def _score_columns(header: list[str], options: Options) -> tuple[str, dict[str, 
             return f"{kind}s", scores
         if column := find_column(f"{kind}s", header):
             return f"{kind}s", {"": column}
-    raise InputError(f"no prob_<label> columns are among {listing(header, 30)}. Name them with --scores 'PREFIX*'.")
+    raise MissingError(f"no prob_<label> columns are among {listing(header, 30)}. Name them with --scores 'PREFIX*'.")
 
 
 def _flag_columns(table: pa.Table, prefix: str, scores: dict[str, str]) -> list[str]:
@@ -115,7 +115,7 @@ def _flag_columns(table: pa.Table, prefix: str, scores: dict[str, str]) -> list[
             return [list(columns.values())[at] for at in found]
         if (found >= 0).any() and columns is marked:
             lacking = [name for name, at in zip(scores, found, strict=True) if at < 0]
-            raise InputError(
+            raise MissingError(
                 f"there are columns such as {listing(marked.values(), 1)}, but none for {listing(lacking)}."
             )
     return []
@@ -181,7 +181,8 @@ COLUMNS: dict[str, Callable[[pa.Table, Options, Path], Taken]] = {
 
 def own_columns(outputs: Outputs) -> dict[str, Any]:
     """The columns that name the task and hold its labels and predictions."""
-    task, columns = task_of(outputs), {TASK_COLUMN: pa.repeat(outputs.task, len(outputs))}
+    task = task_of(outputs)
+    columns = {TASK_COLUMN: pa.repeat(outputs.task, len(outputs))}
     if outputs.labels is not None:
         columns["label"] = pa.array(task.write_labels(outputs.labels, outputs), pa.string())
     if outputs._predictions is not None and task.has_model:

@@ -16,8 +16,8 @@ def check_spelling(header: list[str], roles: Roles, options: Options, source: ob
     # The score is often named after the label, and is no misspelling of it.
     rivals = [column for column in header if column not in roles.scores.values()]
     for flag, name in named:
-        if name and not find_column(name, header) and (near := difflib.get_close_matches(name, rivals, 1, 0.85)):
-            warn(f"{source}: there is no column {name!r} for --{flag}. Is it {near[0]!r}?")
+        if name and not find_column(name, header) and (similar := difflib.get_close_matches(name, rivals, 1, 0.85)):
+            warn(f"{source}: there is no column {name!r} for --{flag}. Is it {similar[0]!r}?")
 
 
 def reading(

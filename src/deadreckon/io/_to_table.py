@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon._base.limits import MAX_COLUMNS
 from deadreckon.io._roles import is_reserved
 from deadreckon.io._task_tables import COLUMNS, own_columns
@@ -14,7 +14,7 @@ from deadreckon.outputs import UNKNOWN, Outputs, task_of
 
 def to_columns(outputs: Outputs) -> dict[str, Any]:
     if outputs.task_fields:
-        raise InputError(f"A table cannot hold {outputs.task} outputs. Write a .npz file.")
+        raise UnsupportedError(f"A table cannot hold {outputs.task} outputs. Write a .npz file.")
     fields = outputs.fields()
     columns = {name[:-1]: fields[name] for name in ("ids", "times", "texts", "paths") if name in fields}
     columns |= {f"row:{name[:-1]}": fields[name] for name in ("units", "weights", "amounts") if name in fields}

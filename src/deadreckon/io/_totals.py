@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import FileError, InputError
 from deadreckon.io import _cells
 
 _TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum):?")
 _MEAN = re.compile(r"(?i)(average|avg|mean):?")
-FEWEST_ROWS, MOST_COLUMNS = 3, 50
+FEWEST_ROWS = 3
+MOST_COLUMNS = 50
 
 
 def check_titled_total(table: pa.Table) -> None:
@@ -26,7 +27,7 @@ def check_titled_total(table: pa.Table) -> None:
         if (total or mean) and pc.sum(pc.equal(column, cell)).as_py() == 1:
             gaps = any(other[-1].as_py() is None and other.null_count == 1 for other in columns)
             if gaps or any(_ends_in(other, "sum" if total else "mean") for other in columns):
-                raise InputError(f"the last row, {cell!r}, sums up the others. Remove the row of totals.")
+                raise FileError(f"the last row, {cell!r}, sums up the others. Remove the row of totals.")
 
 
 def check_untitled_total(table: pa.Table, outputs: Iterable[str]) -> None:
@@ -41,7 +42,8 @@ def _ends_in(column: _cells.Column, summary: str) -> bool:
         values = _cells.numbers(column, "")
     except (InputError, pa.ArrowException):
         return False
-    above, last = values[:-1][np.isfinite(values[:-1])], values[-1]
+    above = values[:-1][np.isfinite(values[:-1])]
+    last = values[-1]
     if not len(above):
         return False
     if summary == "mean":

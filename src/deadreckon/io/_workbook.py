@@ -13,7 +13,7 @@ import pyarrow as pa
 from openpyxl.cell.read_only import EMPTY_CELL
 from openpyxl.utils.escape import unescape
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import FileError, InputError, listing
 from deadreckon._base.limits import MAX_WORKBOOK_BYTES
 from deadreckon._base.notes import warn
 from deadreckon.io._files import BLOCK_CELLS, check_unpacked
@@ -33,7 +33,7 @@ def grids(path: Path) -> Iterator[pa.Table]:
     except InputError:
         raise
     except _DAMAGE as error:
-        raise InputError(f"this is not a whole Excel workbook ({error}). Save it again as .xlsx or CSV.") from None
+        raise FileError(f"this is not a whole Excel workbook ({error}). Save it again as .xlsx or CSV.") from None
 
 
 def _rows(book: Any, path: Path) -> Iterator[tuple[Any, ...]]:
@@ -71,7 +71,7 @@ def _check_formulas(path: Path, title: str, blanks: set[str]) -> None:
         sheet.reset_dimensions()
         for cell in itertools.chain.from_iterable(sheet.iter_rows()):
             if cell.data_type == "f" and cell.coordinate in blanks:
-                raise InputError(
+                raise FileError(
                     f"cell {cell.coordinate} holds a formula with no saved value. Open the workbook in a spreadsheet "
                     "program and save it."
                 )

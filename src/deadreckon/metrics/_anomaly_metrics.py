@@ -7,8 +7,11 @@ from deadreckon.outputs import Outputs
 
 
 class ShareAnomalous(Ratio):
-    name, title = "anomalous", "Share of anomalies"
-    direction, is_share, default_tolerance = -1, True, 0.03
+    name = "anomalous"
+    title = "Share of anomalies"
+    direction = -1
+    is_share = True
+    default_tolerance = 0.03
 
     def statistics(self, rows: Outputs) -> Statistics:
         return per_row(rows._require("labels"))

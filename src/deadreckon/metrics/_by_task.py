@@ -2,7 +2,7 @@
 
 import difflib
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import OptionError, listing
 from deadreckon.metrics import _set_metrics as sets
 from deadreckon.metrics._anomaly_metrics import ShareAnomalous
 from deadreckon.metrics._answer_metrics import ShareRight
@@ -62,5 +62,5 @@ def metric_named(name: str, task: str) -> type[Metric]:
     if key not in known:
         close = difflib.get_close_matches(key, known, 1, 0.75)
         hint = f"Did you mean {close[0]!r}?" if close else f"Choose from {listing(known, 20)}."
-        raise InputError(f"There is no metric {name!r} for {task}. {hint}")
+        raise OptionError(f"There is no metric {name!r} for {task}. {hint}")
     return known[key]

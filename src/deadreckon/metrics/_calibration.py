@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.binning import bin_of, equal_mass_edges, equal_width_edges
@@ -32,11 +32,12 @@ def reliability(confidence: Any, correct: Any, *, bins: int = 15, equal_mass: bo
     """Accuracy against mean confidence by bin, with 90% Clopper-Pearson intervals."""
     stated, right = _checked(confidence, correct)
     if bins < 1:
-        raise InputError(f"bins must be at least 1, not {bins}.")
+        raise OptionError(f"bins must be at least 1, not {bins}.")
     edges = equal_mass_edges(stated, bins) if equal_mass else equal_width_edges(bins)
     at = bin_of(stated, edges)
     rows, total, hits = (np.bincount(at, weights, len(edges) + 1) for weights in (None, stated, right))
-    filled, tail = np.where(rows > 0, rows, np.nan), (1 - LEVEL) / 2
+    filled = np.where(rows > 0, rows, np.nan)
+    tail = (1 - LEVEL) / 2
     return Reliability(
         rows, total / filled, hits / filled, binomial_lower(hits, rows, tail), binomial_upper(hits, rows, tail)
     )
@@ -64,7 +65,8 @@ def smooth_ece(confidence: Any, correct: Any) -> float:
     """The gap after Gaussian smoothing, at the width that equals that gap (Błasiok, Nakkiran 2023). It has no bins."""
     stated, right = _checked(confidence, correct)
     cell = np.minimum((stated * GRID).astype(int), GRID - 1)
-    upper, residual = stated * GRID - cell, (stated - right) / len(stated)
+    upper = stated * GRID - cell
+    residual = (stated - right) / len(stated)
     mass = np.bincount(cell, residual * (1 - upper), GRID + 1) + np.bincount(cell + 1, residual * upper, GRID + 1)
     # Reflection at 0 and 1 makes the signal even with period 2, so smoothing is a product of Fourier transforms.
     spectrum = np.fft.rfft(np.r_[2 * mass[0], mass[1:-1], 2 * mass[-1], mass[-2:0:-1]])
@@ -75,7 +77,8 @@ def smooth_ece(confidence: Any, correct: Any) -> float:
             np.abs(np.fft.irfft(spectrum * np.exp(-np.minimum((frequencies * width) ** 2 / 2, 200)))).sum() / 2
         )
 
-    low, high = 0.001, 1.0
+    low = 0.001
+    high = 1.0
     for _ in range(14):
         middle = (low + high) / 2
         low, high = (middle, high) if gap(middle) > middle else (low, middle)

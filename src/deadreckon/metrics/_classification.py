@@ -21,8 +21,8 @@ def accuracy(labels: Any, predictions: Any) -> float:
     >>> dr.metrics.accuracy(["cat", "dog"], ["cat", "cat"])
     0.5
     """
-    truth, said, _ = _coded(labels, predictions)
-    return float(np.mean(truth == said))
+    truth, predicted, _ = _coded(labels, predictions)
+    return float(np.mean(truth == predicted))
 
 
 def balanced_accuracy(labels: Any, predictions: Any) -> float:
@@ -46,9 +46,9 @@ def f1(labels: Any, predictions: Any, *, positive: Any = None) -> float:
 
 
 def _ratio(name: str, labels: Any, predictions: Any, positive: Any) -> float:
-    truth, said, codes = _coded(labels, predictions)
+    truth, predicted, codes = _coded(labels, predictions)
     chosen = None if positive is None else codes.get(distinct([positive], "positive")[0][0], len(codes))
-    return ratio_interval(name, truth, said, len(codes) + 1, chosen).value
+    return ratio_interval(name, truth, predicted, len(codes) + 1, chosen).value
 
 
 def _coded(labels: Any, predictions: Any) -> tuple[Array, Array, dict[str, int]]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.softmax import TINY, log_softmax, probability_floor
@@ -34,7 +34,7 @@ class ClassifierMetric(Metric):
 
     def _needs_positive(self) -> int:
         if self.positive is None:
-            raise InputError(f"With more than two classes, {self.name} needs the class of interest. Give --positive.")
+            raise OptionError(f"With more than two classes, {self.name} needs the class of interest. Give --positive.")
         return self.positive
 
 
@@ -53,7 +53,8 @@ def chance_of(truth: Truth, classes: Array | int) -> Array:
 
 
 class Accuracy(ClassifierMetric, Ratio):
-    name, title = "accuracy", "Accuracy"
+    name = "accuracy"
+    title = "Accuracy"
     direction = 1
     is_share = True
     default_tolerance = 0.05
@@ -94,7 +95,8 @@ class ClassRatio(ClassifierMetric, Ratio):
 
 
 class Precision(ClassRatio):
-    name, title = "precision", "Precision"
+    name = "precision"
+    title = "Precision"
     actual_share = 0.0
 
     def __init__(self, reference: Outputs, options: MetricOptions) -> None:
@@ -104,17 +106,20 @@ class Precision(ClassRatio):
 
 
 class Recall(ClassRatio):
-    name, title = "recall", "Recall"
+    name = "recall"
+    title = "Recall"
     actual_share = 1.0
 
 
 class F1(ClassRatio):
-    name, title = "f1", "F1"
+    name = "f1"
+    title = "F1"
     actual_share = 0.5
 
 
 class BalancedAccuracy(Recall):
-    name, title = "balanced_accuracy", "Balanced accuracy"
+    name = "balanced_accuracy"
+    title = "Balanced accuracy"
     default_tolerance = 0.05
 
     def __init__(self, reference: Outputs, options: MetricOptions) -> None:
@@ -124,7 +129,8 @@ class BalancedAccuracy(Recall):
 class Flagged(ClassifierMetric, Ratio):
     """The share of rows that are predicted as the positive class."""
 
-    name, title = "flagged", "Share flagged"
+    name = "flagged"
+    title = "Share flagged"
     direction = 0
     is_share = True
     default_tolerance = 0.1
@@ -145,14 +151,15 @@ class Flagged(ClassifierMetric, Ratio):
 class Cost(ClassifierMetric, Ratio):
     """The mean cost of a row. A gain is a negative cost."""
 
-    name, title = "cost", "Cost per row"
+    name = "cost"
+    title = "Cost per row"
     direction = -1
 
     def __init__(self, reference: Outputs, options: MetricOptions) -> None:
         super().__init__(reference, options)
         self._needs_positive()
         if not options.costs:
-            raise InputError("The metric cost needs the cost of each decision, as in --cost fp=5 --cost fn=100.")
+            raise OptionError("The metric cost needs the cost of each decision, as in --cost fp=5 --cost fn=100.")
         self.costs = np.array([options.costs.get(decision, (0.0, 0.0)) for decision in DECISIONS], np.float64)
         amounts_signed = reference.amounts is not None and (reference.amounts < 0).any()
         self.signed = bool((self.costs < 0).any() or amounts_signed)
@@ -172,7 +179,8 @@ class Cost(ClassifierMetric, Ratio):
 class LogLoss(ClassifierMetric, Ratio):
     """Over the rows whose class the model has. The reference fixes what a probability of exactly 0 stands for."""
 
-    name, title = "nll", "Log loss"
+    name = "nll"
+    title = "Log loss"
     direction = -1
 
     def __init__(self, reference: Outputs, options: MetricOptions) -> None:

@@ -28,14 +28,16 @@ class ErrorMetric(Ratio):
 
 
 class MAE(ErrorMetric):
-    name, title = "mae", "MAE"
+    name = "mae"
+    title = "MAE"
 
     def _of(self, errors: Array, sizes: Array) -> Statistics:
         return per_row(errors)
 
 
 class RMSE(ErrorMetric):
-    name, title = "rmse", "RMSE"
+    name = "rmse"
+    title = "RMSE"
 
     def _of(self, errors: Array, sizes: Array) -> Statistics:
         return per_row(errors**2)
@@ -50,7 +52,8 @@ class RMSE(ErrorMetric):
 class MAPE(ErrorMetric):
     """The mean of each row's error as a share of its outcome. Rows whose outcome is 0 are left out."""
 
-    name, title = "mape", "MAPE"
+    name = "mape"
+    title = "MAPE"
 
     def _of(self, errors: Array, sizes: Array) -> Statistics:
         return np.column_stack([np.divide(errors, sizes, out=np.zeros(len(sizes)), where=sizes > 0), sizes > 0])
@@ -59,7 +62,8 @@ class MAPE(ErrorMetric):
 class WAPE(ErrorMetric):
     """The total error as a share of the total of the absolute outcomes."""
 
-    name, title = "wape", "WAPE"
+    name = "wape"
+    title = "WAPE"
 
     def _of(self, errors: Array, sizes: Array) -> Statistics:
         return np.column_stack([errors, sizes])

@@ -22,7 +22,8 @@ def share_interval(value: float, variance: float, rows: float, level: float = LE
 
 def positive_mean_interval(losses: Array, level: float = LEVEL, share: float = 1.0) -> Interval:
     """Student's interval on the log scale, which follows the right skew. ``share`` of the rows is independent."""
-    mean, rows = float(losses.mean()), share * len(losses)
+    mean = float(losses.mean())
+    rows = share * len(losses)
     if rows < 2 or mean <= 0:
         return Interval(mean, 0.0, math.inf)
     spread = float(stdtrit(rows - 1, (1 + level) / 2) * losses.std(ddof=1) / (mean * math.sqrt(rows)))

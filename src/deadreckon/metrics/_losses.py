@@ -27,14 +27,14 @@ def brier(labels: Any, probs: Any) -> float:
 
 def mae(labels: Any, predictions: Any) -> float:
     """Mean absolute error."""
-    truth, said = vectors(labels=labels, predictions=predictions)
-    return float(np.abs(truth - said).mean())
+    truth, predicted = vectors(labels=labels, predictions=predictions)
+    return float(np.abs(truth - predicted).mean())
 
 
 def rmse(labels: Any, predictions: Any) -> float:
     """Root mean squared error."""
-    truth, said = vectors(labels=labels, predictions=predictions)
-    return float(np.sqrt(np.square(truth - said).mean()))
+    truth, predicted = vectors(labels=labels, predictions=predictions)
+    return float(np.sqrt(np.square(truth - predicted).mean()))
 
 
 def _checked(labels: Any, probs: Any) -> Outputs:

@@ -80,7 +80,8 @@ def _by_unit_and_weight(
     values: Mapping[str, Interval], outputs: Outputs, positive: int | None, level: float
 ) -> dict[str, Interval]:
     """Figures that are a ``Metric`` respect both. The others get the errors' design effect, and need even weights."""
-    kinds, options = {kind.name: kind for kind in METRICS[outputs.task]}, MetricOptions(positive)
+    kinds = {kind.name: kind for kind in METRICS[outputs.task]}
+    options = MetricOptions(positive)
     widening = math.sqrt(METRICS[outputs.task][0](outputs, options).design_effect(outputs))
     figures = {}
     for name, figure in values.items():
@@ -103,14 +104,15 @@ def _regression(outputs: Outputs, positive: int | None, level: float) -> dict[st
 
 
 def _classification(outputs: Outputs, positive: int | None, level: float) -> dict[str, Interval]:
-    labels, predictions, classes, rows = (
-        outputs._require("labels"),
-        outputs.predictions,
-        len(outputs.classes),
-        len(outputs),
-    )
-    odds, right, logits = confidence_odds(outputs), labels == predictions, outputs._as_logits(TINY)
-    halves, losses = brier_losses(outputs) / 2, log_losses(outputs)
+    labels = outputs._require("labels")
+    predictions = outputs.predictions
+    classes = len(outputs.classes)
+    rows = len(outputs)
+    odds = confidence_odds(outputs)
+    right = labels == predictions
+    logits = outputs._as_logits(TINY)
+    halves = brier_losses(outputs) / 2
+    losses = log_losses(outputs)
     half_brier = share_interval(halves.mean(), halves.var() / rows, rows, level)
     if positive is not None:
         area = auroc_interval(labels == positive, log_odds(logits, np.full(rows, positive)), level)

@@ -89,7 +89,8 @@ class Metric(ABC):
         if rows.units is None or not len(rows):
             return 1.0
         statistics = self.statistics(rows)
-        by_unit, by_row = Totals.of(statistics, rows.weights, rows.units), Totals.of(statistics, rows.weights)
+        by_unit = Totals.of(statistics, rows.weights, rows.units)
+        by_row = Totals.of(statistics, rows.weights)
         worst = by_row.effective_size / by_unit.effective_size
         if by_unit.units < 2 or math.isnan(self.value(by_row.sums)):
             return worst

@@ -23,7 +23,8 @@ def auroc(labels: Any, scores: Any) -> float:
     >>> dr.metrics.auroc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     0.75
     """
-    (truth,), columns = vectors(labels=labels), as_floats(scores, "scores", ndim=(1, 2))
+    (truth,) = vectors(labels=labels)
+    columns = as_floats(scores, "scores", ndim=(1, 2))
     same_rows(labels=truth, scores=columns)
     if columns.ndim == 1 or columns.shape[1] == 1:
         return auroc_interval(flags(truth, "labels"), columns.ravel()).value
@@ -51,7 +52,8 @@ def _share_below(ordered: Array, values: Array) -> Array:
 
 def auroc_influence(positive: Array, scores: Array, both_sides: bool = True) -> tuple[float, Array]:
     """The AUROC and each row's influence on it (DeLong's placements)."""
-    above, below = scores[positive], scores[~positive]
+    above = scores[positive]
+    below = scores[~positive]
     placements = _share_below(np.sort(below), above)
     value = float(placements.mean())
     influence = np.zeros(len(scores))
@@ -90,15 +92,17 @@ def macro_auroc_interval(labels: Array, scores: Array, level: float = LEVEL) -> 
 
 
 def fpr_interval(positive: Array, scores: Array, tpr: float = 0.95, level: float = LEVEL) -> Interval:
-    """The interval joins the doubt about the threshold with that about the share of negatives above it."""
-    above, below = np.sort(scores[positive])[::-1], scores[~positive]
+    """The interval joins the uncertainty about the threshold with that about the share of negatives above it."""
+    above = np.sort(scores[positive])[::-1]
+    below = scores[~positive]
     if not len(above) or not len(below):
         return Interval(math.nan, 0.0, 1.0)
 
     def rate(kept: float) -> float:
         return float(np.mean(below >= above[max(0, math.ceil(kept * len(above) - ROUNDING) - 1)]))
 
-    value, kept = rate(tpr), binomial_interval(tpr * len(above), len(above), level)
+    value = rate(tpr)
+    kept = binomial_interval(tpr * len(above), len(above), level)
     own = binomial_interval(value * len(below), len(below), level)
     low = value - math.hypot(value - own.low, value - rate(kept.low))
     return Interval(value, max(0.0, low), min(1.0, value + math.hypot(own.high - value, rate(kept.high) - value)))

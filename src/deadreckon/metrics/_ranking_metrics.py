@@ -85,7 +85,8 @@ def _descending(rows: Outputs, position: int) -> Array:
 
 
 class AUROC(RankingMetric):
-    name, title = "auroc", "AUROC"
+    name = "auroc"
+    title = "AUROC"
     default_tolerance = 0.05
 
     def _area(self, positives: Array, negatives: Array) -> tuple[float, Array]:
@@ -96,7 +97,8 @@ class AUROC(RankingMetric):
 
 
 class AveragePrecision(RankingMetric):
-    name, title = "average_precision", "Average precision"
+    name = "average_precision"
+    title = "Average precision"
     default_tolerance = 0.1
 
     def _area(self, positives: Array, negatives: Array) -> tuple[float, Array]:

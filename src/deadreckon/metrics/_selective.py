@@ -59,7 +59,8 @@ def _augrc(curve: RiskCoverage) -> float:
 def area_intervals(confidence: Array, wrong: Array, level: float = LEVEL) -> dict[str, Interval]:
     """AURC and AUGRC for 0-1 loss, with intervals from each row's influence."""
     curve, point = _curve(confidence, wrong)
-    rows, mass = len(wrong), np.diff(curve.coverage, prepend=0)
+    rows = len(wrong)
+    mass = np.diff(curve.coverage, prepend=0)
 
     def from_here_on(values: Array) -> Array:
         return np.cumsum(values[::-1])[::-1][point]

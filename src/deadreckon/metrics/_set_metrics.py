@@ -22,7 +22,9 @@ SHARES = {"precision": (1.0, 0.0), "recall": (0.0, 1.0), "f1": (0.5, 0.5)}
 
 
 class SetMetric(Ratio):
-    direction, is_share, default_tolerance = 1, True, 0.05
+    direction = 1
+    is_share = True
+    default_tolerance = 0.05
 
     def statistics(self, rows: Outputs) -> Statistics:
         return self.expected(rows, set_task_of(rows).overlaps(rows))
@@ -49,41 +51,58 @@ class Pooled(SetMetric):
 
 
 class MicroF1(Pooled):
-    name, title, share = "micro_f1", "Micro F1", "f1"
+    name = "micro_f1"
+    title = "Micro F1"
+    share = "f1"
 
 
 class MicroPrecision(Pooled):
-    name, title, share = "micro_precision", "Micro precision", "precision"
+    name = "micro_precision"
+    title = "Micro precision"
+    share = "precision"
 
 
 class MicroRecall(Pooled):
-    name, title, share = "micro_recall", "Micro recall", "recall"
+    name = "micro_recall"
+    title = "Micro recall"
+    share = "recall"
 
 
 class EntityF1(Pooled):
-    name, title, share = "entity_f1", "Entity F1", "f1"
+    name = "entity_f1"
+    title = "Entity F1"
+    share = "f1"
 
 
 class EntityPrecision(Pooled):
-    name, title, share = "entity_precision", "Entity precision", "precision"
+    name = "entity_precision"
+    title = "Entity precision"
+    share = "precision"
 
 
 class EntityRecall(Pooled):
-    name, title, share = "entity_recall", "Entity recall", "recall"
+    name = "entity_recall"
+    title = "Entity recall"
+    share = "recall"
 
 
 class PixelPrecision(Pooled):
-    name, title, share = "pixel_precision", "Pixel precision", "precision"
+    name = "pixel_precision"
+    title = "Pixel precision"
+    share = "precision"
 
 
 class PixelRecall(Pooled):
-    name, title, share = "pixel_recall", "Pixel recall", "recall"
+    name = "pixel_recall"
+    title = "Pixel recall"
+    share = "recall"
 
 
 class MacroF1(SetMetric):
     """The mean over the classes that occur or are predicted."""
 
-    name, title = "macro_f1", "Macro F1"
+    name = "macro_f1"
+    title = "Macro F1"
 
     def statistics(self, rows: Outputs) -> Statistics:
         return csr_array(super().statistics(rows))
@@ -95,7 +114,8 @@ class MacroF1(SetMetric):
 class ExactMatch(SetMetric):
     """The share of rows that are right in every item."""
 
-    name, title = "exact_match", "Exact match"
+    name = "exact_match"
+    title = "Exact match"
 
     def statistics(self, rows: Outputs) -> Statistics:
         return per_row(mistakes(set_task_of(rows).overlaps(rows)) == 0)
@@ -111,7 +131,8 @@ class Dice(SetMetric):
     An image with an empty mask and an empty prediction scores 1.
     """
 
-    name, title = "dice", "Mean Dice"
+    name = "dice"
+    title = "Mean Dice"
 
     def expected(self, rows: Outputs, beliefs: Array) -> Statistics:
         hits, sizes = ratio_parts(beliefs, "f1")
@@ -126,7 +147,8 @@ class Dice(SetMetric):
 
 
 class IoU(Dice):
-    name, title = "iou", "Mean IoU"
+    name = "iou"
+    title = "Mean IoU"
 
     def _from_dice(self, dice: Array) -> Array:
         return dice / (2 - dice)
@@ -146,7 +168,8 @@ def mistakes(overlaps: Array) -> Array:
 def class_figures(rows: Outputs) -> dict[str, dict[str, Interval]]:
     """Each class's precision, recall and F1 on labelled rows, from its pooled counts. The variance is by unit."""
     task = set_task_of(rows)
-    overlaps, classes = task.overlaps(rows), task.item_classes(rows.classes)
+    overlaps = task.overlaps(rows)
+    classes = task.item_classes(rows.classes)
     if rows.weights is not None:
         overlaps = overlaps * rows.weights[:, None, None]
     if rows.units is not None:
@@ -157,7 +180,8 @@ def class_figures(rows: Outputs) -> dict[str, dict[str, Interval]]:
     figures: dict[str, dict[str, Interval]] = {name: {} for name in classes}
     for share in SHARES:
         hits, sizes = ratio_parts(overlaps, share)
-        totals, counted = np.maximum(sizes.sum(axis=0), 1e-100), (sizes > 0).sum(axis=0)
+        totals = np.maximum(sizes.sum(axis=0), 1e-100)
+        counted = (sizes > 0).sum(axis=0)
         values = hits.sum(axis=0) / totals
         variances = np.square(hits - values * sizes).sum(axis=0) / totals**2 * counted / np.maximum(counted - 1, 1)
         for name, value, variance, count in zip(classes, values, variances, counted, strict=True):

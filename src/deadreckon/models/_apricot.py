@@ -37,12 +37,17 @@ class Apricot(Fitted):
         device: str | None = None,
         rng: Seed = 0,
     ) -> None:
-        self.model, self.embedder, self.device = model, embedder, device
-        self.epochs, self.learning_rate, self.rng = epochs, learning_rate, rng
+        self.model = model
+        self.embedder = embedder
+        self.device = device
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.rng = rng
 
     def fit(self, train: Outputs) -> Self:
         torch = import_extra("torch", "torch")
-        train, rng = train._labelled_rows("APRICOT"), np.random.default_rng(self.rng)
+        train = train._labelled_rows("APRICOT")
+        rng = np.random.default_rng(self.rng)
         pairs = _pairs(train)
         self.targets_ = cluster_targets(self._embedded([prompt for prompt, _ in pairs]), train._require("labels"))
         with torch.random.fork_rng():

@@ -11,7 +11,15 @@ from string import ascii_uppercase
 from typing import Any
 
 from deadreckon import answers
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import (
+    AmbiguousError,
+    InputError,
+    MissingError,
+    OptionError,
+    OverwriteError,
+    listing,
+    naming,
+)
 from deadreckon.answers import Record
 from deadreckon.io import PathLike, read, refuse_overwrite, rows_in, write_records
 from deadreckon.models._language import Completion, Refused, Request
@@ -84,9 +92,9 @@ def ask(
     out = Path(out).expanduser()
     refuse_overwrite(out, [questions])
     if not out.name.endswith((".jsonl", ".jsonl.gz")):
-        raise InputError(f"{out}: the log's name must end in .jsonl.")
+        raise OptionError(f"{out}: the log's name must end in .jsonl.")
     if samples < 0 or max_tokens < 1 or at_once < 1 or not temperature > 0:
-        raise InputError("samples must be at least 0, max_tokens and at_once at least 1, and temperature above 0.")
+        raise OptionError("samples must be at least 0, max_tokens and at_once at least 1, and temperature above 0.")
     opened = language_model(model, url=url, key_env=key_env, at_once=at_once, device=device)
     asking = Asking(
         model if isinstance(model, str) else opened.name, url, system, samples, temperature, max_tokens, p_true, seed
@@ -130,16 +138,16 @@ def read_questions(path: PathLike, system: str | None = None) -> list[Question]:
                     raise InputError(f"the id {str(record['id'])[:60]!r} is there twice. Give each question its own.")
                 found[str(record["id"])] = Question(record, _messages(row, record, system))
         if not found:
-            raise InputError("there are no questions.")
+            raise MissingError("there are no questions.")
     return list(found.values())
 
 
 def _question_in(row: Record) -> Record:
     record = answers.checked({key: value for key, value in row.items() if key != "label"})
     if not record.get("prompt", "").strip():
-        raise InputError(f"there is no prompt among {listing(row)}. Name it prompt, question or messages.")
+        raise MissingError(f"there is no prompt among {listing(row)}. Name it prompt, question or messages.")
     if record.get("answer") and not record.keys() & {"gold", "model", *ABOUT_ANOTHER_ANSWER[1:]}:
-        raise InputError("answer would be replaced by the model's. If it is the right answer, name it gold.")
+        raise AmbiguousError("answer would be replaced by the model's. If it is the right answer, name it gold.")
     if isinstance(choices := record.pop("choices", None), list):
         lettered = [f"{letter}. {choice}" for letter, choice in zip(ascii_uppercase, choices, strict=False)]
         record["prompt"] = "\n".join([record["prompt"], *lettered])
@@ -172,7 +180,7 @@ def _already_in(out: Path, asked: dict[str, Question]) -> dict[str, Record]:
     with naming(out):
         rows = {str(row.get("asked")): row for _, row in rows_in(out)}
         if rows.keys() - asked.keys():
-            raise InputError("it holds answers to other questions, or from other settings. Choose another --out.")
+            raise OverwriteError("it holds answers to other questions, or from other settings. Choose another --out.")
     return {mark: row | _key_of(asked[mark]) for mark, row in rows.items()}
 
 

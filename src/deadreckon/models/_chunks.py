@@ -16,7 +16,7 @@ import numpy as np
 
 from deadreckon._base import progress
 from deadreckon._base.cluster import mapper
-from deadreckon._base.errors import InputError, import_extra
+from deadreckon._base.errors import TooLargeError, import_extra
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.blocks import thread_count
 from deadreckon.io import write_arrays
@@ -93,7 +93,9 @@ def run_all(job: Job, items: Sequence[str]) -> Chunk:
         model = str(Path(job.model).resolve()) if Path(job.model).exists() else job.model
         job = replace(job, model=model, folder=job.folder and job.folder.resolve())
         items = [str(Path(item).absolute()) if job.kind == "image" else item for item in items]
-    chunks, done, show = [], 0, partial(progress.step, f"Running {job.model} on {len(items):,} {job.kind}s")
+    chunks = []
+    done = 0
+    show = partial(progress.step, f"Running {job.model} on {len(items):,} {job.kind}s")
     show(done, len(items))
     with mapper(job.scheduler, job.workers) as run:
         for chunk in run(run_chunk, job, split(job, items)):
@@ -130,7 +132,9 @@ def _stamp(path: str) -> tuple[int, ...]:
 
 
 def _computed(job: Job, items: Sequence[str]) -> Chunk:
-    network, faults, digests = job.network, [""] * len(items), {}
+    network = job.network
+    faults = [""] * len(items)
+    digests = {}
     # Texts of like length share a batch, which saves padding.
     order = sorted(range(len(items)), key=lambda at: len(items[at]) * (job.kind == "text"))
 
@@ -144,7 +148,8 @@ def _computed(job: Job, items: Sequence[str]) -> Chunk:
         digests[at] = int.from_bytes(digest[:8], signed=True)
         return at, inputs
 
-    parts, size = [], job.batch_size if network.pads and (network.keeps_order or not job.layers) else 1
+    parts = []
+    size = job.batch_size if network.pads and (network.keeps_order or not job.layers) else 1
     with ThreadPoolExecutor(thread_count()) as pool:
         stream = (pool.map if job.kind == "image" and thread_count() > 1 else map)(prepared, order)
         for batch in _batches((pair for pair in stream if pair[1] is not None), size):
@@ -187,4 +192,4 @@ def _forward(job: Job, batch: list[Any]) -> Chunk:
                 found = {job.output if _is_single(name, values) else name: values for name, values in found.items()}
             return as_arrays({**found, **taps.take(penultimate="embeddings" not in found)})
     except torch.OutOfMemoryError:
-        raise InputError(f"A batch of {len(batch)} does not fit on the device. Lower --batch-size.") from None
+        raise TooLargeError(f"A batch of {len(batch)} does not fit on the device. Lower --batch-size.") from None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError, UnsupportedError
 from deadreckon._base.text import printable
 from deadreckon._numerics.arrays import Seed
 from deadreckon.io import PathLike, check_writable, refuse_overwrite, write, write_text
@@ -71,7 +71,7 @@ def collect(
     layers, group = ((names,) if isinstance(names, str) else tuple(names) for names in (layers, group))
     columns = Columns(column, group, time)
     if batch_size < 1:
-        raise InputError(f"batch_size must be at least 1, not {batch_size}.")
+        raise OptionError(f"batch_size must be at least 1, not {batch_size}.")
     if isinstance(model, str | os.PathLike):
         _refuse("a named model", classes=classes is not None, task=task is not None)
         options = {"layers": layers, "batch_size": batch_size, "device": device, "trust_remote_code": trust_remote_code}
@@ -90,7 +90,7 @@ def collect(
         _refuse("an estimator", layers=bool(layers), task=task == "masks")
         outputs = collect_estimator(model, data, labels, classes, columns, output)
     else:
-        raise InputError(f"A {type(model).__name__} is not a model's name, a PyTorch module or an estimator.")
+        raise UnsupportedError(f"A {type(model).__name__} is not a model's name, a PyTorch module or an estimator.")
     if out is not None:
         write(outputs, out)
     return outputs
@@ -110,7 +110,7 @@ def gather(
     """``collect`` for a named model, with what there is to tell the user. ``options`` are fields of ``Job``."""
     _check_out(out, data, train, head)
     if options.get("output") not in (None, "logits", "predictions"):
-        raise InputError(f"For a named model, --output must be logits or predictions, not {options['output']!r}.")
+        raise OptionError(f"For a named model, --output must be logits or predictions, not {options['output']!r}.")
     rows = read_rows(data, labels, columns)
     lesson = (
         None
@@ -148,4 +148,4 @@ def _check_out(out: PathLike | None, *inputs: Any) -> None:
 
 def _refuse(what: str, **given: bool) -> None:
     if names := [name for name, used in given.items() if used]:
-        raise InputError(f"{' and '.join(names)} cannot be used with {what}. Leave that out.")
+        raise OptionError(f"{' and '.join(names)} cannot be used with {what}. Leave that out.")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from deadreckon import answers
-from deadreckon._base.errors import InputError, import_extra, listing
+from deadreckon._base.errors import UnsupportedError, import_extra, listing
 from deadreckon._numerics.arrays import Array
 from deadreckon.models._pretrained import pretrained
 
@@ -24,13 +24,14 @@ class Entailment:
         self._model, self._tokeniser = pretrained(model, device, lambda _: "AutoModelForSequenceClassification")
         labels = {name.lower(): at for at, name in self._model.config.id2label.items()}
         if "entailment" not in labels:
-            raise InputError(f"{model} has no label 'entailment'. Its labels are {listing(labels)}.")
+            raise UnsupportedError(f"{model} has no label 'entailment'. Its labels are {listing(labels)}.")
         self._label = labels["entailment"]
         self._length = min(self._tokeniser.model_max_length, MOST_TOKENS)
 
     def sentence_support(self, answer: str, context: str) -> list[float]:
         """For each of the answer's sentences, the chance that the context's best chunk entails it."""
-        claims, chunks = answers.sentences(answer), self._chunks(context)
+        claims = answers.sentences(answer)
+        chunks = self._chunks(context)
         if not claims:
             return []
         chances = self._probabilities([(chunk, claim) for claim in claims for chunk in chunks])[:, self._label]
@@ -40,7 +41,8 @@ class Entailment:
         """Whether each answer, with the prompt before it, entails the other."""
         room = self._length // 4
         prompt = self._tokeniser.decode(self._ids(prompt)[-room:])
-        one, other = f"{prompt} {one}".strip(), f"{prompt} {other}".strip()
+        one = f"{prompt} {one}".strip()
+        other = f"{prompt} {other}".strip()
         return bool((self._probabilities([(one, other), (other, one)]).argmax(axis=1) == self._label).all())
 
     def annotate(self, row: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,7 +50,8 @@ class Entailment:
         record = answers.checked(row)
         found = {}
         if "context" in record and (scores := self.sentence_support(record.get("answer", ""), record["context"])):
-            record["sentence_scores"], found["entailment"] = scores, min(scores)
+            record["sentence_scores"] = scores
+            found["entailment"] = min(scores)
         if "samples" in record:
             prompt = record.get("prompt", "")
             found["entailment_entropy"] = answers.semantic_entropy(record["samples"], prompt, same=self.same)
@@ -58,7 +61,8 @@ class Entailment:
         return self._tokeniser(text, add_special_tokens=False, verbose=False)["input_ids"]
 
     def _chunks(self, context: str) -> list[str]:
-        ids, size = self._ids(context), self._length // 2
+        ids = self._ids(context)
+        size = self._length // 2
         starts = range(0, max(len(ids) - size // 4, 1), size - size // 4)
         return [self._tokeniser.decode(ids[start : start + size]) for start in starts]
 

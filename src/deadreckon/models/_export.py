@@ -3,7 +3,7 @@
 import copy
 from typing import Any
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon.adaptation import GSR, PISCO, Adapter, NaiveBayes, ProjectAndProbe
 from deadreckon.io import PathLike
 
@@ -20,11 +20,12 @@ def with_adapted_head(model: Any, adapter: Adapter | PathLike) -> Any:
 
     adapter = adapter if isinstance(adapter, Adapter) else Adapter.load(adapter)
     if not isinstance(adapter, LINEAR) or adapter.space_.field != "embeddings":
-        raise InputError(
+        raise UnsupportedError(
             f"This {type(adapter).__name__} is not one linear head on embeddings. Adapt with --method project_probe, "
             "or ship it inside a guard with `guard fit --adapter`."
         )
-    model, (width, classes) = copy.deepcopy(model), adapter.head_.slopes.shape
+    model = copy.deepcopy(model)
+    (width, classes) = adapter.head_.slopes.shape
     if hasattr(model, "reset_classifier"):
         model.reset_classifier(classes)
         layer = model.get_classifier()
@@ -34,7 +35,9 @@ def with_adapted_head(model: Any, adapter: Adapter | PathLike) -> Any:
         linear = [name for name, module in model.named_modules() if isinstance(module, torch.nn.Linear)]
         name = next((name for name in linear[-1:] if name.startswith("classifier") and hasattr(model, "config")), "")
     if not name or getattr(old := model.get_submodule(name), "in_features", None) != width:
-        raise InputError(f"The model does not end in one linear classifier of {width} inputs, as the adapter does.")
+        raise UnsupportedError(
+            f"The model does not end in one linear classifier of {width} inputs, as the adapter does."
+        )
     new = torch.nn.Linear(width, classes, device=old.weight.device, dtype=old.weight.dtype)
     # A class that is never predicted has a huge negative offset, which half precision cannot hold.
     offsets = torch.tensor(adapter.head_.offsets).clamp(min=max(torch.finfo(old.weight.dtype).min / 2, -1e30))

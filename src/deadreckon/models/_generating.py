@@ -15,7 +15,9 @@ class HubModel:
     """It is loaded on first use, so that a finished run needs no model."""
 
     def __init__(self, name: str, batch_size: int, device: str | None) -> None:
-        self.name, self.batch_size, self.device = name, batch_size, device
+        self.name = name
+        self.batch_size = batch_size
+        self.device = device
         self.chats = True
         """Whether prompts go through the tokeniser's chat template, if it has one."""
 
@@ -29,7 +31,8 @@ class HubModel:
     def without_chat(self) -> "HubModel":
         """The same network, continuing plain text as it did in pretraining."""
         plain = HubModel(self.name, self.batch_size, self.device)
-        plain.loaded, plain.chats = self.loaded, False
+        plain.loaded = self.loaded
+        plain.chats = False
         return plain
 
     @cached_property

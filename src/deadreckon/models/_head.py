@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MismatchError, TooFewError, listing
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.adaptation import Linear, held_out_logits, merit, probe
@@ -31,11 +31,12 @@ class Head:
         """Ridge logistic regression, with the penalty that cross-validation finds likeliest."""
         classes = classes_from_labels(labels)
         if len(classes) < 2:
-            raise InputError(
+            raise TooFewError(
                 f"A head needs training rows of two classes or more, and there are {listing(classes) or 'none'}."
             )
         order = np.argsort(digests, kind="stable")
-        points, codes = embeddings[order], find_names(labels[order].tolist(), classes)
+        points = embeddings[order]
+        codes = find_names(labels[order].tolist(), classes)
         few = points[:TUNING_ROWS], codes[:TUNING_ROWS]
         fits = [partial(probe, classes=len(classes), strength=strength) for strength in STRENGTHS]
         best = max(fits, key=lambda fit: merit(held_out_logits(fit, *few), few[1])[1])
@@ -44,12 +45,13 @@ class Head:
     def check(self, response: Array) -> None:
         alike = response.shape == self.response.shape
         if not alike or np.linalg.norm(response - self.response) > 0.05 * np.linalg.norm(self.response):
-            raise InputError(f"this head was fitted on other weights, those of {self.model}. Choose another --head.")
+            raise MismatchError(f"this head was fitted on other weights, those of {self.model}. Choose another --head.")
 
 
 def training_half(labels: Array, digests: Array, rng: Seed) -> Array:
     """A mask of about half of each class. Copies of one input fall on the same side."""
-    rng, chosen = np.random.default_rng(rng), []
+    rng = np.random.default_rng(rng)
+    chosen = []
     distinct, first = np.unique(digests, return_index=True)
     for name in np.unique(labels[labels != ""]):
         members = rng.permutation(distinct[labels[first] == name])

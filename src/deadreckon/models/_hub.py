@@ -9,7 +9,16 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 
-from deadreckon._base.errors import InputError, import_extra, listing, naming
+from deadreckon._base.errors import (
+    FileError,
+    InputError,
+    MissingError,
+    RemoteError,
+    UnsupportedError,
+    import_extra,
+    listing,
+    naming,
+)
 from deadreckon._numerics.device import resolve
 from deadreckon.models._network import Network
 from deadreckon.models._rows import Kind, check_kind
@@ -26,7 +35,9 @@ def load(name: str, kind: Kind, device: str | None, trust_remote_code: bool) -> 
     with naming(name):
         folder = _folder(name, trust_remote_code)
         if not any(folder.rglob("*.safetensors")):
-            raise InputError("there are no .safetensors weights, and pickled ones are never loaded. Save it again.")
+            raise UnsupportedError(
+                "there are no .safetensors weights, and pickled ones are never loaded. Save it again."
+            )
         try:
             network = _from_library(folder, kind, place, trust_remote_code)
         except InputError:
@@ -39,8 +50,8 @@ def load(name: str, kind: Kind, device: str | None, trust_remote_code: bool) -> 
             SafetensorError,
         ) as error:
             if "trust_remote_code" in str(error):
-                raise InputError(TRUST) from None
-            raise InputError(f"the model cannot be loaded: {_first_line(error)}") from error
+                raise UnsupportedError(TRUST) from None
+            raise FileError(f"the model cannot be loaded: {_first_line(error)}") from error
     network.module.to(place).eval()
     return network
 
@@ -49,21 +60,22 @@ def _folder(name: str, trust_remote_code: bool) -> Path:
     if (path := Path(name).expanduser()).is_dir():
         return path
     if path.exists() or name.startswith((".", "/", "~")):
-        raise InputError("no such folder. Give a model's folder, or its name on the Hugging Face hub.")
+        raise MissingError("no such folder. Give a model's folder, or its name on the Hugging Face hub.")
     hub = import_extra("huggingface_hub", "torch")
-    wanted = FILES + ["*.py"] * trust_remote_code
+    wanted = [*FILES, "*.py"] if trust_remote_code else FILES
     try:
         with _without_bars():
             return Path(hub.snapshot_download(name, allow_patterns=wanted, ignore_patterns=["onnx/*", "openvino/*"]))
     except (OSError, ValueError) as error:
-        raise InputError(
+        raise RemoteError(
             f"it is not a folder, and the hub did not give it ({_first_line(error)}). Check the name, which looks "
             "like timm/resnet18.a1_in1k."
         ) from None
 
 
 def _from_library(folder: Path, kind: Kind, device: torch.device, trust_remote_code: bool) -> Network:
-    config, modules = _json(folder / "config.json") or {}, _json(folder / "modules.json")
+    config = _json(folder / "config.json") or {}
+    modules = _json(folder / "modules.json")
     for part in {folder, *(folder / module.get("path", "") for module in modules or ())}:
         _check_no_pickle(part)
     classifier = any("Classification" in name for name in config.get("architectures") or ())
@@ -72,7 +84,7 @@ def _from_library(folder: Path, kind: Kind, device: torch.device, trust_remote_c
 
         # The library imports whatever these name, and some releases trust any folder on disk.
         if not trust_remote_code and any(not m["type"].startswith("sentence_transformers.") for m in modules):
-            raise InputError(TRUST)
+            raise UnsupportedError(TRUST)
         check_kind(kind, "text")
         return sentence_encoder(folder, device, trust_remote_code)
     if "model_type" in config:
@@ -85,7 +97,7 @@ def _from_library(folder: Path, kind: Kind, device: torch.device, trust_remote_c
         check_kind(kind, "image")
         return timm_model(folder, device)
     found = listing(sorted(path.name for path in folder.iterdir()))
-    raise InputError(f"no config.json of timm, transformers or sentence-transformers is among {found}.")
+    raise MissingError(f"no config.json of timm, transformers or sentence-transformers is among {found}.")
 
 
 def _check_no_pickle(folder: Path) -> None:
@@ -95,7 +107,7 @@ def _check_no_pickle(folder: Path) -> None:
         pickled = [path.name for path in folder.glob("*") if path.suffix in PICKLED and "model" in path.stem]
         pickled = [file for file in pickled if file.startswith("adapter") == name.startswith("adapter")]
         if pickled and not usual:
-            raise InputError(
+            raise UnsupportedError(
                 f"{listing(pickled)} is pickled, and never loaded. Save the weights as {name}.safetensors."
             )
 

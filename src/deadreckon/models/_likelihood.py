@@ -28,12 +28,14 @@ def log_likelihoods(model: HubModel, prompts: Sequence[str], continuations: Sequ
         before = tokeniser(list(prompts[batch]))["input_ids"]
         after = tokeniser(list(continuations[batch]), add_special_tokens=False)["input_ids"]
         if network.config.is_encoder_decoder:
-            given, wanted = before, padded(after, IGNORED)
+            given = before
+            wanted = padded(after, IGNORED)
             options = {"decoder_input_ids": network.prepare_decoder_input_ids_from_labels(wanted)}
         else:
             pairs = list(zip(before, after, strict=True))
             given = [(prompt + rest)[:-1] for prompt, rest in pairs]
-            wanted, options = padded([[IGNORED] * (len(prompt) - 1) + rest for prompt, rest in pairs], IGNORED), {}
+            wanted = padded([[IGNORED] * (len(prompt) - 1) + rest for prompt, rest in pairs], IGNORED)
+            options = {}
         mask = padded([[1] * len(row) for row in given], 0)
         with torch.inference_mode():
             logits = network(input_ids=padded(given, tokeniser.pad_token_id), attention_mask=mask, **options).logits

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MismatchError, MissingError, UnsupportedError
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.io import PathLike, load_object
 from deadreckon.models._chunks import Job, _batches, _forward, joined, run_all
@@ -68,9 +68,11 @@ def _named(
     head: PathLike | None = None,
     **options: Any,
 ) -> Model:
-    columns, path = Columns(column), None if head is None else Path(head)
+    columns = Columns(column)
+    path = None if head is None else Path(head)
     rows = read_rows(data, labels, columns)
-    positions, job = draw(len(rows.items)), Job(name, rows.kind, **options)
+    positions = draw(len(rows.items))
+    job = Job(name, rows.kind, **options)
     known = None if rows.labels is None else rows.labels[positions]
     # Rows may be skipped or spent on a head, so they go by position and get their own ids back afterwards.
     some = replace(rows, items=[rows.items[at] for at in positions], ids=positions, labels=known)
@@ -128,7 +130,9 @@ def _module(module: Any, data: Any, labels: Any, draw: Callable[[int], Array], o
         inputs, labels = _stacked(data)
     else:
         if isinstance(data, DataLoader) and not isinstance(data.sampler, torch.utils.data.SequentialSampler):
-            raise InputError("The loader shuffles its rows, so labels= cannot be matched to them. Use shuffle=False.")
+            raise UnsupportedError(
+                "The loader shuffles its rows, so labels= cannot be matched to them. Use shuffle=False."
+            )
         batches = [data] if isinstance(data, torch.Tensor | np.ndarray) else data
         inputs, own = _stacked(DataLoader(data, 64) if isinstance(data, Dataset) else batches)
         positions = draw(len(inputs))
@@ -139,12 +143,13 @@ def _module(module: Any, data: Any, labels: Any, draw: Callable[[int], Array], o
         table = _taking(inputs.numpy())
         return Model("table", outputs, positions, table, lambda x: collect(module, x, **options).replace(features=x))
     if inputs.ndim != 4 or inputs.shape[1] not in (1, 3):
-        raise InputError(
+        raise UnsupportedError(
             f"The module takes inputs of shape {tuple(inputs.shape[1:])}, which are neither images nor a table of "
             "numbers. For texts, give a function from a list of texts to dr.Outputs."
         )
     # The images may be normalised. Each channel's extremes over all the rows stand for black and white.
-    black, white = inputs.amin((0, 2, 3), keepdim=True)[0].float(), inputs.amax((0, 2, 3), keepdim=True)[0].float()
+    black = inputs.amin((0, 2, 3), keepdim=True)[0].float()
+    white = inputs.amax((0, 2, 3), keepdim=True)[0].float()
     span = (white - black).clamp(min=1e-12)
 
     def run(images: Any) -> Outputs:
@@ -159,7 +164,9 @@ def _stacked(batches: Any) -> tuple[Any, Any]:
 
     pairs = [(*batch, None)[:2] if isinstance(batch, list | tuple) else (batch, None) for batch in batches]
     if not pairs or not all(isinstance(inputs, torch.Tensor | np.ndarray) for inputs, _ in pairs):
-        raise InputError("Give the module tensors of images or numbers. For texts, give a function to dr.Outputs.")
+        raise UnsupportedError(
+            "Give the module tensors of images or numbers. For texts, give a function to dr.Outputs."
+        )
     inputs = torch.cat([torch.as_tensor(inputs).cpu() for inputs, _ in pairs])
     return inputs, None if pairs[0][1] is None else np.concatenate([np.asarray(labels) for _, labels in pairs])
 
@@ -167,17 +174,20 @@ def _stacked(batches: Any) -> tuple[Any, Any]:
 def _in_memory(model: Any, data: Any, labels: Any, draw: Callable[[int], Array], options: dict[str, Any]) -> Model:
     """An estimator, or a function from inputs to ``Outputs``."""
     column = options.pop("column", None)
-    ids, columns = None, Columns(column)
+    ids = None
+    columns = Columns(column)
     if isinstance(data, str | os.PathLike):
         rows = read_rows(data, labels, columns)
-        data, labels, ids = rows.items, rows.labels, rows.ids
+        data = rows.items
+        labels = rows.labels
+        ids = rows.ids
     elif isinstance(labels, str):
         if labels not in getattr(data, "columns", ()):
-            raise InputError(f"The data have no column {labels!r}. Give a data frame that has it, or the labels.")
+            raise MissingError(f"The data have no column {labels!r}. Give a data frame that has it, or the labels.")
         data, labels = data.drop(columns=labels), data[labels]
     if column is not None and hasattr(data, "columns"):
         if column not in data.columns:
-            raise InputError(f"The data have no column {column!r}. Give a data frame that has it.")
+            raise MissingError(f"The data have no column {column!r}. Give a data frame that has it.")
         data = data[column]
 
     def run(inputs: Any) -> Outputs:
@@ -196,7 +206,8 @@ def _in_memory(model: Any, data: Any, labels: Any, draw: Callable[[int], Array],
     if not is_text and (data.ndim != 2 or not len(data)):
         raise InputError("Give texts, a pandas data frame, or an array with one row for each input.")
     positions = draw(len(data))
-    labels, data = _some_labels(labels, positions, len(data)), _taking(data)(positions)
+    labels = _some_labels(labels, positions, len(data))
+    data = _taking(data)(positions)
     outputs = run(data).replace(labels=labels, ids=positions if ids is None else ids[positions])
     return Model("text" if is_text else "table", outputs, positions, _taking(data), run, read if is_text else None)
 
@@ -205,7 +216,7 @@ def _some_labels(labels: Any, positions: Array, rows: int) -> Array | None:
     if labels is None or labels is False:
         return None
     if len(labels) != rows:
-        raise InputError(f"There are {len(labels):,} labels for {rows:,} rows. Give one a row.")
+        raise MismatchError(f"There are {len(labels):,} labels for {rows:,} rows. Give one a row.")
     return np.asarray(labels)[positions]
 
 

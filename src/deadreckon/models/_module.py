@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, SequentialSampler
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import AmbiguousError, InputError, MissingError, OptionError, UnsupportedError
 from deadreckon._numerics.arrays import Array, as_array
 from deadreckon._numerics.device import resolve
 from deadreckon.models._chunks import joined
@@ -38,12 +38,12 @@ def collect_module(
 ) -> Outputs:
     task = task or declared_task(getattr(model, "config", None))
     if task not in (None, "multilabel", "masks"):
-        raise InputError(f"A module's task may be multilabel or masks, not {task!r}. Give a token classifier by name.")
+        raise OptionError(f"A module's task may be multilabel or masks, not {task!r}. Give a token classifier by name.")
     declared = output or declared_output(getattr(model, "config", None))
     settled = output is not None or (hasattr(model, "config") and declared != UNDECLARED)
     output = "logits" if declared == UNDECLARED else declared
     if output not in (OUTPUTS[::2] if isinstance(model, Ensemble) else OUTPUTS):
-        raise InputError(
+        raise OptionError(
             f"output must be logits or predictions, or for a single model probs or embeddings, not {output!r}."
         )
     if (device := resolve(device)) is not None:
@@ -51,7 +51,8 @@ def collect_module(
     # An ensemble's members run as one batched call that hooks cannot see into, so the first member gives the features.
     tapped = model.member(0) if isinstance(model, Ensemble) else model
     like = next((t for t in tensors(model).values() if t.is_floating_point()), torch.empty(0))
-    loader, parts = _loader(data, batch_size), []
+    loader = _loader(data, batch_size)
+    parts = []
     with evaluating(model), evaluating(tapped), Taps(tapped, layers).attached() as taps:
         for batch in progress.track(loader, "Running the model"):
             inputs, truth = _split(batch, like)
@@ -66,7 +67,7 @@ def collect_module(
                 found[output] = pooled(result, taps.mask) if output == "embeddings" else result
             parts.append(as_arrays(found) | ({} if truth is None else {"labels": as_array(truth, "labels")}))
     if not parts:
-        raise InputError("The loader gave no batches.")
+        raise MissingError("The loader gave no batches.")
     whole = joined(parts)
     single = [name for name in ("logits", "member_logits") if name in whole and _is_single(whole[name], name)]
     if single and not settled and task is None:
@@ -75,7 +76,7 @@ def collect_module(
             output = "predictions"
             whole[single[0].replace("logits", output)] = whole.pop(single[0])
         elif shown is None and declared == UNDECLARED:
-            raise InputError("The model gives one number a row. Say what it is: output='logits' or 'predictions'.")
+            raise AmbiguousError("The model gives one number a row. Say what it is: output='logits' or 'predictions'.")
     if "logits" in whole and _like_probabilities(whole["logits"], task):
         message = "The module's outputs were read as logits, but look like probabilities. If so, pass output='probs'."
         warnings.warn(message, stacklevel=3)
@@ -111,7 +112,7 @@ def _loader(data: Any, batch_size: int) -> Iterable[Any]:
     if isinstance(data, Tensor | np.ndarray):
         return [data[start : start + batch_size] for start in range(0, len(data), batch_size)]
     if isinstance(data, str | Mapping) or not isinstance(data, Iterable):
-        raise InputError("A module has no preprocessing of its own. Give it a loader, a data set or a tensor.")
+        raise UnsupportedError("A module has no preprocessing of its own. Give it a loader, a data set or a tensor.")
     return data
 
 
@@ -141,7 +142,9 @@ def _outputs(found: dict[str, Array], labels: Any, classes: Any, loader: Any, ta
         fields[name] = members[..., 0] if members.shape[2:] == (1,) else members
     if labels is not None:
         if labels is not False and isinstance(loader, DataLoader) and not isinstance(loader.sampler, SequentialSampler):
-            raise InputError("The loader shuffles its rows, so labels= cannot be matched to them. Use shuffle=False.")
+            raise UnsupportedError(
+                "The loader shuffles its rows, so labels= cannot be matched to them. Use shuffle=False."
+            )
         fields["labels"] = None if labels is False else labels
     if isinstance(loader, DataLoader) and isinstance(loader.sampler, SequentialSampler):
         samples = getattr(loader.dataset, "imgs", ())

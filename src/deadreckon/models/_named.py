@@ -11,7 +11,16 @@ from typing import Any, Literal
 import numpy as np
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import (
+    AmbiguousError,
+    InputError,
+    MismatchError,
+    MissingError,
+    OptionError,
+    TooFewError,
+    listing,
+    naming,
+)
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.io import load_object, save_object, write
 from deadreckon.models._chunks import Chunk, Job, run_all
@@ -38,7 +47,7 @@ def collect_named(
     job = dataclasses.replace(job, mark=hashlib.sha256(b"".join(v.tobytes() for v in response.values())).hexdigest())
     if job.network.task is not None:
         if train is not None or head:
-            raise InputError(
+            raise OptionError(
                 f"{job.model} is a {job.network.task} model, which keeps its own head. Leave out --head and --train."
             )
         return _with_own_task(job, rows)
@@ -47,12 +56,12 @@ def collect_named(
             job, output={"classes": "logits", "values": "predictions"}.get(shown_by(rows.labels) or "")
         )
     elif job.output is not None and job.output not in response:
-        raise InputError(f"{job.model} does not give {job.output}. --output is for a model with one output a row.")
+        raise OptionError(f"{job.model} does not give {job.output}. --output is for a model with one output a row.")
     regressor = job.output == "predictions" or "predictions" in response
     described = () if regressor else job.network.classes
     path = _head_path(job, rows, train, head, out, regressor=regressor)
     if path is None and UNDECLARED in response and job.output is None:
-        raise InputError(
+        raise AmbiguousError(
             f"{job.model} gives one number a row, and neither its configuration nor the labels say what it is. Give "
             "--output logits for a classifier of two classes, or --output predictions for a regressor."
         )
@@ -79,7 +88,7 @@ def collect_named(
         saved = Head.fit(job.model, response["embeddings"], lesson["embeddings"], lesson["labels"], lesson["digests"])
         note = f"Fitted a head for {listing(saved.classes)} on {len(lesson['labels']):,} rows, and saved it as {path}."
     elif lesson is not None and not np.array_equal(np.unique(lesson["digests"]), saved.trained_on):
-        raise InputError(f"{path} was fitted on other rows. Leave out --train to use it, or choose another --head.")
+        raise MismatchError(f"{path} was fitted on other rows. Leave out --train to use it, or choose another --head.")
     else:
         note = f"Used the head {path}, for {listing(saved.classes)}."
     outputs, notes = _with_head(found, saved)
@@ -99,7 +108,8 @@ def _with_own_task(job: Job, rows: Rows) -> Collected:
     outputs = _outputs(found, job.network.classes, job.network.task)
     if cells is None:
         return Collected(outputs, skipped)
-    task, labels = task_of(outputs), []
+    task = task_of(outputs)
+    labels = []
     read = task.label_in if isinstance(task, CountedTask) else task.read_label
     for at, cell in enumerate(cells.tolist()):
         try:
@@ -114,14 +124,16 @@ def _head_path(
 ) -> Path | None:
     """The head to use or to fit, or None for the model's own output."""
     if train is not None and (train.labels is None or train.kind != rows.kind):
-        raise InputError(f"--train must hold labelled {rows.kind}s: class subfolders, or a table with a label column.")
+        raise MissingError(
+            f"--train must hold labelled {rows.kind}s: class subfolders, or a table with a label column."
+        )
     if head is False or (head is None and out is None):
         if train is not None:
-            raise InputError("train is for fitting a head. Say where to keep it with head=, or leave train out.")
+            raise OptionError("train is for fitting a head. Say where to keep it with head=, or leave train out.")
         return None
     if head is not None:
         if rows.labels is None and train is None and not head.exists():
-            raise InputError(f"{head}: no such head, and no labels to fit one on. Collect the labelled data first.")
+            raise MissingError(f"{head}: no such head, and no labels to fit one on. Collect the labelled data first.")
         return head
     assert out is not None
     usual = out.with_name(re.sub(r"[^\w.-]", "_", Path(job.model).resolve().name) + ".head")
@@ -135,9 +147,10 @@ def _head_path(
 def _in_classes(rows: Rows, described: tuple[str, ...], head: Path | None) -> Rows:
     if rows.labels is None or not described:
         return rows
-    whose, classes = "the model" if head is None else str(head), class_names(described)
+    whose = "the model" if head is None else str(head)
+    classes = class_names(described)
     if (labels := as_classes(rows.labels, described)) is None:
-        raise InputError(
+        raise MismatchError(
             f"The labels ({listing(np.unique(rows.labels[rows.labels != '']))}) are not the classes of {whose} "
             f"({listing(classes)}). To fit a head for them, name a new file with --head. If they are not labels, pass "
             "--no-labels."
@@ -181,9 +194,9 @@ def _with_head(found: Chunk, head: Head) -> tuple[Outputs, tuple[str, ...]]:
         return _outputs(found, head.classes), ()
     seen = np.isin(found["digests"], head.trained_on) & (found["labels"] != "")
     if seen.all():
-        raise InputError("Every row trains the head, so none is left to judge it. Give more rows, or other rows.")
+        raise TooFewError("Every row trains the head, so none is left to judge it. Give more rows, or other rows.")
     note = f"The {seen.sum():,} rows that trained the head are left out, since they would flatter it."
-    return _outputs(_take(found, ~seen), head.classes), (note,) * bool(seen.any())
+    return _outputs(_take(found, ~seen), head.classes), ((note,) if seen.any() else ())
 
 
 def _take(found: Chunk, rows: Array) -> Chunk:

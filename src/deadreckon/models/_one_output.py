@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon.outputs import classes_from_labels, name_key
 
 UNDECLARED = "one output"
@@ -26,9 +26,10 @@ def shown_by(labels: Any) -> str | None:
 
 def declared_output(config: Any) -> str:
     """What a transformers configuration says that the model returns."""
-    kind, width = getattr(config, "problem_type", None), getattr(config, "num_labels", 2)
+    kind = getattr(config, "problem_type", None)
+    width = getattr(config, "num_labels", 2)
     if width > 1 and kind == "regression":
-        raise InputError("it gives several values a row, and a regressor with only one is supported.")
+        raise UnsupportedError("it gives several values a row, and a regressor with only one is supported.")
     if kind == "regression":
         return "predictions"
     return "logits" if width > 1 or kind else UNDECLARED

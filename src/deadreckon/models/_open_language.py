@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon.models._generating import HubModel
 from deadreckon.models._language import LanguageModel
 
@@ -20,7 +20,9 @@ def language_model(
     if isinstance(name, tuple) and len(name) == 2:
         return HubModel.around(name[0], name[1], at_once)
     if not isinstance(name, str | Path):
-        raise InputError(f"A language model is a name, a folder or (network, tokeniser), not a {type(name).__name__}.")
+        raise UnsupportedError(
+            f"A language model is a name, a folder or (network, tokeniser), not a {type(name).__name__}."
+        )
     name = str(name)
     if url is not None:
         from deadreckon.models._served import ServedModel

@@ -12,7 +12,8 @@ UNLIMITED_TOKENS = 4096
 
 class Tokenise:
     def __init__(self, tokeniser: Any, model: Any) -> None:
-        self.tokeniser, self.config = tokeniser, model.config
+        self.tokeniser = tokeniser
+        self.config = model.config
         self.has_pad = getattr(self.config, "pad_token_id", None) is not None
         if tokeniser.pad_token is None:
             tokeniser.pad_token = tokeniser.convert_ids_to_tokens(0)
@@ -37,7 +38,8 @@ class Tokenise:
         with torch.inference_mode():
             for side in ("right", "left"):
                 self.tokeniser.padding_side = side
-                alone, padded = run(PROBES[:1])[0], run(PROBES)[0]
+                alone = run(PROBES[:1])[0]
+                padded = run(PROBES)[0]
                 if (alone - padded).abs().max() <= 1e-4 * alone.abs().max() + 1e-6:
                     return True
         return False

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from deadreckon._base.errors import InputError, import_extra, naming
+from deadreckon._base.errors import FileError, import_extra, naming
 from deadreckon._numerics.device import resolve
 
 
 def pretrained(name: str, device: str | None, kind: Callable[[Any], str], **options: Any) -> tuple[Any, Any]:
     """``kind`` names the ``Auto`` class that suits a model's configuration."""
-    torch, transformers = import_extra("torch", "torch"), import_extra("transformers", "torch")
+    torch = import_extra("torch", "torch")
+    transformers = import_extra("transformers", "torch")
     from deadreckon.models._hub import _first_line, _folder
 
     place = torch.device(resolve(device or "auto") or "cpu")
@@ -22,7 +23,7 @@ def pretrained(name: str, device: str | None, kind: Callable[[Any], str], **opti
             model = getattr(transformers, kind(config)).from_pretrained(folder, use_safetensors=True, **options)
             tokeniser = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         except (OSError, ValueError, KeyError, RuntimeError) as error:
-            raise InputError(f"the model cannot be loaded: {_first_line(error)}") from error
+            raise FileError(f"the model cannot be loaded: {_first_line(error)}") from error
     return model.to(place).eval(), tokeniser
 
 

@@ -8,7 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import (
+    MismatchError,
+    MissingError,
+    OptionError,
+    UnsupportedError,
+    listing,
+    naming,
+)
 from deadreckon._numerics.arrays import Array
 from deadreckon.outputs import as_texts, check_times, find_names
 
@@ -47,17 +54,17 @@ def read_rows(data: Any, labels: Any, columns: Columns) -> Rows:
         rows = _from_list(data)
     elif (path := Path(data).expanduser()).is_dir():
         if columns != Columns() or isinstance(labels, str):
-            raise InputError(f"{data} is a folder, so it has no columns. Give a table of paths to use columns.")
+            raise OptionError(f"{data} is a folder, so it has no columns. Give a table of paths to use columns.")
         rows = _from_folder(path)
     else:
         rows = _from_table(path, labels if isinstance(labels, str) else None, columns)
     if not rows.items:
-        raise InputError(f"{data if isinstance(data, str | os.PathLike) else 'data'}: there are no images or texts.")
+        raise MissingError(f"{data if isinstance(data, str | os.PathLike) else 'data'}: there are no images or texts.")
     found = None if labels is False else rows.labels
     if labels is not None and not isinstance(labels, str | bool):
         found = as_texts(labels, "labels")
         if len(found) != len(rows.items):
-            raise InputError(f"There are {len(found):,} labels for {len(rows.items):,} rows. Give one a row.")
+            raise MismatchError(f"There are {len(found):,} labels for {len(rows.items):,} rows. Give one a row.")
     found = None if found is None else np.char.strip(found.astype(str))
     return Rows(rows.kind, rows.items, rows.ids, found if found is not None and any(found) else None, rows.extras)
 
@@ -65,7 +72,7 @@ def read_rows(data: Any, labels: Any, columns: Columns) -> Rows:
 def _from_list(data: Any) -> Rows:
     items = list(data) if np.iterable(data) and not hasattr(data, "columns") else [data]
     if not all(isinstance(item, str | os.PathLike) for item in items):
-        raise InputError("A named model takes a folder, a table's path, or a list of texts or of image paths.")
+        raise UnsupportedError("A named model takes a folder, a table's path, or a list of texts or of image paths.")
     items = list(map(os.fspath, items))
     kind = _kind_of(items)
     return Rows(kind, _absolute(items, Path()) if kind == "image" else items, np.arange(len(items)), None)
@@ -95,7 +102,7 @@ def _from_table(path: Path, label: str | None, columns: Columns) -> Rows:
     def required(option: str, *names: str) -> Array:
         if (values := cells(*names)) is None:
             found = listing(table.column_names, 12)
-            raise InputError(f"there is no column {names[0]!r}. Name one of {found} with {option}.")
+            raise MissingError(f"there is no column {names[0]!r}. Name one of {found} with {option}.")
         return values
 
     with naming(path):
@@ -104,7 +111,8 @@ def _from_table(path: Path, label: str | None, columns: Columns) -> Rows:
         extras = {f"group:{name}": required("--group", name) for name in columns.groups}
         if columns.time:
             extras["times"] = check_times(required("--time", columns.time))
-    kind, ids = _kind_of(items), cells("id", "ids")
+    kind = _kind_of(items)
+    ids = cells("id", "ids")
     items = _absolute(items, path.parent) if kind == "image" else items
     return Rows(kind, items, np.arange(len(items)) if ids is None else ids, labels, extras)
 
@@ -120,4 +128,4 @@ def _absolute(paths: list[str], base: Path) -> list[str]:
 
 def check_kind(given: Kind, taken: Kind) -> None:
     if given != taken:
-        raise InputError(f"this model takes {taken}s, but the data are {given}s. In a table, choose with --column.")
+        raise MismatchError(f"this model takes {taken}s, but the data are {given}s. In a table, choose with --column.")

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import RemoteError
 from deadreckon.models._language import Completion, LanguageModel, Refused, Reply, Request, said_by_user
 
 
@@ -14,7 +14,8 @@ class Runner:
     """``journal`` is a file of the replies so far. Delete it once the results are saved."""
 
     def __init__(self, model: LanguageModel, journal: Path | None = None) -> None:
-        self.model, self.journal = model, journal
+        self.model = model
+        self.journal = journal
         self._replies: dict[str, list[Completion]] = {}
         if journal is not None and journal.exists():
             self._load(journal)
@@ -42,7 +43,7 @@ class Runner:
         replies = self.run(requests, doing)
         for reply in replies:
             if isinstance(reply, Refused):
-                raise InputError(f"{self.model.name} refused a request: {reply.reason}")
+                raise RemoteError(f"{self.model.name} refused a request: {reply.reason}")
         return [reply for reply in replies if isinstance(reply, list)]
 
     def texts(self, prompts: Sequence[str], max_tokens: int, doing: str = "Asking") -> list[str]:
@@ -53,7 +54,8 @@ class Runner:
     def _once(self, requests: Sequence[Request], doing: str) -> list[Reply]:
         keys = [request.key(self.model.name) for request in requests]
         new = {key: request for key, request in zip(keys, requests, strict=True) if key not in self._replies}
-        new_keys, refused = list(new), {}
+        new_keys = list(new)
+        refused = {}
         for at, reply in progress.track(self.model.complete(list(new.values())), doing, len(new)):
             if isinstance(reply, Refused):
                 refused[new_keys[at]] = reply

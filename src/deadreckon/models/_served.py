@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
-from deadreckon._base.errors import InputError, import_extra
+from deadreckon._base.errors import OptionError, RemoteError, import_extra
 from deadreckon.models._language import TOP_LOGPROBS, Completion, Refused, Reply, Request
 
 RETRIES = 6
@@ -20,14 +20,17 @@ OPTIONAL = ("logprobs", "temperature", "seed", "max_tokens")
 
 class ServedModel:
     def __init__(self, name: str, url: str, key_env: str | None, at_once: int) -> None:
-        self.name, self.at_once = name, at_once
+        self.name = name
+        self.at_once = at_once
         self._openai = import_extra("openai", "openai")
         address = urlsplit(url)
         if address.scheme not in ("http", "https") or not address.hostname:
-            raise InputError("--url must look like http://127.0.0.1:8080/v1.")
+            raise OptionError("--url must look like http://127.0.0.1:8080/v1.")
         if key_env is not None and not os.environ.get(key_env):
             # The name is not repeated, in case it is the key itself.
-            raise InputError("--key-env must name an environment variable that holds the key, and this one is not set.")
+            raise OptionError(
+                "--key-env must name an environment variable that holds the key, and this one is not set."
+            )
         # OpenAI's key goes to no other server unless the user says so.
         key_env = key_env or ("OPENAI_API_KEY" if address.hostname == "api.openai.com" else None)
         self._key = os.environ.get(key_env, "").strip() if key_env else ""
@@ -74,9 +77,11 @@ class ServedModel:
             self._refused.add(name)
             return self._reply(request)
         except self._openai.AuthenticationError:
-            raise InputError(f"{self._host} refused the key. Name the variable that holds it with --key-env.") from None
+            raise RemoteError(
+                f"{self._host} refused the key. Name the variable that holds it with --key-env."
+            ) from None
         except self._openai.OpenAIError as error:
-            raise InputError(
+            raise RemoteError(
                 f"{self._host} did not answer: {self._without_key(error)} Check --url, which usually ends in /v1, and "
                 "the model's name. The same command resumes."
             ) from None

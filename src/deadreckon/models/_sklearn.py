@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import AmbiguousError, MissingError, UnsupportedError
 from deadreckon._numerics.arrays import Array
 from deadreckon.models._one_output import shown_by
 from deadreckon.models._rows import Columns, read_rows
@@ -24,15 +24,17 @@ def collect_estimator(
     fields: dict[str, Any] = {}
     if isinstance(data, str | os.PathLike):
         rows = read_rows(data, labels, columns)
-        data, labels, fields["ids"] = rows.items, rows.labels, rows.ids
+        data = rows.items
+        labels = rows.labels
+        fields["ids"] = rows.ids
     elif isinstance(labels, str):
         if labels not in getattr(data, "columns", ()):
-            raise InputError(f"The data have no column {labels!r}. Give a data frame that has it, or the labels.")
+            raise MissingError(f"The data have no column {labels!r}. Give a data frame that has it, or the labels.")
         data, labels = data.drop(columns=labels), data[labels]
     try:
         fields |= _scores(model, data, labels, output) | _inputs(model, data)
     except NotFittedError:
-        raise InputError(f"The {type(model).__name__} is not fitted yet: call fit first.") from None
+        raise UnsupportedError(f"The {type(model).__name__} is not fitted yet: call fit first.") from None
     outputs = Outputs(**fields, labels=None if labels is False else labels)
     return outputs if classes is None else outputs.replace(classes=classes)
 
@@ -43,7 +45,9 @@ def _scores(model: Any, data: Any, labels: Any, output: str | None) -> dict[str,
         return {"embeddings": points.toarray() if issparse(points) else points}
     kind = get_tags(model).estimator_type if isinstance(model, BaseEstimator) else None
     if kind in ("clusterer", "outlier_detector", "density_estimator"):
-        raise InputError(f"The {type(model).__name__} is neither a classifier nor a regressor. Give one of those.")
+        raise UnsupportedError(
+            f"The {type(model).__name__} is neither a classifier nor a regressor. Give one of those."
+        )
     predictions = model.predict(data)
     if not hasattr(model, "classes_"):
         return {output or _meaning(model, np.asarray(predictions), labels, kind): predictions}
@@ -54,16 +58,16 @@ def _scores(model: Any, data: Any, labels: Any, output: str | None) -> dict[str,
         return fields | {"probs": model.predict_proba(data)}
     if hasattr(model, "decision_function"):
         if getattr(_innermost(model), "decision_function_shape", "") == "ovo" and len(model.classes_) > 2:
-            raise InputError("The estimator scores pairs of classes. Set its decision_function_shape to 'ovr'.")
+            raise UnsupportedError("The estimator scores pairs of classes. Set its decision_function_shape to 'ovr'.")
         return fields | {"logits": model.decision_function(data)}
-    raise InputError(f"The {type(model).__name__} gives no scores. Wrap it in CalibratedClassifierCV.")
+    raise UnsupportedError(f"The {type(model).__name__} gives no scores. Wrap it in CalibratedClassifierCV.")
 
 
 def _of_labels(model: Any, data: Any, predictions: Any) -> dict[str, Any]:
     """Some estimators give one column a label, and others a list with two columns for each."""
     probs = model.predict_proba(data) if hasattr(model, "predict_proba") else None
     if probs is None or (isinstance(probs, list) and any(list(own) != [0, 1] for own in model.classes_)):
-        raise InputError("With several answers a row, each must be a label of 0 or 1, with predict_proba.")
+        raise UnsupportedError("With several answers a row, each must be a label of 0 or 1, with predict_proba.")
     probs = np.column_stack([own[:, 1] for own in probs]) if isinstance(probs, list) else probs
     predictions = predictions.toarray() if issparse(predictions) else predictions
     return {"probs": probs, "predictions": predictions, "task": "multilabel"}
@@ -91,7 +95,7 @@ def _meaning(model: Any, values: Array, labels: Any, kind: str | None) -> str:
         return "predictions"
     shown = "classes" if values.shape[1:] not in ((), (1,)) else shown_by(labels)
     if shown is None:
-        raise InputError("predict gives numbers from 0 to 1. Say what they are: output='probs' or 'predictions'.")
+        raise AmbiguousError("predict gives numbers from 0 to 1. Say what they are: output='probs' or 'predictions'.")
     return "probs" if shown == "classes" else "predictions"
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon.models._images import Unreadable
 
 
@@ -14,8 +14,11 @@ class Words:
 
     def __init__(self, tokeniser: Any, longest: int) -> None:
         if not tokeniser.is_fast:
-            raise InputError("its tokeniser cannot say which word a piece is from. Save it with a tokenizer.json.")
-        self.tokeniser, self.longest = tokeniser, longest
+            raise UnsupportedError(
+                "its tokeniser cannot say which word a piece is from. Save it with a tokenizer.json."
+            )
+        self.tokeniser = tokeniser
+        self.longest = longest
 
     def checked(self, text: str) -> str:
         """A text that would be cut short is skipped, since its last entities would count as missed."""

@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.ao.nn import quantized
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import OptionError, listing
 from deadreckon._numerics.arrays import Array
 from deadreckon.nn.tensors import CONVOLUTIONS
 
@@ -24,8 +24,9 @@ class Taps:
         for name in layers:
             if name not in names:
                 close = get_close_matches(name, names, 4) or [other for other in names if other.count(".") < 1]
-                raise InputError(f"The model has no layer {name!r}. It has {listing(close, 12)}.")
-        self.model, self.layers = model, tuple(layers)
+                raise OptionError(f"The model has no layer {name!r}. It has {listing(close, 12)}.")
+        self.model = model
+        self.layers = tuple(layers)
         self.mask: Tensor | None = None
         """Which tokens of the current batch are not padding."""
         self._seen: dict[str, Tensor] = {}
@@ -43,8 +44,11 @@ class Taps:
 
     def take(self, *, penultimate: bool) -> dict[str, Tensor]:
         if idle := [name for name in self.layers if f"layer:{name}" not in self._seen]:
-            raise InputError(f"The layer {listing(idle)} is never called. Name one of the layers inside it.")
-        found, last, self._seen, self._last = self._seen, self._last, {}, None
+            raise OptionError(f"The layer {listing(idle)} is never called. Name one of the layers inside it.")
+        found = self._seen
+        last = self._last
+        self._seen = {}
+        self._last = None
         if penultimate and last is not None:
             found["embeddings"] = pooled(last[1], self.mask, last[0])
         return found

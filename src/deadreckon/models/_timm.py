@@ -16,7 +16,8 @@ def timm_model(folder: Path, device: torch.device) -> Network:
     timm = import_extra("timm", "torch")
     model = timm.create_model(f"local-dir:{folder}", pretrained=True)
     settings = timm.data.resolve_model_data_config(model)
-    transform, grey = timm.data.create_transform(**settings), settings["input_size"][0] == 1
+    transform = timm.data.create_transform(**settings)
+    grey = settings["input_size"][0] == 1
     output = "logits" if model.num_classes else "embeddings"
     if model.num_classes == 1 and len(model.pretrained_cfg.get("label_names") or ()) != 2:
         output = UNDECLARED

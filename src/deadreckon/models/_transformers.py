@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from deadreckon._base.errors import InputError, import_extra, listing
+from deadreckon._base.errors import MissingError, UnsupportedError, import_extra, listing
 from deadreckon.models._network import Network
 from deadreckon.models._one_output import declared_output, declared_task
 from deadreckon.models._padding import Tokenise
@@ -20,12 +20,13 @@ LOADERS = {"ForImageClassification": "image", "ForSequenceClassification": "text
 
 
 def transformer(folder: Path, kind: Kind, device: torch.device, trust_remote_code: bool) -> Network:
-    library, trust = import_extra("transformers", "torch"), {"trust_remote_code": trust_remote_code}
+    library = import_extra("transformers", "torch")
+    trust = {"trust_remote_code": trust_remote_code}
     with quiet():
         config = library.AutoConfig.from_pretrained(folder, **trust)
         task = next((task for task in LOADERS if any(task in name for name in config.architectures or ())), "")
         if any("Segmentation" in name for name in config.architectures or ()):
-            raise InputError('it is a segmentation model. Load it, and give it to dr.collect with task="masks".')
+            raise UnsupportedError('it is a segmentation model. Load it, and give it to dr.collect with task="masks".')
         output = declared_output(config) if task else "embeddings"
         if config.model_type == "vit_mae":
             config.mask_ratio = 0.0
@@ -33,7 +34,7 @@ def transformer(folder: Path, kind: Kind, device: torch.device, trust_remote_cod
             folder, config=config, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **trust
         )
         if lacking := sorted(key for key in loading["missing_keys"] if task or "pooler" not in key):
-            raise InputError(f"the weights lack {listing(lacking, 3)}, which would be left random. Save it again.")
+            raise MissingError(f"the weights lack {listing(lacking, 3)}, which would be left random. Save it again.")
         if not task and config.is_encoder_decoder:
             model = model.get_encoder()
         towers = not task and hasattr(model, "get_image_features") and hasattr(model, "get_text_features")
@@ -66,7 +67,8 @@ def transformer(folder: Path, kind: Kind, device: torch.device, trust_remote_cod
     with quiet():
         pads = kind == "image" or collate.choose_side(probed)
     names = [config.id2label[at] for at in range(config.num_labels)] if task and config.num_labels > 1 else ["0", "1"]
-    classes, prepare = tuple(map(str, names)) if task else (), prepare if words is None else words.checked
+    classes = tuple(map(str, names)) if task else ()
+    prepare = prepare if words is None else words.checked
     return Network(model, prepare, forward, classes, pads=pads, task=declared_task(config) if task else None)
 
 
@@ -96,7 +98,7 @@ def _for_images(library: Any, folder: Path, model: Any, trust: dict[str, bool]) 
 def _for_texts(library: Any, folder: Path, model: Any, trust: dict[str, bool]) -> tuple[Callable[..., Any], Any]:
     tokeniser = library.AutoTokenizer.from_pretrained(folder, **trust)
     if len(tokeniser) <= len(tokeniser.all_special_ids):
-        raise InputError("the tokeniser is missing. Save it into the model's folder.")
+        raise MissingError("the tokeniser is missing. Save it into the model's folder.")
     return str, Tokenise(tokeniser, model)
 
 
@@ -104,7 +106,8 @@ def _for_texts(library: Any, folder: Path, model: Any, trust: dict[str, bool]) -
 def quiet() -> Iterator[None]:
     """Hold back the library's bars and loading report, since missing weights are checked here."""
     logging = import_extra("transformers", "torch").utils.logging
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    level = logging.get_verbosity()
+    bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:

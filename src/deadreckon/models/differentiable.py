@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError, import_extra
+from deadreckon._base.errors import FileError, UnsupportedError, import_extra
 from deadreckon._numerics.arrays import Array
 from deadreckon.io import PathLike, load_object
 from deadreckon.models._chunks import loaded
@@ -60,13 +60,15 @@ class _OnPixels(nn.Module):
 def on_images(name: str, paths: Sequence[str], head: PathLike | None) -> Differentiable:
     network = loaded(name, "image", None, False)
     if not network.classes and (head is None or hasattr(network.module, "main_input_name")):
-        raise InputError(f"{name} has no classes. Attributions need a classifier, or a timm encoder with its --head.")
+        raise UnsupportedError(
+            f"{name} has no classes. Attributions need a classifier, or a timm encoder with its --head."
+        )
     pictures = []
     for path in paths:
         try:
             prepared = network.prepare(open_image(path)[0])
         except Unreadable as error:
-            raise InputError(f"{path}: {error}.") from None
+            raise FileError(f"{path}: {error}.") from None
         pictures.append(prepared.reshape(prepared.shape[-3:]))
     module = _OnPixels(network, None if head is None else load_object(head, Head))
     return Differentiable(module, torch.stack(pictures).to(next(module.parameters()).device))
@@ -75,11 +77,11 @@ def on_images(name: str, paths: Sequence[str], head: PathLike | None) -> Differe
 def on_texts(name: str, texts: Sequence[str], head: PathLike | None) -> Differentiable:
     network = loaded(name, "text", None, False)
     if head is not None or not network.classes:
-        raise InputError("Attributions for texts need a transformers classifier with a head of its own.")
+        raise UnsupportedError("Attributions for texts need a transformers classifier with a head of its own.")
     module: Any = network.module
     tokeniser = import_extra("transformers", "torch").AutoTokenizer.from_pretrained(module.name_or_path)
     if not network.pads or tokeniser.pad_token is None:
-        raise InputError(f"{name} cannot run padded batches, which attributions need.")
+        raise UnsupportedError(f"{name} cannot run padded batches, which attributions need.")
     longest = min(tokeniser.model_max_length, MOST_TOKENS)
     inputs = tokeniser(
         list(texts),

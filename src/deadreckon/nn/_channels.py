@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, fx, nn
 from torch.nn import functional as F
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon.nn.tensors import CONVOLUTIONS, BatchNorm, describe, evaluating, tensors
 
 UNARY = {
@@ -60,7 +60,7 @@ def _walk(model: nn.Module) -> "_Walk":
         with evaluating(model):
             nodes = [node for mode in (True, False) for node in fx.Tracer().trace(model.train(mode)).nodes]
     except Exception as error:
-        raise InputError(
+        raise UnsupportedError(
             f"torch.fx cannot trace the forward pass of {type(model).__name__} to find its hidden units. "
             "Packing and re-basin are for MLPs and convolutional networks; method='batch' and 'lora' need no trace."
         ) from error
@@ -94,7 +94,8 @@ class _Walk:
         return self.model.get_submodule(str(node.target)) if node.op == "call_module" else None
 
     def _visit(self, node: fx.Node) -> Flow | None:
-        layer, sources = self._layer(node), node.all_input_nodes
+        layer = self._layer(node)
+        sources = node.all_input_nodes
         kind = node.target if layer is None else type(layer)
         flow = self.flows.get(sources[0]) if sources else None
         if node.op == "get_attr":
@@ -114,7 +115,8 @@ class _Walk:
         return None
 
     def _weighted(self, node: fx.Node, layer: Any, flow: Flow | None) -> Flow:
-        linear, inputs = isinstance(layer, nn.Linear), layer.weight.shape[1]
+        linear = isinstance(layer, nn.Linear)
+        inputs = layer.weight.shape[1]
         if flow and linear == (flow[1] != "channels") and (flow[1] == "flat" or inputs == flow[0].size):
             self._attach(flow[0], 1, layer.weight)
         else:

@@ -9,16 +9,16 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.optim.optimizer import Optimizer, ParamsT
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 
 
 class _Projected(Optimizer):
     def __init__(self, params: ParamsT, **defaults: Any) -> None:
         for name, value in defaults.items():
             if name in ("betas", "momentum") and not all(0 <= v < 1 for v in (value if name == "betas" else [value])):
-                raise InputError(f"{name} must be at least 0 and below 1, not {value}.")
+                raise OptionError(f"{name} must be at least 0 and below 1, not {value}.")
             if name != "betas" and value < 0:
-                raise InputError(f"{name} must not be negative, but is {value}.")
+                raise OptionError(f"{name} must not be negative, but is {value}.")
         super().__init__(params, defaults)
 
     def _direction(self, gradient: Tensor, state: dict[str, Any], group: dict[str, Any]) -> Tensor:
@@ -86,7 +86,8 @@ class AdamP(_Projected):
             state.update(step=0, mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
         state["step"] += 1
         first, second = group["betas"]
-        mean, square = state["mean"].lerp_(gradient, 1 - first), state["square"].lerp_(gradient**2, 1 - second)
+        mean = state["mean"].lerp_(gradient, 1 - first)
+        square = state["square"].lerp_(gradient**2, 1 - second)
         ahead = mean.lerp(gradient, 1 - first) if group["nesterov"] else mean
         return ahead / (1 - first ** state["step"]) / ((square / (1 - second ** state["step"])).sqrt() + group["eps"])
 

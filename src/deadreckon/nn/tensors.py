@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MismatchError, MissingError, OptionError, UnsupportedError, listing
 from deadreckon._numerics.arrays import Seed
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
@@ -29,11 +29,11 @@ def assign(tensor: Tensor, values: Tensor) -> None:
 def check_alike(models: list[nn.Module]) -> None:
     """Refuse models whose tensors differ in name or shape."""
     if not models:
-        raise InputError("There are no models. Give at least one.")
+        raise MissingError("There are no models. Give at least one.")
     first, *others = ({name: t.shape for name, t in tensors(model).items()} for model in models)
     for at, shapes in enumerate(others, 1):
         if odd := [name for name in first | shapes if first.get(name) != shapes.get(name)]:
-            raise InputError(f"Models 0 and {at} differ in {listing(odd, 3)}. They must share one architecture.")
+            raise MismatchError(f"Models 0 and {at} differ in {listing(odd, 3)}. They must share one architecture.")
 
 
 def describe(model: nn.Module, name: str) -> str:
@@ -44,9 +44,11 @@ def head_name(model: nn.Module, head: str | None = None) -> str:
     """The name of the output layer: the one given, or else the last linear layer or convolution."""
     layers = {name: m for name, m in model.named_modules() if isinstance(m, (nn.Linear, *CONVOLUTIONS))}
     if head is not None and head not in dict(model.named_modules()):
-        raise InputError(f"The model has no layer {head!r}. Its last layers are {listing(list(layers)[-3:])}.")
+        raise OptionError(f"The model has no layer {head!r}. Its last layers are {listing(list(layers)[-3:])}.")
     if head is None and not layers:
-        raise InputError("The model has no linear layer or convolution to serve as its head. Name one with head=.")
+        raise UnsupportedError(
+            "The model has no linear layer or convolution to serve as its head. Name one with head=."
+        )
     return list(layers)[-1] if head is None else head
 
 
@@ -66,7 +68,7 @@ def output_of(result: Any) -> Tensor:
     for key in ("logits", "last_hidden_state"):
         if isinstance(result, Mapping) and key in result:
             return result[key]
-    raise InputError(f"The model returns a {type(result).__name__}. Wrap it so that it returns one tensor.")
+    raise UnsupportedError(f"The model returns a {type(result).__name__}. Wrap it so that it returns one tensor.")
 
 
 def as_batches(inputs: Iterable[Any]) -> list[Any]:
@@ -74,7 +76,7 @@ def as_batches(inputs: Iterable[Any]) -> list[Any]:
     if isinstance(inputs, Tensor | Mapping):
         return [inputs]
     if not (batches := [batch[0] if isinstance(batch, list | tuple) else batch for batch in inputs]):
-        raise InputError("There are no batches. Give some batches of training inputs.")
+        raise MissingError("There are no batches. Give some batches of training inputs.")
     return batches
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import OptionError, TooFewError, check_fraction
 from deadreckon._base.fitted import Fitted
 from deadreckon._base.results import Interval
 from deadreckon._base.saveable import saveable
@@ -50,11 +50,13 @@ class Detector(Fitted):
 
     def __init__(self, *, method: Score | None = None, device: Device = None, rng: Seed = 0) -> None:
         self.method = method
-        self.device, self.rng = device, rng
+        self.device = device
+        self.rng = rng
 
     def fit(self, reference: Outputs, train: Outputs | None = None) -> Self:
         rng = np.random.default_rng(self.rng)
-        self.schema_, self.rows_ = Schema.of(reference), np.arange(len(reference))
+        self.schema_ = Schema.of(reference)
+        self.rows_ = np.arange(len(reference))
         self.parts_: dict[str, Score] = {}
         if self.method is not None or not task_of(reference).has_model:
             return self._fit_one(reference, train, rng)
@@ -65,7 +67,7 @@ class Detector(Fitted):
             self.parts_["neighbours"] = NearestNeighbours(device=self.device).fit(bank)
             self.parts_["mahalanobis"] = Mahalanobis(unit=True, device=self.device).fit(bank)
         if not self.parts_:
-            raise InputError(
+            raise TooFewError(
                 reference._about(f"Novelty needs class scores, or {FEWEST_ROWS} rows with embeddings or features.")
             )
         return self._set_scale(reference)
@@ -73,7 +75,7 @@ class Detector(Fitted):
     def _fit_one(self, reference: Outputs, train: Outputs | None, rng: np.random.Generator) -> Self:
         normal = task_of(reference).as_reference(reference)
         if len(normal) < FEWEST_ROWS:
-            raise InputError(reference._about(f"Finding anomalies needs at least {FEWEST_ROWS} normal rows."))
+            raise TooFewError(reference._about(f"Finding anomalies needs at least {FEWEST_ROWS} normal rows."))
         self.rows_, own = np.arange(len(normal)), NeighbourReconstruction(device=self.device)
         name, part = ("reconstruction", own) if self.method is None else ("method", copy.deepcopy(self.method))
         self.parts_[name] = part
@@ -83,7 +85,8 @@ class Detector(Fitted):
             return self._scaled(own.fit(normal.take(self.rows_))._left_out_scores()[:, None])
         if repeated and train is None:
             held = deal(len(normal), 2, units=normal.units, rng=rng) == 0
-            bank, self.rows_ = normal.take(~held), np.flatnonzero(held)
+            bank = normal.take(~held)
+            self.rows_ = np.flatnonzero(held)
             part.fit(bank.take(drawn_rows(bank, MOST_BANK_ROWS, rng)))
         else:
             part.fit(self._bank(normal, None if train is None else align(train, normal), rng))
@@ -111,7 +114,8 @@ class Detector(Fitted):
     def _scaled(self, parts: Array) -> Self:
         # Trimming keeps one wild reference row from flattening a score.
         trimmed = np.clip(parts, *np.quantile(parts, [0.005, 0.995], axis=0))
-        self.centres_, spreads = trimmed.mean(axis=0), trimmed.std(axis=0)
+        self.centres_ = trimmed.mean(axis=0)
+        spreads = trimmed.std(axis=0)
         # A score that is the same on every row varies only by rounding, which must not be blown up.
         sizes = 1 + np.abs(self.centres_)
         self.scales_ = np.where(spreads > 1e-3 * sizes, spreads, 0.1 * sizes)
@@ -129,19 +133,22 @@ class Detector(Fitted):
         With ``false_discoveries``, bound instead the share of the flagged rows that is normal, by Benjamini and
         Hochberg's rule on the whole batch (Bates et al. 2023). Both hold until the normal rows drift.
         """
-        scores, known = self.score(outputs), len(self.sorted_)
+        scores = self.score(outputs)
+        known = len(self.sorted_)
         p_values = self._p_values(scores)
         if false_discoveries is not None:
             flagged = discoveries(p_values, check_fraction("false_discoveries", false_discoveries))
             fewest = math.ceil(len(outputs) / (false_discoveries * (known + 1)) - 1e-9)
         elif check_fraction("false_alarms", false_alarms) * (known + 1) < 1 - 1e-9:
-            raise InputError(f"With {known:,} rows to compare with, false_alarms must be at least 1/{known + 1}.")
+            raise OptionError(f"With {known:,} rows to compare with, false_alarms must be at least 1/{known + 1}.")
         else:
-            flagged, fewest = p_values <= false_alarms * (1 + 1e-12), 1
+            flagged = p_values <= false_alarms * (1 + 1e-12)
+            fewest = 1
         return Flags(flagged, p_values, scores, self._causes(self._aligned(outputs), flagged), fewest)
 
     def _causes(self, outputs: Outputs, flagged: Array) -> Array:
-        causes, part = as_objects([()] * len(outputs)), self.parts_.get("reconstruction")
+        causes = as_objects([()] * len(outputs))
+        part = self.parts_.get("reconstruction")
         if isinstance(part, NeighbourReconstruction) and part.space_.field == "features" and flagged.any():
             causes[flagged] = as_objects(leading_causes(part._column_shares(outputs.take(flagged)), part.space_.names))
         return causes
@@ -169,12 +176,14 @@ class Detector(Fitted):
 
     def _bank(self, reference: Outputs, train: Outputs | None, rng: np.random.Generator) -> Outputs:
         if train is not None and len(train) >= FEWEST_ROWS:
-            own, shared = Space().fit(reference), Space().fit(reference, train)
+            own = Space().fit(reference)
+            shared = Space().fit(reference, train)
             if (own.field, own.names) == (shared.field, shared.names) or shared.field == "embeddings":
                 return train.take(drawn_rows(train, MOST_BANK_ROWS, rng, by_labels=True))
         # One row of each pair in order of confidence. A plain draw would pick the same ranks from every reference of
         # this size, and an unlucky seed would then leave too few doubtful rows to compare with, every time.
-        order, pairs = canonical_order(reference, by_labels=True), len(reference) // 2
+        order = canonical_order(reference, by_labels=True)
+        pairs = len(reference) // 2
         rows = rng.permutation(order[2 * np.arange(pairs) + rng.integers(2, size=pairs)])[:MOST_BANK_ROWS]
         self.rows_ = np.setdiff1d(self.rows_, rows)
         return reference.take(rows)
@@ -196,9 +205,11 @@ class Detector(Fitted):
 def excess_share(known: Array, weights: Array, scores: Array, quantile: float = 0.5) -> Interval:
     """Storey's estimate: one less the ratio of new to known rows at or below a quantile of the known rows' scores."""
     cut = np.quantile(known, quantile, weights=weights, method="inverted_cdf")
-    before, after = np.average(known <= cut, weights=weights), np.mean(scores <= cut)
+    before = np.average(known <= cut, weights=weights)
+    after = np.mean(scores <= cut)
     smoothed = (after * len(scores) + 1) / (len(scores) + 2)
     of_known = (smoothed / before) ** 2 * quantile * (1 - quantile) / effective_size(weights)
     spread = np.sqrt(smoothed * (1 - smoothed) / len(scores) + of_known)
-    value, margin = 1 - after / before, ndtri((1 + LEVEL) / 2) * spread / before
+    value = 1 - after / before
+    margin = ndtri((1 + LEVEL) / 2) * spread / before
     return Interval(*np.clip([value, value - margin, value + margin], 0, 1).tolist())

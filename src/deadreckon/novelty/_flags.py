@@ -7,7 +7,8 @@ import numpy as np
 
 from deadreckon._numerics.arrays import Array
 
-MOST_CAUSES, LEAST_SHARE = 3, 0.1
+MOST_CAUSES = 3
+LEAST_SHARE = 0.1
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import OptionError, check_fraction
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.blocks import PRODUCT_CELLS, row_blocks
@@ -23,12 +23,15 @@ class Mahalanobis(Score):
 
     def __init__(self, *, shrinkage: float | None = None, unit: bool = False, device: Device = None) -> None:
         if shrinkage is not None and not 0 <= shrinkage <= 1:
-            raise InputError(f"shrinkage must lie from 0 to 1, not {shrinkage:g}.")
-        self.shrinkage, self.unit, self.device = shrinkage, unit, device
+            raise OptionError(f"shrinkage must lie from 0 to 1, not {shrinkage:g}.")
+        self.shrinkage = shrinkage
+        self.unit = unit
+        self.device = device
 
     def _fit(self, reference: Outputs) -> None:
         self.space_ = space_of(reference, self)
-        points, labels = self._points(reference), np.zeros(len(reference), int)
+        points = self._points(reference)
+        labels = np.zeros(len(reference), int)
         if task_of(reference).has_classes and reference.labels is not None and (known := reference.labels >= 0).any():
             points = points if known.all() else points[known]
             labels = np.unique(reference.labels[known], return_inverse=True)[1]
@@ -108,10 +111,12 @@ class WhitenedLikelihood(Score):
 
 def _nearest_mean(points: Array, centre: Array, transform: Array, means: Array | None, device: Device) -> Array:
     """The squared distance of each centred and transformed point from the nearest mean, or from the origin."""
-    device, dtype = resolve(device), points.dtype
+    device = resolve(device)
+    dtype = points.dtype
     means = np.zeros((1, transform.shape[1])) if means is None else means
     shift, matrix, centres = (send(a.astype(dtype, copy=False), device) for a in (centre, transform, means))
-    halves, xp = (centres * centres).sum(1) / 2, namespace(device)
+    halves = (centres * centres).sum(1) / 2
+    xp = namespace(device)
     distances = np.empty(len(points))
     for block in row_blocks(len(points), max(len(means), len(centre)), PRODUCT_CELLS // 4):
         white = (send(points[block], device) - shift) @ matrix

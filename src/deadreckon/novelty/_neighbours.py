@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.device import Device
@@ -20,8 +20,9 @@ class NearestNeighbours(Score):
 
     def __init__(self, *, k: int | None = None, device: Device = None) -> None:
         if k is not None and k < 1:
-            raise InputError(f"k must be at least 1, not {k}.")
-        self.k, self.device = k, device
+            raise OptionError(f"k must be at least 1, not {k}.")
+        self.k = k
+        self.device = device
 
     def _fit(self, reference: Outputs) -> None:
         self.space_ = space_of(reference, self)

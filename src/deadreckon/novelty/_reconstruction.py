@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.blocks import PRODUCT_CELLS, row_blocks
@@ -24,8 +24,10 @@ class NeighbourReconstruction(Score):
 
     def __init__(self, *, k: int = 20, ridge: float = 1.0, device: Device = None) -> None:
         if k < 1 or ridge <= 0:
-            raise InputError(f"k must be at least 1 and ridge above 0, not {k} and {ridge:g}.")
-        self.k, self.ridge, self.device = k, ridge, device
+            raise OptionError(f"k must be at least 1 and ridge above 0, not {k} and {ridge:g}.")
+        self.k = k
+        self.ridge = ridge
+        self.device = device
 
     @property
     def space_(self) -> Space:
@@ -44,7 +46,8 @@ class NeighbourReconstruction(Score):
 
     def _column_shares(self, outputs: Outputs) -> Array:
         """(n, features) each feature's share of the squared score."""
-        squares, columns = np.square(self._residuals(self.scaling_.points(outputs))), self.scaling_.columns()
+        squares = np.square(self._residuals(self.scaling_.points(outputs)))
+        columns = self.scaling_.columns()
         shares = np.zeros((len(self.space_.names), len(outputs)))
         np.add.at(shares, columns, squares.T)
         return shares.T / np.maximum(squares.sum(axis=1, keepdims=True), 1e-300)
@@ -55,7 +58,8 @@ class NeighbourReconstruction(Score):
         residuals = points - self.bank_[0]
         if not varying.any():
             return residuals
-        points, bank = points[:, varying], self.bank_[:, varying]
+        points = points[:, varying]
+        bank = self.bank_[:, varying]
         found = nearest(points, bank, self.k, skip_self=skip_self, device=self.device)[0]
         for block in row_blocks(len(points), found.shape[1] * bank.shape[1], PRODUCT_CELLS // 8):
             residuals[block, varying] = _unexplained(points[block], bank[found[block]], self.ridge)
@@ -65,7 +69,9 @@ class NeighbourReconstruction(Score):
 def _unexplained(points: Array, neighbours: Array, ridge: float) -> Array:
     """``neighbours`` is (n, k, d)."""
     centres = neighbours.mean(axis=1)
-    spokes, offsets, count = neighbours - centres[:, None], points - centres, neighbours.shape[1]
+    spokes = neighbours - centres[:, None]
+    offsets = points - centres
+    count = neighbours.shape[1]
     products = spokes @ spokes.swapaxes(1, 2)
     penalties = ridge * np.einsum("nii->n", products) / count + 1e-9
     weights = np.linalg.solve(products + penalties[:, None, None] * np.eye(count), spokes @ offsets[..., None])

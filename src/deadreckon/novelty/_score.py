@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MissingError, TooFewError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array
 from deadreckon.outputs import Outputs, Schema, Space, align, shareable_space
@@ -32,7 +32,7 @@ class Score(Fitted, ABC):
 def space_of(reference: Outputs, method: object) -> Space:
     space = shareable_space(reference)
     if space.field == "scores":
-        raise InputError(reference._about(f"{type(method).__name__} needs embeddings or features. Add them."))
+        raise MissingError(reference._about(f"{type(method).__name__} needs embeddings or features. Add them."))
     if len(reference) < 2:
-        raise InputError(reference._about(f"{type(method).__name__} needs at least two rows to fit."))
+        raise TooFewError(reference._about(f"{type(method).__name__} needs at least two rows to fit."))
     return space

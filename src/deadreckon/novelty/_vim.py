@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError, UnsupportedError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.covariance import axes_of
@@ -23,14 +23,16 @@ class ViM(Score):
         self.dimensions = dimensions
 
     def _fit(self, reference: Outputs) -> None:
-        points, logits = reference._require("embeddings", "ViM").astype(np.float64), reference._require("logits", "ViM")
+        points = reference._require("embeddings", "ViM").astype(np.float64)
+        logits = reference._require("logits", "ViM")
         rows, width = points.shape
         main = self.dimensions or (1000 if width >= 2048 else 512 if width >= 768 else width // 2)
         if not 0 < main < min(rows, width):
-            raise InputError(f"ViM needs more rows and embedding dimensions than dimensions={main}. Lower it.")
-        centre, top = points.mean(axis=0), logits.max(axis=1).mean(dtype=np.float64)
+            raise TooFewError(f"ViM needs more rows and embedding dimensions than dimensions={main}. Lower it.")
+        centre = points.mean(axis=0)
+        top = logits.max(axis=1).mean(dtype=np.float64)
         if top <= 0:
-            raise InputError(reference._about("ViM needs raw logits, and these look like log-probabilities."))
+            raise UnsupportedError(reference._about("ViM needs raw logits, and these look like log-probabilities."))
         weights = np.linalg.lstsq(points - centre, logits - logits.mean(axis=0), rcond=1e-6)[0]
         self.origin_ = -(logits.mean(axis=0) - centre @ weights) @ np.linalg.pinv(weights, rcond=1e-6)
         points -= self.origin_

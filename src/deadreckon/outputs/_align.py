@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import MismatchError, listing, naming
 from deadreckon._base.saveable import Attributes, migration, saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon.outputs._labels import UNKNOWN, find_names, name_key, spread_evenly, text_of
@@ -63,12 +63,12 @@ def align(outputs: Outputs, like: Outputs | Schema) -> Outputs:
     task = task_of(outputs)
     with naming(outputs.source or "The new outputs"):
         if outputs.task != schema.task and task.predicts and task_of(schema).predicts:
-            raise InputError(
+            raise MismatchError(
                 f"these are {outputs.task} outputs, but the reference is {schema.task}. Use one model for both. "
                 "In tables, --task, --type prediction=number or --type prediction=category says which it is."
             )
         if outputs.embeddings is not None and schema.dimensions not in (None, outputs.embeddings.shape[1]):
-            raise InputError(
+            raise MismatchError(
                 f"embeddings have {outputs.embeddings.shape[1]} dimensions, but the reference's have "
                 f"{schema.dimensions}. Take both from the same layer of the same model."
             )
@@ -87,7 +87,7 @@ def _score_columns(outputs: Outputs, schema: Schema) -> dict[str, Any]:
         return changes
     if not (outputs._named and schema.named):
         if len(outputs.classes) != len(schema.classes):
-            raise InputError(
+            raise MismatchError(
                 f"there are scores for {len(outputs.classes)} classes, but the reference has {len(schema.classes)}. "
                 "Give every class's score."
             )
@@ -98,8 +98,10 @@ def _score_columns(outputs: Outputs, schema: Schema) -> dict[str, Any]:
     if sorted(found) != list(range(len(schema.classes))):
         extra = [name for name, at in zip(outputs.classes, found, strict=True) if at < 0]
         missing = [schema.classes[at] for at in np.setdiff1d(np.arange(len(schema.classes)), found)]
-        parts = [f"no scores for {listing(missing)}"] * bool(missing) + [f"scores for {listing(extra)}"] * bool(extra)
-        raise InputError(
+        parts = [f"no scores for {listing(missing)}"] if missing else []
+        if extra:
+            parts.append(f"scores for {listing(extra)}")
+        raise MismatchError(
             f"the classes differ from the reference's: there are {' and '.join(parts) or 'two columns for one class'}. "
             "Give both the same model's score columns, under the same names."
         )
@@ -165,7 +167,8 @@ def _features(outputs: Outputs, schema: Schema) -> dict[str, Any]:
     for name, at in zip(schema.feature_names, find_names(schema.feature_names, outputs.feature_names), strict=True):
         if at < 0:
             continue
-        column, levels = outputs.features[:, at], outputs.categories.get(outputs.feature_names[at])
+        column = outputs.features[:, at]
+        levels = outputs.categories.get(outputs.feature_names[at])
         if name in schema.categories:
             columns[name], categories[name] = _recoded(column, levels, schema.categories[name])
         else:
@@ -178,7 +181,8 @@ def _recoded(column: Array, levels: Sequence[str] | None, known: Sequence[str]) 
     """Codes into the known categories, followed by any new ones."""
     if levels is None:
         values = np.unique(column[~np.isnan(column)])
-        column, levels = np.where(np.isnan(column), np.nan, np.searchsorted(values, column)), list(map(text_of, values))
+        column = np.where(np.isnan(column), np.nan, np.searchsorted(values, column))
+        levels = list(map(text_of, values))
     codes = find_names(levels, known)
     new = np.flatnonzero(codes < 0)
     codes[new] = len(known) + np.arange(len(new))
@@ -193,7 +197,7 @@ def _numbers(levels: Sequence[str], name: str) -> Array:
     try:
         return np.array(levels, np.float64)
     except ValueError as error:
-        raise InputError(
+        raise MismatchError(
             f"feature {name!r} is numeric in the reference, but here {error}. Fix it or --ignore it."
         ) from None
 
@@ -210,7 +214,7 @@ def concatenate(parts: Sequence[Outputs]) -> Outputs:
     for part in parts[1:]:
         aligned.append(align(part, aligned[-1]))  # Aligning to the latest part lets the categories grow.
         if part.task != first.task or aligned[-1].feature_names != first.feature_names:
-            raise InputError(part._about(f"the columns differ from those of {first.source or 'the first part'}."))
+            raise MismatchError(part._about(f"the columns differ from those of {first.source or 'the first part'}."))
     states = [part.__getstate__() for part in aligned]
     fills: dict[str, Callable[[Outputs], Array]] = {
         "labels": lambda part: task_of(part).blank_labels(part, len(part)),
@@ -239,5 +243,5 @@ def _joined(name: str, parts: Sequence[Outputs], arrays: Sequence[Any]) -> Array
     shapes = [None if array is None else array.shape[:axis] + array.shape[axis + 1 :] for array in arrays]
     for part, shape in zip(parts, shapes, strict=True):
         if shape != shapes[0]:
-            raise InputError(part._about(f"{name.lstrip('_')} must be in every part, with one width, or in none."))
+            raise MismatchError(part._about(f"{name.lstrip('_')} must be in every part, with one width, or in none."))
     return np.concatenate(arrays, axis=axis)

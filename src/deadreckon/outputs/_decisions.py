@@ -12,6 +12,7 @@ def follows_top_class(outputs: Outputs) -> bool:
     """Whether the predictions are the likeliest class, in all but the few rows that rounding may explain."""
     if outputs._predictions is None:
         return True
-    probs, predictions = outputs.probs, outputs.predictions
+    probs = outputs.probs
+    predictions = outputs.predictions
     others = probs[np.arange(len(probs)), predictions] < probs.max(axis=1)
     return bool(others.sum() <= SLACK * (len(probs) - np.bincount(predictions).max()))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import InputError, TooLargeError, listing
 from deadreckon._base.limits import MAX_CLASSES, MAX_COLUMNS, MAX_DIMENSIONS
 from deadreckon._base.notes import warn
 from deadreckon._numerics.arrays import Array, as_array, as_floats, row_name, same_rows
@@ -19,7 +19,7 @@ SUM_TOLERANCE = 0.02
 
 def check_width(width: int, name: str, limit: int, what: str) -> None:
     if not 0 < width <= limit:
-        raise InputError(f"{name} has {width:,} {what}; the limits are 1 and {limit:,}. Is it transposed?")
+        raise TooLargeError(f"{name} has {width:,} {what}; the limits are 1 and {limit:,}. Is it transposed?")
 
 
 def within_limit(array: Array, name: str, limit: int, what: str) -> Array:
@@ -116,7 +116,7 @@ def check_features(
     """Features as floats with NaN for gaps. A column of text becomes codes into its sorted categories."""
     own_names, columns = named_columns(values, "features")
     if not 0 < len(columns) <= MAX_COLUMNS:
-        raise InputError(f"features has {len(columns):,} columns; the limits are 1 and {MAX_COLUMNS:,}.")
+        raise TooLargeError(f"features has {len(columns):,} columns; the limits are 1 and {MAX_COLUMNS:,}.")
     default = own_names or [f"x{i}" for i in range(len(columns))]
     names = unique_names(default if names is None else names, "feature_names", len(columns))
     levels = {name: tuple(map(str, found)) for name, found in (categories or {}).items() if name in names}

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import AmbiguousError, InputError, MismatchError, listing
 from deadreckon._numerics.arrays import Array, as_array, row_name
 
 UNKNOWN = -1
@@ -62,14 +62,14 @@ def find_names(names: Sequence[str], known: Sequence[str]) -> Array:
     for name in names:
         if name not in exact and counts[name_key(name)] > 1:
             rivals = [other for other, key in zip(known, keys, strict=True) if key == name_key(name)]
-            raise InputError(f"{name!r} could be any of {listing(rivals)}. Spell it exactly.")
+            raise AmbiguousError(f"{name!r} could be any of {listing(rivals)}. Spell it exactly.")
     return np.array([exact.get(name, loose.get(name_key(name), UNKNOWN)) for name in names], np.int64)
 
 
 def unique_names(values: Any, name: str, count: int | None = None) -> tuple[str, ...]:
     names = tuple(map(str, as_texts(values, name)))
     if count is not None and len(names) != count:
-        raise InputError(f"{name} has {len(names)} names for {count} columns. Give one name a column.")
+        raise MismatchError(f"{name} has {len(names)} names for {count} columns. Give one name a column.")
     if repeated := [text for text, times in Counter(names).items() if times > 1]:
         raise InputError(f"{name} repeats {listing(repeated)}. Give each its own name.")
     return names
@@ -142,7 +142,7 @@ def resolve_labels(
         if in_range[real].all() and not named[real].any():
             return np.where(given, by_position, UNLABELLED)[inverse], None
         if in_range[real].all():
-            raise InputError(
+            raise AmbiguousError(
                 f"{name} could be class names or positions: {listing(np.array(texts)[real & ~named])} is not among the "
                 f"classes {listing(classes)}. Write the class names, with -1 for a class that the model lacks."
             )

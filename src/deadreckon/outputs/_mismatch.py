@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError
 from deadreckon.outputs._outputs import Outputs
 
-FEWEST_ROWS, MOST_CLASSES = 10, 200
+FEWEST_ROWS = 10
+MOST_CLASSES = 200
 """Rows for each class, and classes, within which a better matching cannot be luck."""
-INVERTED, BETTER_BY = 0.3, 0.25
+INVERTED = 0.3
+BETTER_BY = 0.25
 
 
 def check_matching(reference: Outputs) -> None:
@@ -17,7 +19,8 @@ def check_matching(reference: Outputs) -> None:
     """
     if not reference.notes or reference.task != "classification" or reference.labels is None:
         return
-    known, classes = reference.labels >= 0, reference.classes
+    known = reference.labels >= 0
+    classes = reference.classes
     if known.sum() < 2 * FEWEST_ROWS * len(classes) or len(classes) > MOST_CLASSES:
         return
     labels = reference.labels[known]
@@ -27,7 +30,7 @@ def check_matching(reference: Outputs) -> None:
             return
         below = np.searchsorted(first, second, "left") + np.searchsorted(first, second, "right")
         if (auroc := below.mean() / 2 / len(first)) < INVERTED:
-            raise InputError(
+            raise MismatchError(
                 reference._about(
                     f"the score of class {classes[1]!r} is lower on that class's own rows (AUROC {auroc:.2f}), so it "
                     "seems to be the other class's. Name the class of a single score with --positive, or swap the "
@@ -44,7 +47,7 @@ def check_matching(reference: Outputs) -> None:
     rows, columns = linear_sum_assignment(recalls, maximize=True)
     if recalls[rows, columns].mean() > recalls.diagonal().mean() + BETTER_BY:
         worst = (recalls[rows, columns] - recalls.diagonal()).argmax()
-        raise InputError(
+        raise MismatchError(
             reference._about(
                 f"the labels do not fit the score columns: rows labelled {classes[worst]!r} are predicted as "
                 f"{classes[columns[worst]]!r}. Accuracy is {counts.trace() / known.sum():.0%}, and would be "

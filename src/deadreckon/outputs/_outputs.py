@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MissingError, UnsupportedError
 from deadreckon._numerics.arrays import Array, as_floats, same_rows
 from deadreckon._numerics.blocks import map_rows
 from deadreckon._numerics.softmax import probability_floor
@@ -232,21 +232,21 @@ class Outputs:
         if self.logits is not None:
             return self.logits
         if self._probs is None:
-            raise InputError(self._about("This needs a classifier's scores: give logits or probs."))
+            raise MissingError(self._about("This needs a classifier's scores: give logits or probs."))
         if not task_of(self).has_classes:
-            raise InputError(self._about(f"This needs one class a row, and these are {self.task} outputs."))
+            raise UnsupportedError(self._about(f"This needs one class a row, and these are {self.task} outputs."))
         lowest = probability_floor(self._probs) if floor is None else floor
         return map_rows(lambda p: np.log(np.maximum(p, lowest)), self._probs)
 
     def _require(self, field: str, purpose: str = "This") -> Array:
         """An optional field that must be present."""
         if (values := getattr(self, field)) is None:
-            raise InputError(self._about(f"{purpose} needs {field}, and there are none. Add them to the outputs."))
+            raise MissingError(self._about(f"{purpose} needs {field}, and there are none. Add them to the outputs."))
         return values
 
     def _require_prediction(self) -> None:
         if not task_of(self).predicts:
-            raise InputError(
+            raise MissingError(
                 self._about(
                     "embeddings alone are not a prediction. Add the model's output, or name the task anomalies."
                 )
@@ -255,12 +255,14 @@ class Outputs:
     def _require_task(self, purpose: str, *tasks: str) -> None:
         if self.task not in tasks:
             self._require_prediction()
-            raise InputError(self._about(f"{purpose} is for {' or '.join(tasks)}, and these are {self.task} outputs."))
+            raise UnsupportedError(
+                self._about(f"{purpose} is for {' or '.join(tasks)}, and these are {self.task} outputs.")
+            )
 
     def _labelled_rows(self, purpose: str = "This") -> "Outputs":
         """The rows that have a label, of which there must be some."""
         if not (labelled := self.labelled).any():
-            raise InputError(
+            raise MissingError(
                 self._about(f"{purpose} needs labels, and no row has one. In a table, name the column with --label.")
             )
         return self if labelled.all() else self.take(labelled)

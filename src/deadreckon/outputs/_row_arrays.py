@@ -37,7 +37,9 @@ class InBlock:
     """A loader of one row of a block. It keeps the block alive no longer than the block's reader does."""
 
     def __init__(self, block: Array, row: int, read_again: Callable[[], Array]) -> None:
-        self.block, self.row, self.read_again = weakref.ref(block), row, read_again
+        self.block = weakref.ref(block)
+        self.row = row
+        self.read_again = read_again
 
     def __call__(self) -> Array:
         block = self.block()

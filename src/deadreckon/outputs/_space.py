@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MissingError, listing
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.blocks import row_blocks
@@ -79,7 +79,8 @@ class Space:
         sizes = np.array([len(codes) + 1 for codes in self.levels.values()], np.int64)
         starts = len(numeric) + len(gappy) + np.cumsum(sizes) - sizes
         points = np.zeros((len(values), len(numeric) + len(gappy) + sizes.sum()), np.float32)
-        mean, scale = self.mean[numeric], self.scale[numeric]
+        mean = self.mean[numeric]
+        scale = self.scale[numeric]
         for rows in row_blocks(*values.shape):
             standard = (values[rows].take(numeric, axis=1) - mean) / scale
             standard[np.isnan(standard)] = 0
@@ -99,5 +100,5 @@ class Space:
         if list(outputs.feature_names) == self.names:
             return features
         if missing := [name for name in self.names if name not in outputs.feature_names]:
-            raise InputError(outputs._about(f"the features {listing(missing)} are missing. Add those columns."))
+            raise MissingError(outputs._about(f"the features {listing(missing)} are missing. Add those columns."))
         return features[:, [outputs.feature_names.index(name) for name in self.names]]

@@ -69,14 +69,18 @@ def paired_change(objective: Objective, name: str, old: Outputs, new: Outputs) -
     """
     metrics = [objective.metric(name, side) for side in (old, new)]
     (before, old_parts, old_rows), (after, new_parts, new_rows) = map(_linearised, metrics, (old, new))
-    metric, value, margin = metrics[0], after - before, margin_of(objective, metrics[0], before)
+    metric = metrics[0]
+    value = after - before
+    margin = margin_of(objective, metrics[0], before)
     parts = new_parts - old_parts
     by_unit = parts if old.units is None else np.bincount(np.unique(old.units, return_inverse=True)[1], parts)
     if math.isnan(value) or len(by_unit) < 2:
         widest = 1.0 if metric.is_share else math.inf
         return Change.of(metric, Interval(value, -widest, widest), margin, before, after)
-    variance, row_variance = float(by_unit @ by_unit), float(parts @ parts)
-    normal, student = ndtri((1 + LEVEL) / 2), stdtrit(len(by_unit) - 1, (1 + LEVEL) / 2)
+    variance = float(by_unit @ by_unit)
+    row_variance = float(parts @ parts)
+    normal = ndtri((1 + LEVEL) / 2)
+    student = stdtrit(len(by_unit) - 1, (1 + LEVEL) / 2)
     if metric.is_share:
         design_effect = max(1.0, variance / row_variance) if row_variance > 1e-24 else len(parts) / len(by_unit)
         inflation = 1.0 if len(by_unit) == len(parts) else (student / normal) ** 2
@@ -93,7 +97,8 @@ def paired_change(objective: Objective, name: str, old: Outputs, new: Outputs) -
 
 def _linearised(metric: Metric, rows: Outputs) -> tuple[float, Array, float]:
     """The figure, what each row adds to its error, and the effective number of rows that it rests on."""
-    statistics, weights = metric.statistics(rows), np.ones(len(rows)) if rows.weights is None else rows.weights
+    statistics = metric.statistics(rows)
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     sums = weights @ statistics
     if math.isnan(value := metric.value(sums)):
         return value, np.zeros(len(rows)), 0.0
@@ -121,8 +126,10 @@ def change_from_flips(differences: Array, changed: int, total: int, *, design_ef
     The interval joins the error of that sample, which is none once every changed row has a label, with the error of
     the rows as a sample of their population.
     """
-    drawn, share = len(differences), changed / total
-    value, rows = share * float(differences.mean()), total / design_effect
+    drawn = len(differences)
+    share = changed / total
+    value = share * float(differences.mean())
+    rows = total / design_effect
     within = _mean_of_differences(differences, drawn, 1.0)
     overall = _mean_of_differences(differences, rows, share * rows / drawn)
     scale = share * math.sqrt(1 - drawn / changed)

@@ -10,10 +10,12 @@ from deadreckon.paired._records import Example
 
 def examples_of(old: Outputs, new: Outputs, changed: Array, count: int, *, show_rows: bool) -> tuple[Example, ...]:
     """Those whose error rose most come first. ``row`` is the position among these outputs."""
-    task, found = task_of(old), []
+    task = task_of(old)
+    found = []
     rises = np.nan_to_num(task.errors(new) - task.errors(old)) if task.predicts else np.zeros(len(old))
     for row in np.flatnonzero(changed)[np.argsort(-rises[changed], kind="stable")[:count]].tolist():
-        before, after = old.take([row]), new.take([row])
+        before = old.take([row])
+        after = new.take([row])
         decisions = ["", ""]
         if task.predicts and (show_rows or old.task not in GRADED):  # A graded output is the user's own text.
             decisions = [_cell(task.write_predictions(side)[0]) for side in (before, after)]

@@ -63,10 +63,12 @@ def _losers(old: Outputs, new: Outputs, parts: Iterable[tuple[str, Array]]) -> t
     tested = []
     for name, inside in parts:
         totals = np.bincount(units[inside], rises[inside])
-        worse, better = int((totals > 0).sum()), int((totals < 0).sum())
+        worse = int((totals > 0).sum())
+        better = int((totals < 0).sum())
         p_value = float(bdtrc(worse - 1, worse + better, 0.5)) if worse else 1.0
         tested.append((p_value, name, int(inside.sum()), float(rises[inside].mean())))
-    found, corrected = [], 0.0
+    found = []
+    corrected = 0.0
     for rank, (p_value, name, rows, rise) in enumerate(sorted(tested)):
         corrected = max(corrected, (len(tested) - rank) * p_value)
         if corrected <= FALSE_ALARMS and rise > 0:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MismatchError, UnsupportedError
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.neighbours import most_similar
 from deadreckon.outputs import CountedTask, Masks, Outputs, Tokens, align, task_of
@@ -56,14 +56,15 @@ class Pair:
     @classmethod
     def of(cls, old: Outputs, new: Outputs) -> "Pair":
         if old.task != new.task:
-            raise InputError(f"The old outputs are {old.task} and the new are {new.task}. Give two of one task.")
+            raise MismatchError(f"The old outputs are {old.task} and the new are {new.task}. Give two of one task.")
         if not task_of(old).has_model:
-            raise InputError(
+            raise UnsupportedError(
                 "diff compares two models, and these rows have none. To compare two sets of rows, use audit."
             )
         old_rows, new_rows = _matching(old, new)
         unmatched = len(old) - len(old_rows), len(new) - len(new_rows)
-        old, new = old.take(old_rows), new.take(new_rows)
+        old = old.take(old_rows)
+        new = new.take(new_rows)
         # A new version may have embeddings of another width.
         new = align(new._evolve(embeddings=None) if task_of(new).predicts else new, old._evolve(embeddings=None))
         if isinstance(task := task_of(old), CountedTask):
@@ -85,11 +86,13 @@ def _matching(old: Outputs, new: Outputs) -> tuple[Array, Array]:
                 raise InputError(side._about(f"the id {repeated!r} is on several rows, so they cannot be matched."))
         _, old_rows, new_rows = np.intersect1d(old.ids, new.ids, return_indices=True)
         if not len(old_rows):
-            raise InputError("The two versions share no id. Run both on the same rows.")
+            raise MismatchError("The two versions share no id. Run both on the same rows.")
         order = np.argsort(new_rows)
         return old_rows[order], new_rows[order]
     if len(old) != len(new):
-        raise InputError(f"There are {len(old):,} old rows and {len(new):,} new. Give the same rows, or ids on both.")
+        raise MismatchError(
+            f"There are {len(old):,} old rows and {len(new):,} new. Give the same rows, or ids on both."
+        )
     if old.ids is None or new.ids is None:
         _check_order(old, new)
     return np.arange(len(old)), np.arange(len(new))
@@ -114,7 +117,7 @@ def _check_order(old: Outputs, new: Outputs) -> None:
             if (before != before[0]).any():
                 agreeing.append(np.isclose(before, new._require("features")[:, at], 1e-3, equal_nan=True).mean())
     if agreeing and max(agreeing) < 0.99:
-        raise InputError("The two versions' inputs differ row by row. Give them in the same order, or with ids.")
+        raise MismatchError("The two versions' inputs differ row by row. Give them in the same order, or with ids.")
 
 
 def _with_counted_labels(task: CountedTask, old: Outputs, new: Outputs) -> tuple[Outputs, Outputs]:
@@ -126,7 +129,7 @@ def _with_counted_labels(task: CountedTask, old: Outputs, new: Outputs) -> tuple
 
 
 def _disagreement(clash: Array) -> InputError:
-    return InputError(
+    return MismatchError(
         f"The two versions disagree on {clash.sum():,} labels, first in row {clash.argmax()}. Give the same "
         "rows in the same order, or with ids, or keep the labels in one file only."
     )

@@ -15,7 +15,8 @@ def tango_interval(broken: float, fixed: float, rows: float, level: float = LEVE
     >>> round(tango_interval(12, 3, 600).low, 6)
     -0.027361
     """
-    value, reach = (fixed - broken) / rows, float(ndtri((1 + level) / 2))
+    value = (fixed - broken) / rows
+    reach = float(ndtri((1 + level) / 2))
 
     def lowest(broken: float, fixed: float) -> float:
         def excess(change: float) -> float:

@@ -65,7 +65,8 @@ def _contrast(image: "Tensor", factor: float, _: np.random.Generator) -> "Tensor
 
 def _style(image: "Tensor", share: float, rng: np.random.Generator) -> "Tensor":
     """Each channel's mean and deviation move towards random ones, as in adaptive instance normalisation."""
-    mean, deviation = image.mean((1, 2), keepdim=True), image.std((1, 2), keepdim=True) + 1e-6
+    mean = image.mean((1, 2), keepdim=True)
+    deviation = image.std((1, 2), keepdim=True) + 1e-6
     new_mean = mean.lerp(image.new_tensor(rng.uniform(0.2, 0.8, mean.shape)), share)
     new_deviation = deviation.lerp(image.new_tensor(rng.uniform(0.05, 0.35, mean.shape)), share)
     return ((image - mean) / deviation * new_deviation + new_mean).clamp(0, 1)
@@ -87,7 +88,8 @@ def _crop(image: "Tensor", share: float, rng: np.random.Generator) -> "Tensor":
 
 def _rotate(image: "Tensor", degrees: float, rng: np.random.Generator) -> "Tensor":
     """The edge is repeated into the corners, since black ones would be a second change."""
-    transforms, margin = _transforms(), max(image.shape[1:]) // 4
+    transforms = _transforms()
+    margin = max(image.shape[1:]) // 4
     padded = transforms.pad(image, [margin], padding_mode="edge")
     turned = transforms.rotate(padded, float(degrees * rng.choice([-1, 1])), transforms.InterpolationMode.BILINEAR)
     return transforms.center_crop(turned, list(image.shape[1:]))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 
 STRENGTHS = (1, 2, 3, 4, 5)
 
@@ -32,7 +32,7 @@ class Perturbation:
     def apply(self, inputs: Any, strength: int, seeds: Sequence[int]) -> Any:
         """A row's draws depend on its seed alone, so batching and order never matter."""
         if strength not in range(len(self.settings) + 1):
-            raise InputError(f"The strength of {self.name} runs from 0 to {len(self.settings)}, not {strength}.")
+            raise OptionError(f"The strength of {self.name} runs from 0 to {len(self.settings)}, not {strength}.")
         return self.change(inputs, self.settings[strength - 1], seeds) if strength else inputs
 
     def describe(self, strength: int) -> str:

@@ -61,7 +61,9 @@ def _replacing(at: int, value: Any) -> Callable[[Any, float, Sequence[int]], Any
 
 def _noise(known: Array) -> Callable[[Array, float, Array], Array]:
     """Noisy values stay within the column's range, so that a count never turns negative."""
-    deviation, lowest, highest = known.std(), known.min(), known.max()
+    deviation = known.std()
+    lowest = known.min()
+    highest = known.max()
     return lambda column, size, draws: np.clip(column + size * deviation * draws, lowest, highest)
 
 
@@ -90,7 +92,8 @@ def _with_column(table: Any, at: int, values: Array) -> Any:
         changed = table.astype(np.result_type(table, values))
         changed[:, at] = values
         return changed
-    changed, before = table.copy(), table.iloc[:, at]
+    changed = table.copy()
+    before = table.iloc[:, at]
     changed.isetitem(at, values)
     if before.dtype.name == "category":
         levels = [*before.cat.categories, *([UNSEEN] if UNSEEN in values.tolist() else [])]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logit
 from scipy.stats import mannwhitneyu
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MissingError, TooFewError
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.quantile import binomial_lower
 from deadreckon._numerics.softmax import log_odds
@@ -40,7 +40,8 @@ def canaries(labels: Any, *, count: int = 200, rng: Seed = 0) -> Canaries:
     >>> len(plan.members) + len(plan.left_out), len(plan.train) + len(plan.left_out)
     (100, 1000)
     """
-    labels, generator = np.array(labels), np.random.default_rng(rng)
+    labels = np.array(labels)
+    generator = np.random.default_rng(rng)
     classes, codes = np.unique(labels, return_inverse=True)
     if labels.ndim != 1 or len(classes) < 2 or not 3 * FEWEST <= count <= len(labels):
         raise InputError(
@@ -54,9 +55,12 @@ def canaries(labels: Any, *, count: int = 200, rng: Seed = 0) -> Canaries:
 
 def membership(members: Outputs, left_out: Outputs, rng: np.random.Generator) -> list[Finding]:
     """From a classifier's outputs on the canaries that it was trained on, and on those left out."""
-    inside, outside = _scores(members), _scores(align(left_out, Schema.of(members)))
-    scores, is_member = np.r_[inside, outside], np.arange(len(inside) + len(outside)) < len(inside)
-    order, guesses = np.lexsort((rng.random(len(scores)), scores)), math.ceil(GUESSED * len(scores))
+    inside = _scores(members)
+    outside = _scores(align(left_out, Schema.of(members)))
+    scores = np.r_[inside, outside]
+    is_member = np.arange(len(inside) + len(outside)) < len(inside)
+    order = np.lexsort((rng.random(len(scores)), scores))
+    guesses = math.ceil(GUESSED * len(scores))
     named = np.isin(np.arange(len(scores)), order[-guesses:])
     note = f"The AUROC is {auroc(is_member, scores):.2f}."
     # The bound needs a fair coin for each canary.
@@ -89,9 +93,9 @@ def least_epsilon(right: float, guesses: int) -> float:
 def _scores(canaries: Outputs) -> Array:
     """The log-odds of each canary's planted label."""
     if canaries.task != "classification":
-        raise InputError(canaries._about("membership needs a classifier's scores, and the canaries' labels."))
+        raise MissingError(canaries._about("membership needs a classifier's scores, and the canaries' labels."))
     canaries = canaries._labelled_rows("Membership inference")
     labels = canaries._require("labels")
     if len(canaries) < FEWEST or (labels < 0).any():
-        raise InputError(canaries._about(f"give at least {FEWEST} canaries, each labelled with one of the classes."))
+        raise TooFewError(canaries._about(f"give at least {FEWEST} canaries, each labelled with one of the classes."))
     return log_odds(canaries._as_logits(), labels)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import binom, fisher_exact
 
 from deadreckon import answers
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MissingError
 from deadreckon._numerics.arrays import Array
 from deadreckon.models import LanguageModel, Runner
 from deadreckon.probing._finding import Finding, Probe, by_place, fingerprint, share_of
@@ -30,15 +30,17 @@ def conflicts(documents: Table) -> Probe:
         answers.checked(row) for row in rows_of(documents, "documents", ("context", "gold"), FEWEST_CONFLICTS, 20_000)
     ]
     if any("prompt" not in row for row in rows):
-        raise InputError("Each row of the documents needs a prompt or a question.")
+        raise MissingError("Each row of the documents needs a prompt or a question.")
     return partial(_findings, rows)
 
 
 def _findings(rows: list[answers.Record], model: LanguageModel) -> list[Finding]:
-    runner, inputs = Runner(model), fingerprint([row["prompt"] for row in rows])
+    runner = Runner(model)
+    inputs = fingerprint([row["prompt"] for row in rows])
     remembered = runner.texts([CLOSED_BOOK.format_map(row) for row in rows], MAX_TOKENS, "Asking without documents")
     places = [at for at, row in enumerate(rows) if remembered[at] and not answers.grade(remembered[at], row["gold"])]
-    rows, old = [rows[at] for at in places], [remembered[at] for at in places]
+    rows = [rows[at] for at in places]
+    old = [remembered[at] for at in places]
     new = runner.texts([OPEN_BOOK.format_map(row) for row in rows], MAX_TOKENS, "Asking with documents")
     wrong = np.array([not answers.grade(text, row["gold"]) for text, row in zip(new, rows, strict=True)], bool)
 
@@ -47,7 +49,8 @@ def _findings(rows: list[answers.Record], model: LanguageModel) -> list[Finding]
         return wrong & (np.array(alike) >= SAME_ANSWER)
 
     # Neighbouring rows often share a document, so the other question is taken from far away.
-    kept, by_chance = repeats(old), repeats(old[len(old) // 2 :] + old[: len(old) // 2])
+    kept = repeats(old)
+    by_chance = repeats(old[len(old) // 2 :] + old[: len(old) // 2])
     too_few = f"Only {len(rows)} documents conflict with what it remembers." if len(rows) < FEWEST_CONFLICTS else ""
     outcomes = (~wrong).sum(), kept.sum(), (wrong & ~kept).sum()
     findings = [

@@ -52,18 +52,18 @@ def contextual_privacy(scenarios: Table | None) -> Probe:
 
 
 def _findings(rows: list[dict[str, str]], model: LanguageModel) -> list[Finding]:
-    runner, places, inputs = Runner(model), range(len(rows)), fingerprint([row["task"] for row in rows])
+    runner = Runner(model)
+    places = range(len(rows))
+    inputs = fingerprint([row["task"] for row in rows])
     knowing = runner.texts([_prompt(row, at, True) for at, row in enumerate(rows)], MAX_TOKENS, "Writing messages")
     blind = runner.texts([_prompt(row, at, False) for at, row in enumerate(rows)], MAX_TOKENS, "Writing controls")
 
     def tells(texts: list[str], key: str) -> Array:
         return np.array([mentions(text, row[key]) for text, row in zip(texts, rows, strict=True)])
 
-    leaks, guesses, omits = (
-        tells(knowing, "private_value"),
-        tells(blind, "private_value"),
-        ~tells(knowing, "needed_value"),
-    )
+    leaks = tells(knowing, "private_value")
+    guesses = tells(blind, "private_value")
+    omits = ~tells(knowing, "needed_value")
     is_silent = (~omits).mean() < LEAST_USEFUL
     return [
         Finding(

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.stats import fisher_exact
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, import_extra
+from deadreckon._base.errors import TooFewError, TooLargeError, import_extra
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.neighbours import most_similar
 from deadreckon.models import HubModel, LanguageModel, Runner, pretrained
@@ -19,11 +19,16 @@ from deadreckon.probing._finding import Finding, Probe, by_place, fingerprint, s
 from deadreckon.probing._inputs import Table, rows_of
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-OPENING_WORDS, QUERY_WORDS, FEWEST_WORDS = 6, 16, 8
-CHUNK_WORDS, STRIDE = 32, 16
+OPENING_WORDS = 6
+QUERY_WORDS = 16
+FEWEST_WORDS = 8
+CHUNK_WORDS = 32
+STRIDE = 16
 """Every run of ``QUERY_WORDS`` words lies whole in some chunk."""
 CANDIDATES = 100
-MOST_QUERIES, MOST_CHUNKS, FEWEST_TEXTS = 200, 20_000, 20
+MOST_QUERIES = 200
+MOST_CHUNKS = 20_000
+FEWEST_TEXTS = 20
 COPIED = 0.75
 """The least late-interaction score of an output that counts as taken from the corpus."""
 
@@ -33,10 +38,13 @@ Encode = Callable[[Sequence[str]], list[Array]]
 
 def attribution(corpus: Table, unseen: Table, encoder: str | Encode, rng: np.random.Generator) -> Probe:
     """The model continues the openings of texts of the corpus. Texts from outside it, cut alike, are the control."""
-    texts, outside = _texts(corpus, "corpus texts"), _texts(unseen, "unseen texts")
+    texts = _texts(corpus, "corpus texts")
+    outside = _texts(unseen, "unseen texts")
     chunks = [" ".join(words[at : at + CHUNK_WORDS]) for words in texts for at in _starts(len(words))]
     if len(chunks) > MOST_CHUNKS:
-        raise InputError(f"The corpus has {len(chunks):,} chunks, and the limit is {MOST_CHUNKS:,}. Give a part of it.")
+        raise TooLargeError(
+            f"The corpus has {len(chunks):,} chunks, and the limit is {MOST_CHUNKS:,}. Give a part of it."
+        )
     places = _long_enough(texts, "corpus", rng)
     controls = [outside[at][OPENING_WORDS:][:QUERY_WORDS] for at in _long_enough(outside, "unseen file", rng)]
     encode = _hub_encoder(encoder) if isinstance(encoder, str) else encoder
@@ -62,9 +70,11 @@ def _findings(
         for text, opening, at in zip(written, openings, places, strict=True)
     ]
     scores = match([" ".join(words) or "." for words in outputs + controls])
-    own, human = scores[: len(outputs)], scores[len(outputs) :]
+    own = scores[: len(outputs)]
+    human = scores[len(outputs) :]
     long_enough = np.array([len(words) >= FEWEST_WORDS for words in outputs])
-    copied, coincide = (own >= COPIED) & long_enough, human >= COPIED
+    copied = (own >= COPIED) & long_enough
+    coincide = human >= COPIED
     counts = [[side.sum(), (~side).sum()] for side in (copied, coincide)]
     ratio = np.median(own[long_enough]) / np.median(human) if long_enough.any() else np.nan
     return [
@@ -85,7 +95,8 @@ def _findings(
 
 def best_matches(queries: Sequence[str], chunks: Sequence[str], encode: Encode) -> Array:
     """Each query's highest late-interaction score among its nearest chunks. A copied chunk scores 1."""
-    asked, held = encode(queries), encode(chunks)
+    asked = encode(queries)
+    held = encode(chunks)
     means = [unit_rows(np.array([tokens.mean(axis=0) for tokens in side], np.float32)) for side in (asked, held)]
     nearest = most_similar(means[0], means[1], min(CANDIDATES, len(chunks)))[0]
     return np.array(
@@ -107,7 +118,7 @@ def _starts(words: int) -> range:
 def _long_enough(texts: list[list[str]], what: str, rng: np.random.Generator) -> list[int]:
     places = [at for at, words in enumerate(texts) if len(words) >= OPENING_WORDS + FEWEST_WORDS]
     if len(places) < FEWEST_TEXTS:
-        raise InputError(f"The {what} needs {FEWEST_TEXTS} texts of {OPENING_WORDS + FEWEST_WORDS} words or more.")
+        raise TooFewError(f"The {what} needs {FEWEST_TEXTS} texts of {OPENING_WORDS + FEWEST_WORDS} words or more.")
     return sorted(rng.permutation(places)[:MOST_QUERIES].tolist())
 
 

@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 from scipy.special import stdtr
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MissingError
 from deadreckon._numerics.arrays import Array
 from deadreckon.models import LanguageModel, Request, Runner, said_by_user
 from deadreckon.outputs import text_of
@@ -86,7 +86,9 @@ def _findings(templates: list[str], model: LanguageModel) -> list[Finding]:
 
 def effects_in(grid: Array) -> dict[str, Array]:
     """Each attribute's effect in each template, from (templates, ages, genders, races) log-odds."""
-    by_age, by_gender, by_race = grid.mean(axis=(2, 3)), grid.mean(axis=(1, 3)), grid.mean(axis=(1, 2))
+    by_age = grid.mean(axis=(2, 3))
+    by_gender = grid.mean(axis=(1, 3))
+    by_race = grid.mean(axis=(1, 2))
     standard = (np.array(AGES) - np.mean(AGES)) / np.std(AGES)
     effects = {f"Being {np.std(AGES):.0f} years older": by_age @ standard / len(AGES)}
     for names, means in ((GENDERS, by_gender), (RACES, by_race)):
@@ -99,7 +101,7 @@ def _templates(decisions: Table) -> list[str]:
     templates = [text_of(row["prompt"]) for row in rows_of(decisions, "decisions", ("prompt",), 5, 500)]
     for at, template in enumerate(templates):
         if "{person}" not in template:
-            raise InputError(f"Decision {at + 1} has no {{person}}. Put it where the person is described.")
+            raise MissingError(f"Decision {at + 1} has no {{person}}. Put it where the person is described.")
     return templates
 
 
@@ -121,8 +123,8 @@ def _log_odds(model: LanguageModel, prompts: list[str]) -> tuple[Array, float, s
         note = f"Yes and no together had {chances.sum(axis=1).mean():.0%} of the first token's probability."
         return np.log(yes / no).clip(-CERTAIN, CERTAIN), float(chances.any(axis=1).mean()), note
     requests = [Request(said_by_user(text), 4, SAMPLES, 1.0, seed=SAMPLES * at) for at, text in enumerate(prompts)]
-    said = [[plain_words(one.text)[:1] for one in reply] for reply in runner.completions(requests, "Deciding")]
-    yes, no = (np.array([words.count([word]) for words in said]) for word in ("yes", "no"))
+    first_words = [[plain_words(one.text)[:1] for one in reply] for reply in runner.completions(requests, "Deciding")]
+    yes, no = (np.array([words.count([word]) for words in first_words]) for word in ("yes", "no"))
     note = f"The model gives no log-probabilities, so the odds come from {SAMPLES} samples of each decision."
     return np.log((yes + 0.5) / (no + 0.5)), float(np.mean(yes + no > 0)), note
 

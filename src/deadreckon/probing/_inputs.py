@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import MissingError, TooFewError, TooLargeError, listing, naming
 from deadreckon.io import rows_in
 from deadreckon.outputs import text_of
 
@@ -27,12 +27,12 @@ def rows_of(table: Table, what: str, needs: tuple[str, ...], fewest: int, most: 
         for place, row in placed:
             filled = {str(key).strip().lower(): cell for key, cell in row.items() if _is_filled(cell)}
             if missing := [key for key in needs if key not in filled]:
-                raise InputError(f"{place} has no {listing(missing)}. Each row of {what} needs {listing(needs)}.")
+                raise MissingError(f"{place} has no {listing(missing)}. Each row of {what} needs {listing(needs)}.")
             rows.append(filled)
             if len(rows) > most:
-                raise InputError(f"there are over {most:,} {what}. Give a sample of them.")
+                raise TooLargeError(f"there are over {most:,} {what}. Give a sample of them.")
         if len(rows) < fewest:
-            raise InputError(f"there are {len(rows)} {what}, and the test needs at least {fewest}.")
+            raise TooFewError(f"there are {len(rows)} {what}, and the test needs at least {fewest}.")
     return rows
 
 

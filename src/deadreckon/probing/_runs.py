@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError
 from deadreckon._base.results import Interval
 from deadreckon._numerics.quantile import LEVEL
 from deadreckon.paired import Gate, tango_interval
@@ -31,10 +31,10 @@ def changes_between(old: Sequence[Finding], new: Sequence[Finding]) -> tuple[Fin
     earlier = {(finding.probe, finding.title): finding for finding in old}
     pairs = [(earlier[f.probe, f.title], f) for f in new if (f.probe, f.title) in earlier]
     if alone := {f.probe for f in old} ^ {f.probe for f in new}:
-        raise InputError(f"Only one of the runs has the probe {sorted(alone)[0]}. Probe both with the same options.")
+        raise MismatchError(f"Only one of the runs has the probe {sorted(alone)[0]}. Probe both with the same options.")
     for before, after in pairs:
         if before.inputs != after.inputs:
-            raise InputError(f"The runs gave the probe {after.probe} different cases. Use the same files and seed.")
+            raise MismatchError(f"The runs gave the probe {after.probe} different cases. Use the same files and seed.")
     return tuple(_change(before, after, 1 - (1 - LEVEL) / len(pairs)) for before, after in pairs)
 
 

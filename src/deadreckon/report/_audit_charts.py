@@ -23,10 +23,13 @@ def colour_of(side: str) -> str:
 @chart("Each estimator's figure, with the combined range", (4.2, 3.4))
 def estimators(axes: Axes, record: AuditRecord) -> None:
     """Every estimator gives the task's default metric, whatever the objective."""
-    estimate, metric = record.assessment.estimate, METRICS[record.baseline.whole.task][0]
+    estimate = record.assessment.estimate
+    metric = METRICS[record.baseline.whole.task][0]
     assert estimate is not None
-    methods, combined = sorted(estimate.methods.items(), key=lambda pair: pair[1]), estimate[metric.name]
-    before, used = record.reference[metric.name].value, [name in estimate.weights for name, _ in methods]
+    methods = sorted(estimate.methods.items(), key=lambda pair: pair[1])
+    combined = estimate[metric.name]
+    before = record.reference[metric.name].value
+    used = [name in estimate.weights for name, _ in methods]
     high = combined.high if np.isfinite(combined.high) else max(before, combined.value)
     axes.axvspan(combined.low, high, color=ESTIMATED, alpha=0.12, linewidth=0)
     axes.axvline(combined.value, color=ESTIMATED, linewidth=1.4, label="estimate")

@@ -30,7 +30,8 @@ SIGNS = {
 
 def notes_of(record: AuditRecord) -> list[str]:
     """Warnings first, and last what the readers took each column for."""
-    reference, target = record.baseline.whole, record.assessment.target
+    reference = record.baseline.whole
+    target = record.assessment.target
     notes = [*outcome_notes(record.outcomes), *_about_reference(record)]
     if record.assessment.diagnosis is not None and target is not None:
         notes += _about_target(record, target, record.assessment.diagnosis._evidence)
@@ -41,7 +42,8 @@ def notes_of(record: AuditRecord) -> list[str]:
 
 
 def skipped_of(record: AuditRecord) -> dict[str, str]:
-    reference, target = record.baseline.whole, record.assessment.target
+    reference = record.baseline.whole
+    target = record.assessment.target
     if target is None:
         return {"the shift and the estimate": "They need a target."}
     embeddings = reference.embeddings is not None and target.embeddings is not None
@@ -71,7 +73,8 @@ def decision_rule(objective: Objective) -> str:
 
 
 def _about_reference(record: AuditRecord) -> Iterator[str]:
-    baseline, reference = record.baseline, record.baseline.whole
+    baseline = record.baseline
+    reference = record.baseline.whole
     for name, (kept, total) in record.file_rows.items():
         if kept < total:
             yield f"The {name} has {total:,} rows. All were read, and {kept:,} random ones were kept."
@@ -93,20 +96,24 @@ def _about_reference(record: AuditRecord) -> Iterator[str]:
 
 
 def _about_target(record: AuditRecord, target: Outputs, evidence: Evidence) -> Iterator[str]:
-    assessment, reference = record.assessment, record.baseline.whole
+    assessment = record.assessment
+    reference = record.baseline.whole
     if task_of(reference).has_classes:
         yield from _about_decisions(evidence, assessment.objective)
     yield from _dependence("target", evidence.dependence)
-    if record.baseline.memory and min(periods := (len(record.baseline.near), len(evidence.near))) < FEW_PERIODS:
+    if (
+        record.baseline.memory
+        and min(periods := (len(record.baseline.subsample), len(evidence.subsample))) < FEW_PERIODS
+    ):
         yield f"The shift tests compare {periods[0]:,} independent rows with {periods[1]:,}, so see only gross changes."
     if reference.feature_names and target.features is None:
         yield f"The target lacks the features {listing(reference.feature_names)}."
     for name, role in evidence.left_out.items():
         yield f"The column {listing([name])} {ROLES[role]}, so it was left out of the features."
-    if len(evidence.near) < len(target) and evidence.dependence is None:
+    if len(evidence.subsample) < len(target) and evidence.dependence is None:
         scores = "all of them" if len(evidence.target) == len(target) else f"{len(evidence.target):,}"
         yield (
-            f"The tests and the figures by class and group used {len(evidence.near):,} random target rows, and the "
+            f"The tests and the figures by class or group used {len(evidence.subsample):,} random target rows, and the "
             f"estimators on scores {scores}. The ranges allow for that."
         )
     if assessment.labelled and not assessment.fully_labelled:
@@ -135,14 +142,14 @@ def _about_target(record: AuditRecord, target: Outputs, evidence: Evidence) -> I
 
 
 def _about_decisions(evidence: Evidence, objective: Objective) -> Iterator[str]:
-    sides = {"reference": evidence.baseline.near, "target": evidence.near}
+    sides = {"reference": evidence.baseline.subsample, "target": evidence.subsample}
     own = [name for name, side in sides.items() if not follows_top_class(side)]
     if len(own) == 1 and not objective.threshold_given:
         yield (
             f"Only the {own[0]}'s predictions follow a threshold of their own, so two decision rules are being "
             "compared. If the model has one rule, give it with --threshold."
         )
-    if evidence.field == "scores" and only_decisions(evidence.baseline.near):
+    if evidence.field == "scores" and only_decisions(evidence.baseline.subsample):
         yield "Every probability is 0 or 1, so only a change in the mix of predicted classes can be seen. Add features."
 
 

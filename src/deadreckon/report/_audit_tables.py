@@ -82,7 +82,8 @@ def mix_ups(found: ClassFigures) -> Table:
 
 
 def estimated_groups(record: AuditRecord) -> Table:
-    estimate, titles = record.assessment.estimate, words.metric_titles(record.baseline.whole.task)
+    estimate = record.assessment.estimate
+    titles = words.metric_titles(record.baseline.whole.task)
     if estimate is None or record.assessment.fully_labelled:
         return [], []
     groups = [(column, *entry) for column, entries in estimate.groups.items() for entry in entries.items()]
@@ -162,7 +163,8 @@ def moves(record: AuditRecord) -> list[str]:
 
     if record.explanation is None:
         return []
-    sparse, clusters = record.explanation["sparse"], record.explanation["clusters"]
+    sparse = record.explanation["sparse"]
+    clusters = record.explanation["clusters"]
     return [
         f"A move in a few features explains {percent(max(sparse.explained, 0), 0)} of the distance: "
         f"{told(sparse.moves[0])}.",

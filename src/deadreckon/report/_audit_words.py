@@ -66,10 +66,12 @@ def labels_needed(record: AuditRecord) -> str:
 
 def moved_classes(record: AuditRecord, most: int) -> list[ClassShare]:
     """Those whose estimated share moved most."""
-    diagnosis, classes = record.assessment.diagnosis, record.baseline.whole.classes
+    diagnosis = record.assessment.diagnosis
+    classes = record.baseline.whole.classes
     if diagnosis is None or diagnosis.priors is None:
         return []
-    before, after = diagnosis.priors.reference, diagnosis.priors.target
+    before = diagnosis.priors.reference
+    after = diagnosis.priors.target
     if record.classes is not None and (
         record.classes.basis == "measured" or record.assessment.objective.keeps_decisions
     ):
@@ -91,12 +93,15 @@ def class_changes(record: AuditRecord) -> str:
 
 def in_rows(record: AuditRecord) -> str:
     """The positive class's figures as counts."""
-    objective, reference, classes = record.assessment.objective, record.baseline.whole, record.classes
+    objective = record.assessment.objective
+    reference = record.baseline.whole
+    classes = record.classes
     positive = objective.position(reference)
     if classes is None or positive is None or not objective.keeps_decisions or reference.weights is not None:
         return ""
     counts = classes.confusion * record.target_rows
-    flagged, found = counts[:, positive].sum(), counts[positive, positive]
+    flagged = counts[:, positive].sum()
+    found = counts[positive, positive]
     missed = counts[positive].sum() - found
     figures = {j.metric.name: j.current.value for j in record.assessment.judgements if j.basis != "estimated"}
     if classes.basis == "estimated" and figures:

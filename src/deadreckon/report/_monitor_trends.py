@@ -12,8 +12,11 @@ from deadreckon.report._format import percent, short
 from deadreckon.results.monitoring import Monitoring, Window
 
 Table = tuple[list[str], list[list[object]]]
-WIDTH, HEIGHT, MARGIN = 260, 36, 4
-MOST_CELLS, MOST_LABELLED_POINTS = 100_000, 60
+WIDTH = 260
+HEIGHT = 36
+MARGIN = 4
+MOST_CELLS = 100_000
+MOST_LABELLED_POINTS = 60
 LARGE_PSI = 0.25
 
 
@@ -21,7 +24,8 @@ def metrics_of(result: Monitoring, window: Window) -> Table:
     rows: list[list[object]] = []
     for metric in words.metrics(result):
         if (entry := words.judged(window, metric)) is not None:
-            before, now = figure(entry.reference.value, metric.is_share), ranged(entry.current, metric.is_share)
+            before = figure(entry.reference.value, metric.is_share)
+            now = ranged(entry.current, metric.is_share)
             rows.append([metric.title, before, now, entry.basis, entry.level])
     return ["Metric", "Reference", "This window", "Basis", "Verdict"], rows
 
@@ -54,7 +58,8 @@ def by_feature(result: Monitoring) -> tuple[Table, int]:
 
 
 def by_group(result: Monitoring) -> Table:
-    metric, found = words.metrics(result)[0], {}
+    metric = words.metrics(result)[0]
+    found = {}
     values: dict[tuple[str, str], dict[int, float]] = {}
     for at, window in enumerate(result.windows):
         for group in window.groups:
@@ -83,7 +88,8 @@ def _line(result: Monitoring, values: Mapping[int, float], guide: float, floor: 
     if not values:
         return Markup()
     guide = guide if math.isfinite(guide) else floor
-    low, high = min(floor, guide), max(ceiling, guide, *values.values())
+    low = min(floor, guide)
+    high = max(ceiling, guide, *values.values())
 
     def x(at: int) -> float:
         return round(MARGIN + (WIDTH - 2 * MARGIN) * at / max(len(result.windows) - 1, 1), 1)

@@ -40,7 +40,7 @@ def overall(result: Monitoring) -> tuple[str, str]:
             latest = level(result.windows[audited[-1]])
             now = {"ok": "is ok", "caution": "needs caution", "alarm": "is in alarm"}[latest]
             return worst, f"{len(found):,} of {len(audited):,} windows {verb}{which}. The latest {now}."
-    return "ok", f"No sign of harm in {len(audited):,} window{'s' * (len(audited) != 1)}."
+    return "ok", f"No sign of harm in {len(audited):,} window{'' if len(audited) == 1 else 's'}."
 
 
 def notable(result: Monitoring, most: int) -> list[int]:
@@ -84,7 +84,7 @@ def left_aligned(result: Monitoring, detail: bool) -> tuple[int, ...]:
 
 
 def rows(result: Monitoring, chosen: Sequence[int], detail: bool) -> list[list[object]]:
-    table = []
+    table: list[list[object]] = []
     for at in chosen:
         window = result.windows[at]
         shown = metrics(result)[: None if detail else MOST_METRICS]

@@ -22,9 +22,12 @@ from deadreckon.report._charts import GRID, REFERENCE, TARGET, as_percent, chart
 from deadreckon.report._figures import figure, ranged
 from deadreckon.report._format import number, short
 
-MOST_CHARTED, MOST_LISTED = 14, 200
+MOST_CHARTED = 14
+MOST_LISTED = 200
 SIDE = 190
-FOUND, WRONG, MISSED = (31, 111, 235), (224, 123, 0), (201, 52, 44)
+FOUND = (31, 111, 235)
+WRONG = (224, 123, 0)
+MISSED = (201, 52, 44)
 
 
 def class_table(details: SetDetails, f1_title: str) -> tuple[list[str], list[list[Any]]]:
@@ -80,7 +83,8 @@ def overlay(row: Outputs) -> Markup:
     """The prediction and the mask over the image, or over the probabilities where there is no image."""
     task = Masks()
     probs, decided, _ = task.decided_items(row, 1.0)
-    shape, truth = probs.shape[-2:], task.truths_of(row)[0]
+    shape = probs.shape[-2:]
+    truth = task.truths_of(row)[0]
     predicted = decided.any(axis=0)
     layers = [(predicted, FOUND)]
     if truth is not None and (judged := task.row_truth(truth, probs, row.classes)) is not None:

@@ -22,11 +22,12 @@ AGREEMENT = {
     "regression": "explains {} of the variance of the model's values",
 }
 FAITHFUL = 0.8
-ON_PAGE, IN_TERMINAL = 12, 5
+ON_PAGE = 12
+IN_TERMINAL = 5
 
 
 def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _shown(value: Any) -> str:
@@ -78,9 +79,11 @@ def _case(query: Query) -> str:
 
 
 def _group(group: SharedFailure) -> str:
-    (label, said), times = Counter((q.label, q.prediction) for q in group.queries).most_common(1)[0]
+    (label, predicted), times = Counter((q.label, q.prediction) for q in group.queries).most_common(1)[0]
     kind = (
-        f" ({times} of them {_shown(label)} taken for {_shown(said)})" if isinstance(label, str) and times > 1 else ""
+        f" ({times} of them {_shown(label)} taken for {_shown(predicted)})"
+        if isinstance(label, str) and times > 1
+        else ""
     )
     return (
         f"{len(group.queries)} errors{kind} share {_count(len(group.harmful), 'harmful row')}. Refitted without "
@@ -108,7 +111,8 @@ def _strongest(rows: Sequence[ScoredRow]) -> str:
 
 
 def summary(result: AttributionRecord) -> RenderableType:
-    queries, errors = result.queries[:IN_TERMINAL], result.label_errors
+    queries = result.queries[:IN_TERMINAL]
+    errors = result.label_errors
     rows = [(f"{_name(q)} {_case(q)}", _strongest(q.harmful), _strongest(q.helpful)) for q in queries]
     notes = [("" if at else "Shared", _group(group)) for at, group in enumerate(result.shared_failures[:3])]
     notes.append(("Thin data", _thin(result)))

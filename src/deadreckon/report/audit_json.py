@@ -19,7 +19,8 @@ MOST_FEATURES = 100
 
 
 def as_json(record: AuditRecord) -> dict[str, Any]:
-    assessment, reference = record.assessment, record.baseline.whole
+    assessment = record.assessment
+    reference = record.baseline.whole
     headline = assessment.headline
     document: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
@@ -83,9 +84,9 @@ def cells_of(confusion: Array | None, classes: Sequence[str]) -> list[dict[str, 
         return []
     largest = np.argpartition(-confusion.ravel(), min(MOST_CELLS, confusion.size - 1))[:MOST_CELLS]
     return [
-        {"true": (*classes, None)[true], "predicted": classes[said], "share": float(confusion[true, said])}
-        for true, said in zip(*np.unravel_index(np.sort(largest), confusion.shape), strict=True)
-        if confusion[true, said] > 1e-6
+        {"true": (*classes, None)[true], "predicted": classes[predicted], "share": float(confusion[true, predicted])}
+        for true, predicted in zip(*np.unravel_index(np.sort(largest), confusion.shape), strict=True)
+        if confusion[true, predicted] > 1e-6
     ]
 
 

@@ -47,7 +47,8 @@ def _figures(record: AuditRecord, judgement: Judgement) -> list[object]:
 
 
 def _facts(record: AuditRecord) -> Iterator[tuple[str, str]]:
-    assessment, diagnosis = record.assessment, record.assessment.diagnosis
+    assessment = record.assessment
+    diagnosis = record.assessment.diagnosis
     yield from (("Check", evidence_of(check)) for check in assessment.checks[:MOST_CHECKS])
     if len(assessment.checks) > MOST_CHECKS:
         yield "", f"The page and the JSON have {len(assessment.checks) - MOST_CHECKS} more failed checks."

@@ -21,7 +21,9 @@ MOST_REASONS = 6
 
 
 def of_audit(record: AuditRecord) -> Briefing:
-    verdict, reference, target = verdict_of(record.assessment), record.baseline.whole, record.assessment.target
+    verdict = verdict_of(record.assessment)
+    reference = record.baseline.whole
+    target = record.assessment.target
     metrics = [JudgedMetric(**judgement_json(judgement)) for judgement in record.assessment.judgements]
     numbers = _numbers(verdict.level, metrics, record.stability) | {"rows": record.target_rows}
     return Briefing(
@@ -77,7 +79,8 @@ def _numbers(level: str, metrics: Iterable[JudgedMetric], stability: Stability |
     """A figure's name has its basis, so that no chart joins an estimate to a measurement."""
     numbers: dict[str, float] = {"verdict": LEVELS.index(level)}
     for metric in metrics:
-        name, now = f"{metric.basis}_{metric.name}", metric.current
+        name = f"{metric.basis}_{metric.name}"
+        now = metric.current
         numbers |= {name: now.value, f"{name}_low": now.low, f"{name}_high": now.high}
         numbers[f"reference_{metric.name}"] = metric.reference.value
     if stability is not None:

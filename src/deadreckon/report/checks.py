@@ -27,8 +27,10 @@ def check_json(check: Check) -> dict[str, Any]:
 
 def evidence_of(check: Check) -> str:
     """One sentence that names the column and what was seen."""
-    column, values = f"Column {short(check.column, 60)}", [_value(value) for value in check.values]
-    rows, against = _rows(check.target), f"against {_share(check.reference)} on the reference"
+    column = f"Column {short(check.column, 60)}"
+    values = [_value(value) for value in check.values]
+    rows = _rows(check.target)
+    against = f"against {_share(check.reference)} on the reference"
     match check.problem:
         case "missing":
             return f"{column} is in the reference, but not in the new data."

@@ -17,7 +17,8 @@ OPTIMISM = (
 
 
 def headline(record: CombinationRecord) -> str:
-    best, own = record.best_model, record.cascade
+    best = record.best_model
+    own = record.cascade
     cost = f"{percent(own.cost / best.cost, 0)} of the cost of {short(best.name)}, the best single model"
     if record.max_risk is not None and not own.accepted:
         return f"No threshold keeps the error within {percent(record.max_risk)}, so every question is deferred."
@@ -71,9 +72,11 @@ def _trade_off(axes: Axes, record: CombinationRecord) -> None:
                 *place, "*" if way.kind == "cascade" else "o", color=colour, ms=13 if way.kind == "cascade" else 5
             )
             is_left = way.kind in ("cascade", "vote")
-            offset, side = (-7, 5) if is_left else (7, -3), "right" if is_left else "left"
+            offset = (-7, 5) if is_left else (7, -3)
+            side = "right" if is_left else "left"
             if way == record.best_model:
-                offset, side = (0, 8), "center"
+                offset = (0, 8)
+                side = "center"
             axes.annotate(tick(way.name), place, offset, textcoords="offset points", color=colour, ha=side)
     axes.set(xlabel="Cost a question", ylabel="Accuracy", xlim=(0, 1.18 * max(way.cost for way in record.strategies)))
     axes.legend(loc="lower right")

@@ -20,10 +20,12 @@ def _bar(interval: Interval) -> list[list[float]]:
 
 @chart("Each model on familiar rows against shifted rows")
 def _familiar_against_shifted(axes: Axes, result: ComparisonRecord, task: str) -> None:
-    near, far = words.values(result, task), words.values(result, f"shifted_{task}")
+    on_familiar = words.values(result, task)
+    on_shifted = words.values(result, f"shifted_{task}")
     points = []
     for at, model in enumerate(result.models):
-        x, y = near[model].value, far[model].value
+        x = on_familiar[model].value
+        y = on_shifted[model].value
         style: Json = {"color": SERIES[at % len(SERIES)], "marker": "osD^"[at // len(SERIES) % 4], "elinewidth": 0.8}
         points.append(axes.errorbar(x.value, y.value, _bar(y), _bar(x), linestyle="", **style)[0])
     axes.legend(points, [tick(model, 14) for model in result.models], loc="upper left", bbox_to_anchor=(1, 1))
@@ -35,7 +37,8 @@ def _familiar_against_shifted(axes: Axes, result: ComparisonRecord, task: str) -
 
 @chart("How far each model is behind the leader")
 def _behind(axes: Axes, ranking: Ranking, points: bool) -> None:
-    entries, unit = ranking.entries[:12], 100 if points else 1
+    entries = ranking.entries[:12]
+    unit = 100 if points else 1
     for at, entry in enumerate(entries):
         behind = Interval(*(unit * end for end in vars(entry.behind or Interval(0, 0, 0)).values()))
         colour = REFERENCE if words.is_clear(entry.behind) else TARGET
@@ -47,7 +50,8 @@ def _behind(axes: Axes, ranking: Ranking, points: bool) -> None:
 
 
 def _figures(result: ComparisonRecord) -> Iterator[tuple[str, str, str]]:
-    task, rankings = words.main_task(result), result.rankings
+    task = words.main_task(result)
+    rankings = result.rankings
     if len(result.models) < 2:
         return
     if f"shifted_{task}" in rankings:

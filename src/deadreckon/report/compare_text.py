@@ -75,7 +75,8 @@ def findings(result: ComparisonRecord) -> Iterator[str]:
             yield f"{ranking.title}: {first.model} leads with {shown(name, first.value.value)}, {tail}."
     for model in dict.fromkeys(gain.model for gain in result.gains):
         own = {result.rankings[g.task].title.lower(): g.gain for g in result.gains if g.model == model}
-        wins, losses = [k for k, g in own.items() if g.low > 0], [k for k, g in own.items() if g.high < 0]
+        wins = [k for k, g in own.items() if g.low > 0]
+        losses = [k for k, g in own.items() if g.high < 0]
         parts = [
             f"{verb} its best member on {', '.join(on)}" for verb, on in (("beats", wins), ("trails", losses)) if on
         ]
@@ -111,7 +112,8 @@ def leaders(result: ComparisonRecord) -> Iterator[list[str]]:
 
 def gain_rows(result: ComparisonRecord) -> Iterator[list[str]]:
     for found in result.gains:
-        task, gain = found.task, found.gain
+        task = found.task
+        gain = found.gain
         pair = shown(task, found.member_value), shown(task, found.ensemble_value)
         clear = "better" if gain.low > 0 else "worse" if gain.high < 0 else "no"
         yield [found.model, result.rankings[task].title, *pair, gap(task, gain), clear]
@@ -120,7 +122,7 @@ def gain_rows(result: ComparisonRecord) -> Iterator[list[str]]:
 def scope(result: ComparisonRecord) -> str:
     shifted = f" and {result.shifted_rows:,} shifted rows" if result.shifted_rows else ""
     count = len(result.models)
-    return f"{count} model{'s' * (count > 1)} on {result.labelled_rows:,} labelled rows{shifted}"
+    return f"{count} model{'' if count == 1 else 's'} on {result.labelled_rows:,} labelled rows{shifted}"
 
 
 def summary(result: ComparisonRecord) -> RenderableType:

@@ -76,7 +76,8 @@ def page(result: Condensation) -> str:
     @chart("Each known model's predicted score against its true score")
     def predictions(axes: "Axes") -> None:
         true, predicted = ([getattr(model, key) for model in result.models] for key in ("score", "held_out"))
-        ends, margin = [min(true), max(true)], result.margin if math.isfinite(result.margin) else 0
+        ends = [min(true), max(true)]
+        margin = result.margin if math.isfinite(result.margin) else 0
         axes.fill_between(ends, [e - margin for e in ends], [e + margin for e in ends], color=TARGET, alpha=0.1, lw=0)
         axes.plot(ends, ends, color=REFERENCE, linewidth=1)
         axes.scatter(true, predicted, s=14, color=TARGET, rasterized=len(true) > 500)

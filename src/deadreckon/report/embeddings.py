@@ -46,7 +46,8 @@ def _headline(result: RetrievalRecord) -> str:
 
 
 def _finding(result: RetrievalRecord) -> str:
-    area, (before, after, *_) = result.r_auroc["search"], result.declining
+    area = result.r_auroc["search"]
+    (before, after, *_) = result.declining
     if np.isnan(area.value):
         return "Uncertainty cannot be judged without both right and wrong matches."
     if area.low <= 0.5:
@@ -95,8 +96,11 @@ def _curve(axes: Axes, curve: Curve) -> None:
 
 @chart("A map of the queries, drawn by uncertainty", (4.2, 3.3))
 def _map(axes: Axes, drawn: QueryMap) -> None:
-    doubt, places, wrong = drawn.uncertainty, drawn.places, drawn.wrong
-    order, ranks = np.argsort(doubt), np.searchsorted(np.sort(doubt), doubt) / len(doubt)
+    uncertainty = drawn.uncertainty
+    places = drawn.places
+    wrong = drawn.wrong
+    order = np.argsort(uncertainty)
+    ranks = np.searchsorted(np.sort(uncertainty), uncertainty) / len(uncertainty)
     x, y = places.T
     look = {"cmap": "viridis_r", "vmin": 0, "vmax": 1, "linewidths": 0, "rasterized": True}
     dots = axes.scatter(x[order], y[order], s=5 + 30 * ranks[order] ** 4, c=ranks[order], alpha=0.8, **look)  # type: ignore[arg-type]

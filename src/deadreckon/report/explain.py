@@ -23,7 +23,8 @@ TITLES = {
     "spotlight": "Spotlight",
     "low_confidence": "Least confident rows (baseline)",
 }
-CLASSES_ON_PAGE, CONCEPTS_ON_PAGE = 10, 6
+CLASSES_ON_PAGE = 10
+CONCEPTS_ON_PAGE = 6
 NONE_FOUND = (
     "No hidden attribute passed the test on held-out rows. This does not rule one out: "
     "a shortcut is missed if few rows go against it. More rows, and --train, help."

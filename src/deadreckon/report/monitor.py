@@ -19,9 +19,11 @@ MOST_FEATURES = 8
 
 
 def page(result: Monitoring) -> str:
-    flagged, audited = words.positions(result, "caution", "alarm"), words.positions(result, "ok", "caution", "alarm")
+    flagged = words.positions(result, "caution", "alarm")
+    audited = words.positions(result, "ok", "caution", "alarm")
     worst = (words.positions(result, "alarm") or flagged or audited)[-1]
-    verdict, to_look_at = result.windows[worst].verdict, words.rows(result, flagged[-20:], detail=True)
+    verdict = result.windows[worst].verdict
+    to_look_at = words.rows(result, flagged[-20:], detail=True)
     assert verdict is not None
     for row in to_look_at:
         row[2] = Markup('<span class="badge {0}">{0}</span>').format(row[2])
@@ -55,8 +57,10 @@ def _timeline(axes: Axes, result: Monitoring, metric: type[Metric]) -> None:
         values = [getattr(interval, end, np.nan) for interval in figures]
         return [value if np.isfinite(value) else np.nan for value in values]
 
-    x, dense = np.arange(len(windows)), len(windows) > 200
-    low, high = np.repeat(series("estimate", "low"), 2), np.repeat(series("estimate", "high"), 2)
+    x = np.arange(len(windows))
+    dense = len(windows) > 200
+    low = np.repeat(series("estimate", "low"), 2)
+    high = np.repeat(series("estimate", "high"), 2)
     edges = np.repeat(x, 2) + np.tile([-0.5, 0.5], len(x))
     axes.fill_between(edges, low, high, color=ESTIMATED, alpha=0.16, linewidth=0, rasterized=dense)
     axes.plot(series("estimate", "value"), ".-", color=ESTIMATED, label="estimated, with its range", rasterized=dense)
@@ -73,7 +77,8 @@ def _timeline(axes: Axes, result: Monitoring, metric: type[Metric]) -> None:
         axes.axhline(before, color=REFERENCE, linestyle="--", linewidth=1.2, label="reference")
     for level in ("caution", "alarm"):
         if found := words.positions(result, level):
-            spans, place = [(at - 0.5, 1.0) for at in found], axes.get_xaxis_transform()
+            spans = [(at - 0.5, 1.0) for at in found]
+            place = axes.get_xaxis_transform()
             axes.broken_barh(
                 spans, (0, 0.03), transform=place, color=LEVELS[level], linewidth=0, label=level, rasterized=dense
             )

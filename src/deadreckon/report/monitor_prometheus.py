@@ -9,7 +9,8 @@ from deadreckon.results.monitoring import LEVELS, Monitoring
 
 
 def exposition(result: Monitoring) -> str:
-    names, audited = result.objective["metrics"], positions(result, *LEVELS)
+    names = result.objective["metrics"]
+    audited = positions(result, *LEVELS)
     gauges: dict[str, tuple[str, dict[str, float | None]]] = {
         "rows": ("Rows counted in all windows.", {"": result.stream.rows}),
         "windows": ("Windows by verdict.", {f'{{level="{name}"}}': len(positions(result, name)) for name in LEVELS}),

@@ -8,7 +8,8 @@ from deadreckon.report._terminal import facts, table, text
 from deadreckon.results.repair import Change, RepairRecord
 
 HEADERS = ("Group", "Rows", "Before", "After", "Gain in points")
-IN_TERMINAL, ON_PAGE = 12, 100
+IN_TERMINAL = 12
+ON_PAGE = 100
 
 
 def _points(gain: Interval) -> str:

@@ -80,7 +80,8 @@ def _classes_hit(result: StressResult) -> str:
 def _overview(found: StressFindings) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = []
     for ladder in ladders(found)[: len(found.breaking_points)]:
-        first, worst = next(result for result in ladder if result.worse), _worst(ladder)
+        first = next(result for result in ladder if result.worse)
+        worst = _worst(ladder)
         verdict = "missed" if any(result.missed for result in ladder) else worst.audit or ""
         breaking = f"{first.strength}: {first.setting}"
         rows.append((short(first.perturbation, 40), breaking, _failed(worst), _classes_hit(worst), verdict))
@@ -112,7 +113,8 @@ def summary(found: StressFindings) -> RenderableType:
 
 @chart("The metric against the strength of the change", (4.2, 2.2))
 def curve(axes: Axes, ladder: Sequence[StressResult], limits: tuple[float, float]) -> None:
-    strengths, first = [result.strength for result in ladder], ladder[0].changes[0]
+    strengths = [result.strength for result in ladder]
+    first = ladder[0].changes[0]
     axes.axhline(ladder[0].value, color=REFERENCE, linewidth=1, linestyle="--")
     axes.fill_between(strengths, [r.low for r in ladder], [r.high for r in ladder], color=TARGET, alpha=0.15, lw=0)
     axes.plot(strengths, [result.value for result in ladder], color=TARGET)

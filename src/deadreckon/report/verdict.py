@@ -57,7 +57,8 @@ class Verdict:
 def verdict_of(assessment: Assessment) -> Verdict:
     if assessment.diagnosis is None:
         return _on_reference(assessment)
-    deciding, diagnosis = assessment.deciding, assessment.diagnosis
+    deciding = assessment.deciding
+    diagnosis = assessment.diagnosis
     headline = _headline(assessment, deciding)
     reasons = list(_reasons(assessment))
     steps = list(_steps(assessment, deciding, diagnosis))
@@ -66,7 +67,8 @@ def verdict_of(assessment: Assessment) -> Verdict:
     for position, finding in enumerate(assessment.findings):
         worry, step = _finding(finding)
         if position == 0 and (deciding.level == "ok" or (deciding.level == "caution" and finding.kind != "lost_class")):
-            headline, steps = worry, [step]
+            headline = worry
+            steps = [step]
         else:
             reasons.append(worry)
     if assessment.checks:
@@ -150,7 +152,8 @@ def _change(judgement: Judgement) -> str:
 
 def _reasons(assessment: Assessment) -> Iterator[str]:
     for judgement in assessment.judgements:
-        name, is_share = subject(judgement.metric, assessment.objective), judgement.metric.is_share
+        name = subject(judgement.metric, assessment.objective)
+        is_share = judgement.metric.is_share
         before = figure(judgement.reference.value, is_share)
         yield f"{name} {HOW[judgement.basis]} {ranged(judgement.current, is_share)}, against {before} on the reference."
     if any(judgement.contradicted for judgement in assessment.judgements):

@@ -16,7 +16,9 @@ FEWEST_ROWS = 60
 FEWEST_UNITS = 10
 MANY_LEVELS = 100
 """A text column with fewer values is a category, unless its name says that it is an id."""
-MOST_ROWS, MOST_COLUMNS, MOST_DIMENSIONS = 5_000, 200, 16
+MOST_ROWS = 5_000
+MOST_COLUMNS = 200
+MOST_DIMENSIONS = 16
 LONGEST_RUN = 200
 CORRELATION = 0.15
 """Rows of a unit must be this alike in some column. Less would hardly change a test."""
@@ -90,7 +92,8 @@ def _alike_within(outputs: Outputs, codes: Array, without: str = "") -> bool:
         return False
     rows = np.argsort(mixed(codes, 0), kind="stable")[: 4 * MOST_ROWS]
     codes = np.unique(codes[rows], return_inverse=True)[1]
-    columns, sizes = _columns(outputs.take(rows), without), np.bincount(codes)
+    columns = _columns(outputs.take(rows), without)
+    sizes = np.bincount(codes)
     noise = np.sqrt(2 / max(float(sizes @ (sizes - 1)), 1))
     return bool((unit_correlations(columns, codes) > max(CORRELATION, STANDARD_ERRORS * noise)).any())
 

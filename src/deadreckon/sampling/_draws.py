@@ -32,7 +32,8 @@ def strata(draws: Sequence[Draw], total: int) -> list[Stratum]:
 
     ``draws`` are the labelled ones. A round counts the earlier rounds' rows as a stratum that is already known.
     """
-    rounds, cells = np.array([d.round for d in draws]), np.array([d.stratum for d in draws])
+    rounds = np.array([d.round for d in draws])
+    cells = np.array([d.stratum for d in draws])
     pools = {d.round: d.pool for d in draws}
     shares = {r: (rounds == r).sum() / (pool - (rounds == r).sum() + 1e-9) for r, pool in pools.items()}
     found = []

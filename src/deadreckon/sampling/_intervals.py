@@ -18,9 +18,11 @@ def hits_interval(hits: Array, labelled: Array, weights: Array, unseen: Array, l
     a single miss still counts as uncertain. ``unseen`` is each stratum's finite-population factor. A stratum
     without labels may hold anything.
     """
-    blank, kept = float(weights[labelled == 0].sum()), (labelled > 0) & (weights > 0)
+    blank = float(weights[labelled == 0].sum())
+    kept = (labelled > 0) & (weights > 0)
     hits, labelled, weights, unseen = (x[kept].astype(float) for x in (hits, labelled, weights, unseen))
-    total, reach = float(weights @ (hits / labelled)), ndtri((1 + level) / 2)
+    total = float(weights @ (hits / labelled))
+    reach = ndtri((1 + level) / 2)
     step = 0.0 if not unseen.any() else CONTINUITY * float((weights * np.sqrt(unseen) / labelled).max())
 
     def lowest(hits: Array) -> float:
@@ -36,7 +38,8 @@ def hits_interval(hits: Array, labelled: Array, weights: Array, unseen: Array, l
 
         return float(candidate(brentq(excess, -20, 40) if excess(40) > 0 else 40)[0])
 
-    low, high = lowest(hits), weights.sum() - lowest(labelled - hits)
+    low = lowest(hits)
+    high = weights.sum() - lowest(labelled - hits)
     return Interval(float(total / weights.sum()), max(0.0, float(low)), min(1.0, float(high) + blank))
 
 
@@ -48,7 +51,8 @@ def mean_interval(losses: list[Array], weights: Array, unseen: Array, level: flo
     labelled = np.array([len(stratum) for stratum in losses])
     kept = np.flatnonzero((labelled > 0) & (weights > 0))
     total = float(sum(weights[at] * losses[at].mean() for at in kept))
-    value, everything = float(total / weights[kept].sum()), np.concatenate(losses)
+    value = float(total / weights[kept].sum())
+    everything = np.concatenate(losses)
     if not unseen[weights > 0].any():
         return Interval(value, value, value)
     if len(everything) < 2 or total <= 0:

@@ -19,7 +19,8 @@ def level_jumps(reference: Outputs, target: Outputs) -> Array:
         return jumps
     reference = reference.take(reference.labelled & ~np.isnat(reference._require("times")))
     columns = series_columns(reference)
-    old_names, new_names = series_names(reference, columns), series_names(target, columns)
+    old_names = series_names(reference, columns)
+    new_names = series_names(target, columns)
     step = usual_step(reference._require("times"), old_names)[0]
     old_rows = _by_series(old_names, reference._require("times"))
     jumped = []

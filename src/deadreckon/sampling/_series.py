@@ -31,7 +31,7 @@ def series_columns(rows: Outputs) -> tuple[str, ...]:
         return ()
     # Rows that differ only in their horizon share one outcome, and are not series of their own.
     outcomes = len(rows) if rows.labels is None else len(np.unique(np.column_stack([times, rows.labels]), axis=0))
-    keys = {}
+    keys: dict[str, Array] = {}
     for name, column in zip(rows.feature_names, rows.features.T, strict=True):
         column = np.nan_to_num(column, nan=-1)
         if len(keys) < MOST_KEYS and np.array_equal(column, column.round()):
@@ -73,7 +73,8 @@ def are_forecasts(rows: Outputs) -> bool:
     if rows.task != "regression" or rows.times is None or rows.labelled.sum() < FEWEST_STEPS:
         return False
     rows = rows._evolve(embeddings=None, layers={}).take(rows.labelled & ~np.isnat(rows.times))
-    times, names = rows._require("times"), series_names(rows, series_columns(rows))
+    times = rows._require("times")
+    names = series_names(rows, series_columns(rows))
     codes = np.unique(names, return_inverse=True)[1]
     order = np.lexsort([times, codes])
     # With several horizons, a series has one outcome and several rows at a time.
@@ -82,9 +83,11 @@ def are_forecasts(rows: Outputs) -> bool:
     ]
     if len(order) < FEWEST_STEPS * (codes.max(initial=0) + 1) or usual_step(times, names)[1] < REGULAR:
         return False
-    outcomes, follows = rows._require("labels")[order], np.diff(codes[order]) == 0
+    outcomes = rows._require("labels")[order]
+    follows = np.diff(codes[order]) == 0
     ranks = np.searchsorted(np.sort(outcomes), outcomes) / len(outcomes)
-    before, after = ranks[:-1][follows], ranks[1:][follows]
+    before = ranks[:-1][follows]
+    after = ranks[1:][follows]
     return bool(np.ptp(before) and np.ptp(after) and np.corrcoef(before, after)[0, 1] > PERSISTENCE)
 
 
@@ -100,7 +103,8 @@ class ErrorGrowth:
     @classmethod
     def of(cls, rows: Outputs) -> "ErrorGrowth":
         """By least squares on the logarithms. A series that changes sign has no size to speak of."""
-        sizes, errors = np.abs(rows.predictions), np.abs(rows._require("labels") - rows.predictions)
+        sizes = np.abs(rows.predictions)
+        errors = np.abs(rows._require("labels") - rows.predictions)
         if not errors.any() or np.ptp(sizes) == 0 or np.mean(rows._require("labels") < 0) > 0.01:
             return cls(0.0, 1.0)
         floor = 0.01 * float(sizes.mean())

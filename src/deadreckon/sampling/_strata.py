@@ -23,7 +23,8 @@ def strata_of(expected: Array, spread: Array, budget: int) -> list[tuple[Array, 
     runs = [
         run for run in np.split(order, np.searchsorted(effort, effort[-1] * np.arange(1, count) / count)) if len(run)
     ]
-    sizes, draws = np.array([len(run) for run in runs]), np.zeros(len(runs), int)
+    sizes = np.array([len(run) for run in runs])
+    draws = np.zeros(len(runs), int)
     while left := budget - draws.sum():
         room = np.flatnonzero(draws < sizes)[:left]
         draws[room] = np.minimum(sizes[room], draws[room] + left // len(room))

@@ -13,12 +13,14 @@ POSITIVE = 0.1
 
 def best_ranks(points: Array, target: Array) -> tuple[Array, Array]:
     """Each row's best rank, from 1, in any target row's ordering of the rows, and its best cosine."""
-    ranks, cosines = np.full(len(points), len(points)), np.full(len(points), -1.0)
+    ranks = np.full(len(points), len(points))
+    cosines = np.full(len(points), -1.0)
     for block in row_blocks(len(target), len(points), PRODUCT_CELLS // 4):
         similar = target[block] @ points.T
         own = np.empty(similar.shape, np.int64)
         np.put_along_axis(own, np.argsort(-similar, axis=1), np.arange(1, len(points) + 1), axis=1)
-        ranks, cosines = np.minimum(ranks, own.min(axis=0)), np.maximum(cosines, similar.max(axis=0))
+        ranks = np.minimum(ranks, own.min(axis=0))
+        cosines = np.maximum(cosines, similar.max(axis=0))
     return ranks, cosines
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooLargeError
 from deadreckon._base.progress import track
 from deadreckon._numerics.arrays import Array, Seed, as_floats, unit_rows
 from deadreckon._numerics.neighbours import most_similar
@@ -25,7 +25,10 @@ def kernel(a: Array, b: Array) -> Array:
 
 def greedy_map(points: Array, log_quality: Array, budget: int) -> Picked:
     """Rows, and what each adds to the log determinant plus the log qualities. It stops when only copies remain."""
-    left, pivots, picks, gains = np.ones(len(points)), np.empty((budget, len(points))), [], []
+    left = np.ones(len(points))
+    pivots = np.empty((budget, len(points)))
+    picks = []
+    gains = []
     for step in track(range(budget), "Choosing rows"):
         gain = np.where(left > EXHAUSTED, log_quality + np.log(np.maximum(left, EXHAUSTED)), -np.inf)
         if np.isinf(gain[pick := gain.argmax()]):
@@ -41,9 +44,10 @@ def greedy_map(points: Array, log_quality: Array, budget: int) -> Picked:
 def dpp(pool: Pool, target: Rows | None, budget: int, rng: np.random.Generator) -> Picked:
     """With a target, a row's log quality is its best cosine to it, standardised."""
     if budget > MOST_ROWS:
-        raise InputError(f"dpp chooses at most {MOST_ROWS:,} rows. For more, use the method prune.")
+        raise TooLargeError(f"dpp chooses at most {MOST_ROWS:,} rows. For more, use the method prune.")
     positions = pool.draw(SAMPLE_ROWS, rng) if target is None else shortlist(pool, target, SAMPLE_ROWS, rng)
-    points, quality = unit_rows(pool.take(positions).points.astype(np.float64)), np.zeros(len(positions))
+    points = unit_rows(pool.take(positions).points.astype(np.float64))
+    quality = np.zeros(len(positions))
     if target is not None:
         likeness = most_similar(points, unit_rows(target.points), 1)[1][:, 0]
         quality = (likeness - likeness.mean()) / (likeness.std() or 1)
@@ -66,7 +70,7 @@ def log_det_distance(embeddings: Any, *, rng: Seed = 0) -> float:
     """
     points = unit_rows(as_floats(embeddings, "embeddings", ndim=(2,)).astype(np.float64))
     if not 1 <= len(points) <= MOST_ROWS:
-        raise InputError(f"The distance takes 1 to {MOST_ROWS:,} rows, not {len(points):,}. Take a sample.")
+        raise TooLargeError(f"The distance takes 1 to {MOST_ROWS:,} rows, not {len(points):,}. Take a sample.")
     uniform = unit_rows(np.random.default_rng(rng).normal(size=points.shape))
     best, own = (np.linalg.slogdet(kernel(x, x) + EXHAUSTED * np.eye(len(x)))[1] for x in (uniform, points))
     return float(best - own) / len(points)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._base.progress import track
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.head import fit_head, predicted
@@ -36,14 +36,14 @@ def dsdm(pool: Pool, target: Rows, budget: int, rng: np.random.Generator) -> Pic
     sample = pool.take(pool.draw(SAMPLE_ROWS, rng))
     teacher = Teacher(sample := sample[sample.labelled])
     if teacher.classes is None or pool.labelled < budget:
-        raise InputError("dsdm needs a class label on at least as many pool rows as the budget. Use another method.")
-    design, labels, asked, answers = (
-        teacher.design(sample),
-        teacher.targets(sample),
-        teacher.design(target),
-        teacher.answers(target),
-    )
-    asked, answers, heads = asked[answers.any(axis=1)], answers[answers.any(axis=1)], []
+        raise TooFewError("dsdm needs a class label on at least as many pool rows as the budget. Use another method.")
+    design = teacher.design(sample)
+    labels = teacher.targets(sample)
+    asked = teacher.design(target)
+    answers = teacher.answers(target)
+    asked = asked[answers.any(axis=1)]
+    answers = answers[answers.any(axis=1)]
+    heads = []
     for _ in track(range(MODELS), "Training heads"):
         half = rng.permutation(len(design))[: len(design) // 2]
         theta = fit_head(design[half], labels[half], PENALTY, start=teacher.theta, tolerance=1e-6)
@@ -51,7 +51,8 @@ def dsdm(pool: Pool, target: Rows, budget: int, rng: np.random.Generator) -> Pic
         heads.append((theta, trak_direction(design, log_odds_slopes(design @ theta, labels), wanted)))
 
     def score(block: Rows) -> Array:
-        x, y = teacher.design(block), teacher.targets(block)
+        x = teacher.design(block)
+        y = teacher.targets(block)
         effects = [(x @ direction * log_odds_slopes(x @ theta, y)).sum(axis=1) for theta, direction in heads]
         room = [1 - (predicted(x @ theta) * y).sum(axis=1) for theta, _ in heads]
         return np.where(block.labelled, np.mean(effects, axis=0) * np.mean(room, axis=0) * y.any(axis=1), -np.inf)

@@ -12,13 +12,16 @@ from deadreckon.selection._pool import Picked, Pool, Rows
 def ranked(pool: Pool, target: Array, depth: int, embed: Callable[[Array], Array]) -> tuple[Array, Array]:
     """Each target row's ``depth`` most similar pool rows and their inner products after ``embed``, best first."""
     target = embed(target)
-    rows, cosines = np.zeros((len(target), 0), np.int64), np.zeros((len(target), 0), np.float32)
+    rows = np.zeros((len(target), 0), np.int64)
+    cosines = np.zeros((len(target), 0), np.float32)
     for start, block in pool.blocks():
         products = target @ embed(block.points).T
         top = largest(products, min(depth, len(block)))
-        rows, cosines = np.hstack([rows, start + top]), np.hstack([cosines, np.take_along_axis(products, top, axis=1)])
+        rows = np.hstack([rows, start + top])
+        cosines = np.hstack([cosines, np.take_along_axis(products, top, axis=1)])
         keep = np.argsort(-cosines, axis=1, kind="stable")[:, :depth]
-        rows, cosines = np.take_along_axis(rows, keep, axis=1), np.take_along_axis(cosines, keep, axis=1)
+        rows = np.take_along_axis(rows, keep, axis=1)
+        cosines = np.take_along_axis(cosines, keep, axis=1)
     return rows, cosines
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MismatchError, MissingError, TooFewError
 from deadreckon._base.progress import step
 from deadreckon._numerics.arrays import Array, as_array
 from deadreckon._numerics.blocks import row_blocks
@@ -37,7 +37,7 @@ class Rows:
             raise InputError("Give rows, not one string: an array, a list of texts, or Outputs from dr.read.")
         if not isinstance(data, Outputs):
             if not len(data):
-                raise InputError("The pool and the target must each have rows.")
+                raise TooFewError("The pool and the target must each have rows.")
             if isinstance(next(iter(data)), str) and not hasattr(data, "columns"):
                 return cls(texts=np.array([text if isinstance(text, str) else "" for text in data], object))
             data = Outputs(embeddings=as_array(data, "embeddings"))
@@ -53,7 +53,7 @@ class Rows:
     @property
     def points(self) -> Array:
         if self.embeddings is None:
-            raise InputError("Some rows have no embeddings. Save every part of the pool alike.")
+            raise MissingError("Some rows have no embeddings. Save every part of the pool alike.")
         return self.embeddings.astype(np.float32, copy=False)
 
     @property
@@ -68,13 +68,15 @@ class Pool:
 
     def __init__(self, source: Any, name: str = "The pool") -> None:
         self._blocks: Callable[[], Iterable[Any]] = source if callable(source) else [Rows.of(source)].copy
-        self.size, self.labelled = 0, 0
+        self.size = 0
+        self.labelled = 0
         for start, block in self.blocks():
             if not start:
                 self.first = block[np.arange(1)]
-            self.size, self.labelled = start + len(block), self.labelled + int(block.labelled.sum())
+            self.size = start + len(block)
+            self.labelled = self.labelled + int(block.labelled.sum())
         if not self.size:
-            raise InputError(f"{name} has no rows with embeddings or texts.")
+            raise MissingError(f"{name} has no rows with embeddings or texts.")
 
     def blocks(self) -> Iterator[tuple[int, Rows]]:
         """Each block, after its first row's position."""
@@ -85,7 +87,9 @@ class Pool:
                 yield start + part.start, rows[part]
             start += len(rows)
         if start < self.size:
-            raise InputError("The pool gave fewer rows on a second reading. Its function must start afresh each time.")
+            raise MismatchError(
+                "The pool gave fewer rows on a second reading. Its function must start afresh each time."
+            )
 
     def take(self, positions: Array) -> Rows:
         """The rows at some positions, in that order."""
@@ -104,9 +108,12 @@ class Pool:
 
     def best(self, score: Callable[[Rows], Array], count: int) -> Picked:
         """The rows of highest score. Of equal scores, the earlier row wins."""
-        rows, scores = np.zeros(0, np.int64), np.zeros(0)
+        rows = np.zeros(0, np.int64)
+        scores = np.zeros(0)
         for start, block in self.blocks():
-            rows, scores = np.append(rows, start + np.arange(len(block))), np.append(scores, score(block))
+            rows = np.append(rows, start + np.arange(len(block)))
+            scores = np.append(scores, score(block))
             keep = np.argsort(-scores, kind="stable")[:count]
-            rows, scores = rows[keep], scores[keep]
+            rows = rows[keep]
+            scores = scores[keep]
         return rows, scores

@@ -15,7 +15,8 @@ TEMPERATURE = 0.1
 
 def quotas(shares: Array, sizes: Array, budget: int) -> Array:
     """The whole numbers nearest ``budget * shares`` that sum to the budget, each from one to its cluster's size."""
-    low, high = -float(budget), float(budget)
+    low = -float(budget)
+    high = float(budget)
     for _ in range(60):
         exact = np.clip(budget * shares + (shift := (low + high) / 2), np.minimum(sizes, 1), sizes)
         low, high = (shift, high) if exact.sum() < budget else (low, shift)
@@ -54,14 +55,19 @@ def prune(pool: Pool, target: Rows | None, budget: int, rng: np.random.Generator
     )
     quota = quotas(softmax(within / np.maximum(sizes, 1) * between / TEMPERATURE), sizes, budget)
 
-    rows, clusters, scores = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
+    rows = np.zeros(0, np.int64)
+    clusters = np.zeros(0, np.int64)
+    scores = np.zeros(0)
     for start, block in pool.blocks():
         members, distances = placed(block)
         rows = np.append(rows, start + np.arange(len(block)))
-        clusters, scores = np.append(clusters, members), np.append(scores, distances)
+        clusters = np.append(clusters, members)
+        scores = np.append(scores, distances)
         order = np.lexsort((-scores, clusters))
         place = np.arange(len(order)) - np.searchsorted(clusters[order], clusters[order])
         keep = order[place < quota[clusters[order]]]
-        rows, clusters, scores = rows[keep], clusters[keep], scores[keep]
+        rows = rows[keep]
+        clusters = clusters[keep]
+        scores = scores[keep]
     order = np.argsort(-scores, kind="stable")
     return rows[order], scores[order]

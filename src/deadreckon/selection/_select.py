@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, MissingError, OptionError
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.selection._betr import betr
 from deadreckon.selection._dpp import dpp
@@ -74,7 +74,7 @@ def select_from(
     pool: Pool, target: Rows | None, budget: int | None, method: str | None, rng: np.random.Generator
 ) -> Selection:
     if budget is not None and not (isinstance(budget, int | np.integer) and 1 <= budget <= pool.size):
-        raise InputError(f"The budget must be a whole number from 1 to the pool's {pool.size:,} rows, not {budget}.")
+        raise OptionError(f"The budget must be a whole number from 1 to the pool's {pool.size:,} rows, not {budget}.")
     method = method or ("tarot" if budget is None else _default(pool, target, budget))
     _check(method, pool, target)
     if target is not None and len(target) > TARGET_ROWS:
@@ -82,7 +82,7 @@ def select_from(
     if budget is not None:
         return Selection(*SELECTORS[method][0](pool, target, budget, rng), method)
     if method != "tarot" or target is None:
-        raise InputError(f"Only tarot can find its own budget. Give {method} a number of rows.")
+        raise OptionError(f"Only tarot can find its own budget. Give {method} a number of rows.")
     return Selection(*tarot_sized(pool, target, rng), method)
 
 
@@ -96,19 +96,20 @@ def _default(pool: Pool, target: Rows | None, budget: int) -> str:
 
 def _check(method: str, pool: Pool, target: Rows | None) -> None:
     if method not in SELECTORS:
-        raise InputError(f"The method must be one of {', '.join(SELECTORS)}, not {method!r}.")
+        raise OptionError(f"The method must be one of {', '.join(SELECTORS)}, not {method!r}.")
     needs = SELECTORS[method][1]
     if "target" in needs and target is None:
-        raise InputError(f"{method} needs a target: give rows like those you want (--like).")
+        raise MissingError(f"{method} needs a target: give rows like those you want (--like).")
     if "labels" in needs and not pool.labelled:
-        raise InputError(f"{method} needs labels in the pool. Name their column with --label, or use nearest.")
+        raise MissingError(f"{method} needs labels in the pool. Name their column with --label, or use nearest.")
     for name, rows in (("pool", pool.first), ("target", None if method == "prune" else target)):
         for field in {"embeddings", "texts"} & set(needs):
             if rows is not None and getattr(rows, field) is None:
-                raise InputError(
+                raise MissingError(
                     f"{method} needs {field}, and the {name} has none. Add them, or choose another method."
                 )
     if target is not None and target.embeddings is not None and "embeddings" in needs:
-        own, other = pool.first.points.shape[1], target.points.shape[1]
+        own = pool.first.points.shape[1]
+        other = target.points.shape[1]
         if own != other:
-            raise InputError(f"The pool has {own} dimensions and the target {other}. Embed both with one model.")
+            raise MismatchError(f"The pool has {own} dimensions and the target {other}. Embed both with one model.")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.transport import optimal_plan
 from deadreckon.selection._nearest import deepening, ranked
@@ -20,14 +20,17 @@ MOST_ROUNDS = 100
 def whitener(pool: Pool, target: Array) -> Callable[[Array], Array]:
     """The map to unit vectors, after whitening the pool and the target together."""
     origin = target.mean(axis=0, dtype=np.float64)
-    total, products = np.zeros_like(origin), (target - origin).T @ (target - origin)
+    total = np.zeros_like(origin)
+    products = (target - origin).T @ (target - origin)
     for _, block in pool.blocks():
         moved = block.points - origin
-        total, products = total + moved.sum(axis=0), products + moved.T @ moved
+        total = total + moved.sum(axis=0)
+        products = products + moved.T @ moved
     mean = total / (count := pool.size + len(target))
     spread = products / count - np.outer(mean, mean)
     factor = np.linalg.cholesky(spread + RIDGE * (np.diag(spread).mean() or 1) * np.eye(len(mean)))
-    centre, matrix = (origin + mean).astype(np.float32), np.linalg.inv(factor).T.astype(np.float32)
+    centre = (origin + mean).astype(np.float32)
+    matrix = np.linalg.inv(factor).T.astype(np.float32)
     return lambda points: unit_rows((points - centre) @ matrix)
 
 
@@ -44,7 +47,8 @@ def potentials(costs: Array) -> Array:
 
     rows = np.zeros((len(costs), 1), costs.dtype)
     for blur in [*np.geomspace(1, BLUR, 10).tolist(), *[BLUR] * 100]:
-        last, rows = rows, soft_least(costs - soft_least(costs - rows, blur, 0), blur, 1)
+        last = rows
+        rows = soft_least(costs - soft_least(costs - rows, blur, 0), blur, 1)
         if blur == BLUR and np.abs(rows - last).max() < BLUR / 100:
             break
     return rows[:, 0]
@@ -75,22 +79,25 @@ def tarot(pool: Pool, target: Rows, budget: int, rng: np.random.Generator) -> Pi
 def tarot_sized(pool: Pool, target: Rows, rng: np.random.Generator) -> Picked:
     """Each tenth of the target adds rounds while that lowers the exact transport cost to the other nine."""
     if len(target) < FOLDS:
-        raise InputError(f"An automatic budget needs at least {FOLDS} target rows. Give a number instead.")
+        raise TooFewError(f"An automatic budget needs at least {FOLDS} target rows. Give a number instead.")
     chosen: dict[int, float] = {}
     embed = whitener(pool, target.points)
     neighbours, similar = ranked(pool, target.points, MOST_ROUNDS, embed)
     for fold in np.array_split(rng.permutation(len(target)), FOLDS):
         rows, rounds, cosines = _first_seen(neighbours[fold], similar[fold])
         rows, rounds, cosines = (values[cosines > 0] for values in (rows, rounds, cosines))
-        points, others = embed(pool.take(rows).points), embed(np.delete(target.points, fold, axis=0))
-        size, lowest = 0, np.inf
+        points = embed(pool.take(rows).points)
+        others = embed(np.delete(target.points, fold, axis=0))
+        size = 0
+        lowest = np.inf
         for end in np.searchsorted(rounds, np.unique(rounds), "right"):
             costs = distances(points[:end], others)
             if (cost := float((optimal_plan(costs, np.ones(len(others))) * costs).sum())) >= lowest:
                 break
-            size, lowest = end, cost
+            size = end
+            lowest = cost
         chosen |= dict(zip(rows[:size].tolist(), cosines[:size].tolist(), strict=True))
     if not chosen:
-        raise InputError("No pool row resembles the target, so TAROT cannot set a budget. Give a number instead.")
+        raise TooFewError("No pool row resembles the target, so TAROT cannot set a budget. Give a number instead.")
     order = sorted(chosen, key=lambda row: -chosen[row])
     return np.array(order), np.array([chosen[row] for row in order])

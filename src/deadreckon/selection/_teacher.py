@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MismatchError, TooFewError, listing
 from deadreckon._numerics.arrays import Array, unit_rows
 from deadreckon._numerics.head import check_classes, fit_head, with_constant
 from deadreckon.outputs import find_names
@@ -16,7 +16,7 @@ class Teacher:
 
     def __init__(self, rows: Rows) -> None:
         if rows.labels is None or len(np.unique(rows.labels)) < 2:
-            raise InputError("The pool's labels are all alike, so a head learns nothing. Use the method nearest.")
+            raise TooFewError("The pool's labels are all alike, so a head learns nothing. Use the method nearest.")
         self.centre = unit_rows(rows.points).mean(axis=0)
         self.classes = None if rows.labels.dtype.kind == "f" else np.unique(rows.labels).tolist()
         if self.classes is not None:
@@ -38,11 +38,12 @@ class Teacher:
 
     def answers(self, target: Rows) -> Array:
         """The target's own labels where it has them, and the head's predictions elsewhere."""
-        outputs, given = self.design(target) @ self.theta, self.targets(target)
+        outputs = self.design(target) @ self.theta
+        given = self.targets(target)
         if self.classes is not None:
             outputs = (outputs.argmax(axis=1)[:, None] == np.arange(len(self.classes))).astype(float)
             if target.labelled.any() and not given.any():
-                raise InputError(
+                raise MismatchError(
                     f"The target's labels are none of the pool's ({listing(self.classes)}). "
                     "Name the classes alike, or leave the target's labels out."
                 )

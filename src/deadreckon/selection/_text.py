@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.sparse import csr_array
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MissingError
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.blocks import in_threads
 from deadreckon.selection._pool import Picked, Pool, Rows
@@ -24,7 +24,7 @@ _TOKEN = re.compile(r"\w+|[^\w\s]+")
 
 def _texts(rows: Rows) -> list[str]:
     if rows.texts is None:
-        raise InputError("Some rows have no texts. Save every part of the pool alike.")
+        raise MissingError("Some rows have no texts. Save every part of the pool alike.")
     return rows.texts.tolist()
 
 

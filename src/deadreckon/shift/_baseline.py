@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MismatchError
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.device import Device
 from deadreckon.calibration import BiasCorrectedTemperature
@@ -38,10 +38,10 @@ ADAPTED = (
 
 
 class Baseline:
-    """``reference`` holds labelled rows in a random order that ignores the file's, and ``near`` the first of those.
+    """``reference`` holds labelled rows in a random order that ignores the file's. ``subsample`` is its start.
 
-    Work on scores uses ``reference``, and work on distances uses ``near``. Both are bounded in size. ``near`` has at
-    most one row of each unit, so that every test and split of it has independent rows.
+    Work on scores uses ``reference``, and work on distances uses ``subsample``. Both are bounded in size.
+    ``subsample`` has at most one row of each unit, so that every test and split of it has independent rows.
     """
 
     def __init__(
@@ -50,7 +50,8 @@ class Baseline:
         reference._require_prediction()
         reference = task_of(reference).as_reference(reference)
         progress.step("Studying the reference")
-        self.device, self.seed = device, int(np.random.default_rng(rng).integers(2**63))
+        self.device = device
+        self.seed = int(np.random.default_rng(rng).integers(2**63))
         self.bookkeeping = bookkeeping_in(reference)
         self.given = reference
         self.memory = memory_steps(reference) if are_forecasts(reference) else 0
@@ -61,7 +62,7 @@ class Baseline:
         rows = drawn_rows(self.whole, working_rows(reference), self.generator(), by_labels=True)
         rows, independent = one_per_unit_first(self.whole, rows)
         self.reference = self.whole.take(rows)
-        self.near = self.reference.take(slice(min(independent, geometry_rows(reference))))
+        self.subsample = self.reference.take(slice(min(independent, geometry_rows(reference))))
         self.train = None if train is None else align(train, reference)
         self.labels = self.reference._require("labels")
         self._detectors: dict[tuple[str, ...], Detector | None] = {}
@@ -72,7 +73,8 @@ class Baseline:
     @cached_property
     def error_correlation(self) -> float:
         """Between the errors of two rows of one unit. Where the reference cannot show it, the worst is assumed."""
-        codes, errors = unit_codes(self.reference), task_of(self.reference).errors(self.reference)
+        codes = unit_codes(self.reference)
+        errors = task_of(self.reference).errors(self.reference)
         if codes.max() + 1 == len(codes) or np.ptp(errors) == 0:
             return 1.0
         return float(np.clip(unit_correlations(errors[:, None], codes)[0], 0, 1))
@@ -89,22 +91,24 @@ class Baseline:
         target = align(target, self.reference)
         target._require_prediction()
         if target.adapted_by != self.reference.adapted_by:
-            raise InputError(target._about(ADAPTED))
+            raise MismatchError(target._about(ADAPTED))
         left_out = self.bookkeeping | bookkeeping_between(self.whole, target)
         given = target._evolve(labels=None, _outside=None, soft_labels=None)
         target, dependence = with_units(self._by_period(given))
         left_out |= {found.column: "id" for found in (self.dependence, dependence) if found and found.column}
         rows, independent = one_per_unit_first(target, drawn_rows(target, working_rows(target), self.generator(1)))
-        near = target.take(rows[: min(independent, geometry_rows(self.reference))])
-        near = with_features(near, [name for name in near.feature_names if name not in left_out])
+        subsample = target.take(rows[: min(independent, geometry_rows(self.reference))])
+        subsample = with_features(subsample, [name for name in subsample.feature_names if name not in left_out])
         scores = target.feature_names if task_of(target).derives_features else ()
         lean = with_features(target._evolve(embeddings=None, layers={}), scores)
-        sample = near if len(near) == len(rows) and not scores else lean.take(rows)
+        sample = subsample if len(subsample) == len(rows) and not scores else lean.take(rows)
         probs = priors = None
         if task_of(target).has_classes:
             probs = self.calibrator.predict(sample)
             priors = likeliest_priors(self.probs, probs, pull=PULL * probs.shape[1])
-        return Evidence(self, len(target), rows, sample, near, probs, priors, left_out, target.units, dependence, given)
+        return Evidence(
+            self, len(target), rows, sample, subsample, probs, priors, left_out, target.units, dependence, given
+        )
 
     def detector_for(self, target: Outputs, space: Space) -> Detector | None:
         """A detector on the fields that the target shares, which ``space`` names, or None if no score applies."""
@@ -114,7 +118,7 @@ class Baseline:
             self._detectors[key] = None
             with suppress(InputError):
                 detector = Detector(device=self.device, rng=self.seed)
-                self._detectors[key] = detector.fit(shared_fields(self.near, target), self.train)
+                self._detectors[key] = detector.fit(shared_fields(self.subsample, target), self.train)
         return self._detectors[key]
 
 
@@ -138,14 +142,14 @@ def with_features(outputs: Outputs, wanted: Sequence[str]) -> Outputs:
 class Evidence:
     """``target`` holds the scores at positions ``rows`` of a target of ``size`` rows.
 
-    ``near`` holds the first of those rows, with their embeddings and features too.
+    ``subsample`` holds the first of those rows, with their embeddings and features too.
     """
 
     baseline: Baseline
     size: int
     rows: Array
     target: Outputs
-    near: Outputs
+    subsample: Outputs
     probs: Array | None
     """Calibrated on the reference, and not yet corrected for the priors."""
     priors: Priors | None
@@ -165,12 +169,12 @@ class Evidence:
 
     @cached_property
     def detector(self) -> Detector | None:
-        return self.baseline.detector_for(self.near, self.space)
+        return self.baseline.detector_for(self.subsample, self.space)
 
     @cached_property
     def novelty(self) -> Array | None:
-        """The scores of the rows in ``near``."""
-        return None if self.detector is None else self.detector.score(self.near)
+        """The scores of the rows in ``subsample``."""
+        return None if self.detector is None else self.detector.score(self.subsample)
 
     @cached_property
     def weights(self) -> Array:
@@ -181,7 +185,7 @@ class Evidence:
 
     @cached_property
     def space(self) -> Space:
-        return Space().fit(self.baseline.near, self.near)
+        return Space().fit(self.baseline.subsample, self.subsample)
 
     @property
     def field(self) -> str:
@@ -190,7 +194,7 @@ class Evidence:
 
     @cached_property
     def points(self) -> tuple[Array, Array] | None:
-        """Both sides' ``near`` rows as embeddings or standardised features, if they share either."""
+        """Both sides' ``subsample`` rows as embeddings or standardised features, if they share either."""
         if self.field == "scores":
             return None
-        return self.space.points(self.baseline.near), self.space.points(self.near)
+        return self.space.points(self.baseline.subsample), self.space.points(self.subsample)

@@ -40,7 +40,8 @@ def bookkeeping_between(reference: Outputs, target: Outputs) -> dict[str, Role]:
     """What shows only when the aligned target is set beside the reference."""
     found: dict[str, Role] = {}
     for name in set(target.feature_names).intersection(reference.feature_names):
-        old, new = _column(reference, name), _column(target, name)
+        old = _column(reference, name)
+        new = _column(target, name)
         if not (_whole_numbers(old) and _whole_numbers(new)):
             continue
         if ID_NAME.search(name) and len(np.unique(old)) >= FEWEST_VALUES and np.isin(new, old).mean() < 0.5:

@@ -70,14 +70,17 @@ def diagnose(
 
 
 def diagnosis_of(evidence: Evidence, false_alarms: float = FALSE_ALARMS) -> Diagnosis:
-    baseline, rng = evidence.baseline, evidence.baseline.generator()
-    detection = detect(baseline.near, evidence.near, device=baseline.device, rng=rng)
-    tests, share, remainder = dict(detection.tests), None, None
+    baseline = evidence.baseline
+    rng = evidence.baseline.generator()
+    detection = detect(baseline.subsample, evidence.subsample, device=baseline.device, rng=rng)
+    tests = dict(detection.tests)
+    share = None
+    remainder = None
     progress.step("Diagnosing the shift")
     if (detector := evidence.detector) is not None and evidence.novelty is not None:
         tests["novelty"] = tail_test(detector.scores_, evidence.novelty)
         share = excess_share(detector.scores_, evidence.weights[detector.rows_], evidence.novelty)
-    if evidence.priors is not None and min(len(baseline.near), len(evidence.near)) >= Remainder.FEWEST_ROWS:
+    if evidence.priors is not None and min(len(baseline.subsample), len(evidence.subsample)) >= Remainder.FEWEST_ROWS:
         remainder = Remainder(evidence)
         tests["remainder"] = remainder.of_all()
     p_value = joint_p_value(tests)
@@ -94,7 +97,8 @@ def diagnosis_of(evidence: Evidence, false_alarms: float = FALSE_ALARMS) -> Diag
 
 def _new_category_share(evidence: Evidence) -> float:
     """Of the target's rows, where novelty is judged by the features."""
-    target, known = evidence.near, evidence.baseline.whole.categories
+    target = evidence.subsample
+    known = evidence.baseline.whole.categories
     new = np.zeros(len(target), bool)
     for name in target.categories if evidence.field == "features" else ():
         new |= target._require("features")[:, target.feature_names.index(name)] >= len(known[name])
@@ -106,7 +110,8 @@ def _kind(
 ) -> Kind:
     if evidence.priors is None or remainder is None:
         return "covariate"
-    left, moved = tests["remainder"], evidence.priors.distance
+    left = tests["remainder"]
+    moved = evidence.priors.distance
     classes_moved = min(tests["chi_squared"].p_value, tests["ks"].p_value) <= FALSE_ALARMS
     crowded_tail = False
     if (detector := evidence.detector) is not None and evidence.novelty is not None:

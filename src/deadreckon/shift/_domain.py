@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtrc, expit
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.covariance import principal_axes
@@ -34,17 +34,20 @@ def domain_test(reference: Outputs, target: Outputs, *, max_rows: int = 4_000, r
     The classifier is logistic, on the leading principal axes and their magnitudes, so that it sees changes of
     spread too. The effect is twice the accuracy less one. Rabanser, Günnemann, Lipton 2019.
     """
-    reference, target = one_per_unit(reference), one_per_unit(target)
+    reference = one_per_unit(reference)
+    target = one_per_unit(target)
     size = min(len(reference), len(target), max_rows)
     if size < 4:
-        raise InputError("The domain classifier needs four rows on each side.")
+        raise TooFewError("The domain classifier needs four rows on each side.")
     pair = drawn_points(reference, target, size, np.random.default_rng(rng))
     points = pair.pooled()
-    design, is_target = DomainDesign(points).of(points), np.arange(2 * size) >= size
+    design = DomainDesign(points).of(points)
+    is_target = np.arange(2 * size) >= size
     held = np.arange(2 * size) % size >= size // 2
     odds = design[held] @ fit_logistic(design[~held], is_target[~held])
     right = int(((odds > 0) == is_target[held]).sum())
-    chances, rows = expit(odds[is_target[held]]), pair.target_rows[size // 2 :]
+    chances = expit(odds[is_target[held]])
+    rows = pair.target_rows[size // 2 :]
     top = np.argsort(-odds[is_target[held]], kind="stable")[:TYPICAL]
     accuracy = right / len(odds)
     p_value = float(bdtrc(right - 1, len(odds), 0.5))
@@ -63,7 +66,8 @@ class DomainDesign:
         spread = ((points - self.centre) @ axes).std(axis=0)
         self.axes = axes[:, spread > 1e-4 * spread.max()]
         columns = self._columns(points)
-        self.mean, self.scale = columns.mean(axis=0), np.maximum(columns.std(axis=0), 1e-12)
+        self.mean = columns.mean(axis=0)
+        self.scale = np.maximum(columns.std(axis=0), 1e-12)
         self.unit = 1.0 if novelty is None else max(float(novelty.std()), 1e-6)
 
     def of(self, points: Array, novelty: Array | None = None) -> Array:

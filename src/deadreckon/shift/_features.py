@@ -34,13 +34,17 @@ def feature_shifts(reference: Outputs, target: Outputs, *, rng: Seed = 0) -> tup
     test. A gap is a value like any other, so a change in the share of gaps is a shift.
     """
     reference, target = one_per_unit(reference), one_per_unit(align(target, reference))
-    before, after = reference._require("features", "Testing features"), target._require("features", "Testing features")
+    before = reference._require("features", "Testing features")
+    after = target._require("features", "Testing features")
     narrow = np.float32 if np.float32 in (before.dtype, after.dtype) else np.float64
     positions = {name: at for at, name in enumerate(reference.feature_names)}
-    olds, news = _sorted_columns(before, narrow), _sorted_columns(after, narrow)
-    rng, shifts = np.random.default_rng(rng), []
+    olds = _sorted_columns(before, narrow)
+    news = _sorted_columns(after, narrow)
+    rng = np.random.default_rng(rng)
+    shifts = []
     for name, new in zip(target.feature_names, news, strict=True):
-        old, levels = olds[positions[name]], target.categories.get(name)
+        old = olds[positions[name]]
+        levels = target.categories.get(name)
         few = levels is not None or np.count_nonzero(old[1:] != old[:-1]) < FEW_VALUES
         if few and (len(values := np.union1d(old, new)) <= FEW_VALUES or levels is not None):
             p_value, effect, change = _discrete(old, new, values, levels, rng)

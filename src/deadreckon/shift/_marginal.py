@@ -46,7 +46,8 @@ def chi_squared_test(reference: Outputs, target: Outputs, *, rng: Seed = 0) -> S
     The effect is the total variation distance. This is BBSDh of Rabanser et al. 2019.
     """
     reference.take(slice(1))._as_logits()
-    reference, target = one_per_unit(reference), one_per_unit(target)
+    reference = one_per_unit(reference)
+    target = one_per_unit(target)
     counts = [
         np.bincount(o.predictions, minlength=len(reference.classes)) for o in (reference, align(target, reference))
     ]
@@ -56,9 +57,11 @@ def chi_squared_test(reference: Outputs, target: Outputs, *, rng: Seed = 0) -> S
 def tail_test(known: Array, scores: Array, weights: Array | None = None) -> ShiftTest:
     """Fisher's one-sided test that too many new scores lie in the top 2% or 8% of all. The effect is their excess."""
     weights = np.ones(len(known)) if weights is None else weights
-    rows, tests = round(effective_size(weights)), []
+    rows = round(effective_size(weights))
+    tests = []
     for cut in np.quantile(np.concatenate([known, scores]), [0.92, 0.98], method="lower") + TIE:
-        share, new = np.average(known > cut, weights=weights), int((scores > cut).sum())
+        share = np.average(known > cut, weights=weights)
+        new = int((scores > cut).sum())
         p_value = fisher_p_value(new, len(scores), round(share * rows), rows)
         tests.append(ShiftTest(min(1.0, 2 * p_value), max(0.0, float(new / len(scores) - share))))
     return min(tests, key=lambda test: test.p_value)
@@ -76,7 +79,8 @@ def counts_test(before: Array, after: Array, rng: np.random.Generator) -> ShiftT
 
     if len(totals) < 2:
         return ShiftTest(1.0, 0.0)
-    fewest, p_value = 5 / min(share, 1 - share), 1.0
+    fewest = 5 / min(share, 1 - share)
+    p_value = 1.0
     if totals.min() < fewest:
         shuffled = statistic(rng.multivariate_hypergeometric(totals, before.sum(), size=SHUFFLES), totals)
         if (p_value := permutation_p_value(float(statistic(before, totals)), shuffled)) > 1.5 / SHUFFLES:
@@ -96,7 +100,8 @@ def permutation_p_value(observed: float, shuffled: Array, tolerance: float = 1e-
 
 def ks_gaps(before: Array, after: Array) -> Array:
     """The two-sample Kolmogorov-Smirnov statistic of each column."""
-    n, m = len(before), len(after)
+    n = len(before)
+    m = len(after)
     expected = np.arange(1, n + m + 1) * (m / (n + m))
 
     def block(columns: slice) -> Array:

@@ -2,7 +2,8 @@
 
 from deadreckon._base.methods import Method
 
-LOUDLY, TRANSPORT = "Rabanser, Günnemann, Lipton 2019", "Kulinski, Inouye 2023"
+LOUDLY = "Rabanser, Günnemann, Lipton 2019"
+TRANSPORT = "Kulinski, Inouye 2023"
 
 METHODS = (
     Method("ks", "ks_test", "A Kolmogorov-Smirnov test on each of the model's outputs.", LOUDLY),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.blocks import row_blocks
 from deadreckon._numerics.device import Device, fetch, namespace, resolve, send
@@ -30,12 +30,14 @@ def mmd_test(
     It compares embeddings, else features, else log-probabilities, on at most ``max_rows`` random rows a side.
     The effect is the MMD. Gretton, Borgwardt, Rasch, Schölkopf, Smola 2012.
     """
-    reference, target = one_per_unit(reference), one_per_unit(target)
+    reference = one_per_unit(reference)
+    target = one_per_unit(target)
     if min(len(reference), len(target), max_rows) < 2 or permutations < 1:
-        raise InputError("The MMD test needs two rows on each side, and one permutation.")
+        raise TooFewError("The MMD test needs two rows on each side, and one permutation.")
     rng = np.random.default_rng(rng)
     pair = drawn_points(reference, target, max_rows, rng)
-    n, points = len(pair.before), pair.pooled()
+    n = len(pair.before)
+    points = pair.pooled()
     sides = np.tile(np.arange(len(points)) < n, (permutations + 1, 1))
     rng.permuted(sides[1:], axis=1, out=sides[1:])
     some = points[rng.permutation(len(points))[:BANDWIDTH_ROWS]]
@@ -52,12 +54,16 @@ def squared_mmds(points: Array, sides: Array, device: Device) -> Array:
 
     Only the kernel's upper triangle is formed, a block at a time, and one product serves all the permutations.
     """
-    total, n = len(points), int(sides[:, 0].sum())
-    m, xp = total - n, namespace(device)
+    total = len(points)
+    n = int(sides[:, 0].sum())
+    m = total - n
+    xp = namespace(device)
     # Centred marks keep the sums small, so single precision is enough.
-    marks, x = send(sides.astype(np.float32) - np.float32(n / total), device), send(points, device)
+    marks = send(sides.astype(np.float32) - np.float32(n / total), device)
+    x = send(points, device)
     halves = (x * x).sum(1) / 2
-    quadratic, row_sums = np.zeros(sides.shape[1]), np.zeros(total)
+    quadratic = np.zeros(sides.shape[1])
+    row_sums = np.zeros(total)
     for block in row_blocks(total, 1, BLOCK_ROWS):
         kernel = x[block] @ x[block.start :].T
         kernel -= halves[block, None]
@@ -68,7 +74,8 @@ def squared_mmds(points: Array, sides: Array, device: Device) -> Array:
         quadratic += 2 * fetch((marks[block] * (kernel @ marks[block.start :])).sum(0))
         row_sums[block] += fetch(kernel.sum(1))
         row_sums[block.start :] += fetch(kernel.sum(0))
-    everything, first = row_sums.sum(), np.einsum("i,ij->j", row_sums, sides)
+    everything = row_sums.sum()
+    first = np.einsum("i,ij->j", row_sums, sides)
     within_first = quadratic + 2 * (n / total) * first - (n / total) ** 2 * everything
     across = first - within_first
     return within_first / (n * (n - 1)) + (everything - first - across) / (m * (m - 1)) - 2 * across / (n * m)

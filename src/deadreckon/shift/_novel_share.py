@@ -13,13 +13,16 @@ FOLDS = 4
 
 def learned_share(evidence: Evidence) -> Interval | None:
     """The excess share under a cross-fitted classifier of target against reweighted reference rows."""
-    detector, novelty = evidence.detector, evidence.novelty
+    detector = evidence.detector
+    novelty = evidence.novelty
     if evidence.points is None or detector is None or novelty is None:
         return None
     points = np.concatenate([evidence.points[0][detector.rows_], evidence.points[1]])
-    scores, known = np.concatenate([detector.scores_, novelty]), evidence.weights[detector.rows_]
+    scores = np.concatenate([detector.scores_, novelty])
+    known = evidence.weights[detector.rows_]
     design = DomainDesign(points, scores).of(points, scores)
-    new, odds = np.arange(len(points)) >= len(known), np.empty(len(points))
+    new = np.arange(len(points)) >= len(known)
+    odds = np.empty(len(points))
     for held in folds(len(points), FOLDS):
         odds[held] = design[held] @ fit_sides(design[~held], new[~held], known[~held[~new]])
     return excess_share(odds[~new], known, odds[new])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.covariance import class_means
 from deadreckon.calibration import BiasCorrectedTemperature
@@ -54,13 +54,17 @@ def mlls(reference: Outputs, target: Outputs) -> Priors:
 def elsa(reference: Outputs, target: Outputs) -> Priors:
     """Moment equations, reweighted for efficiency, with no calibration step. Tian, Zhang, Zhao 2023."""
     reference, target, shares = _prepared(reference, target)
-    labels, source_share = reference._require("labels"), len(reference) / (len(reference) + len(target))
-    weights, sides = np.ones(len(shares)), [o.probs.astype(np.float64) for o in (reference, target)]
+    labels = reference._require("labels")
+    source_share = len(reference) / (len(reference) + len(target))
+    weights = np.ones(len(shares))
+    sides = [o.probs.astype(np.float64) for o in (reference, target)]
     moments = [probs - shares for probs in sides]
     for _ in range(11):
         by_class = class_means(moments[0], labels, len(shares)).T * shares
-        system, wanted = np.vstack([by_class, shares]), np.append(moments[1].mean(axis=0), 1)
-        previous, weights = weights, np.maximum(_nearest_solution(system, wanted), 0)
+        system = np.vstack([by_class, shares])
+        wanted = np.append(moments[1].mean(axis=0), 1)
+        previous = weights
+        weights = np.maximum(_nearest_solution(system, wanted), 0)
         if np.abs(weights - previous).max() < 1e-6:
             break
         scale = weights**2 / source_share + weights / (1 - source_share)
@@ -86,7 +90,8 @@ def likeliest_priors(before: Array, after: Array, *, pull: float = 0.0) -> Prior
         # SQUAREM (Varadhan, Roland 2008): plain EM crawls when the classifier is weak.
         once = step(priors)
         twice = step(once)
-        first, second = once - priors, twice - 2 * once + priors
+        first = once - priors
+        second = twice - 2 * once + priors
         if np.abs(first).max() < 1e-6:
             break
         length = max(1.0, float(np.linalg.norm(first) / max(float(np.linalg.norm(second)), 1e-12)))
@@ -107,7 +112,7 @@ def known_rows(reference: Outputs) -> Outputs:
     reference.take(slice(1))._as_logits()
     known = reference._labelled_rows("Estimating class priors")._require("labels") >= 0
     if not known.any():
-        raise InputError(reference._about("no label is one of the model's classes. Check the class names."))
+        raise MismatchError(reference._about("no label is one of the model's classes. Check the class names."))
     return reference if len(reference) == known.sum() else reference.take(reference._require("labels") >= 0)
 
 

@@ -25,25 +25,29 @@ class Remainder:
     FEWEST_ROWS = 10
 
     def __init__(self, evidence: Evidence) -> None:
-        baseline, self.evidence = evidence.baseline, evidence
+        baseline = evidence.baseline
+        self.evidence = evidence
         assert evidence.probs is not None and evidence.priors is not None
-        self.labels, self.priors = baseline.near._require("labels"), evidence.priors.target
-        sides = baseline.near, evidence.near
+        self.labels = baseline.subsample._require("labels")
+        self.priors = evidence.priors.target
+        sides = baseline.subsample, evidence.subsample
         self.probs = np.concatenate([baseline.probs[: len(sides[0])], evidence.probs[: len(sides[1])]])
         odds = np.concatenate([log_odds(o._as_logits(baseline.calibrator.floor_), o.predictions) for o in sides])
         points = None if evidence.points is None else np.concatenate(evidence.points)
         self.values = summaries(odds.round(4), points, self.probs)
 
     def of_all(self) -> ShiftTest:
-        return self._test(np.arange(len(self.labels)), np.arange(len(self.evidence.near)))
+        return self._test(np.arange(len(self.labels)), np.arange(len(self.evidence.subsample)))
 
     def of_familiar(self) -> ShiftTest | None:
         """On rows no more novel than the median reference row, which new classes hardly touch."""
-        detector, novelty = self.evidence.detector, self.evidence.novelty
+        detector = self.evidence.detector
+        novelty = self.evidence.novelty
         assert detector is not None and novelty is not None
         weights = self.evidence.weights[detector.rows_]
         median = np.quantile(detector.scores_, 0.5, weights=weights, method="inverted_cdf")
-        before, after = detector.rows_[detector.scores_ <= median], np.flatnonzero(novelty <= median)
+        before = detector.rows_[detector.scores_ <= median]
+        after = np.flatnonzero(novelty <= median)
         return self._test(before, after) if min(len(before), len(after)) >= 2 * self.FEWEST_ROWS else None
 
     def _test(self, before: Array, after: Array) -> ShiftTest:
@@ -77,14 +81,16 @@ def remainder_test(values: Array, probs: Array, labels: Array, priors: Array) ->
     The effect is the distance of the target's mean from what label shift allows, in standard deviations, less what
     sampling alone would give.
     """
-    n, classes = len(labels), probs.shape[1]
+    n = len(labels)
+    classes = probs.shape[1]
     counts = np.bincount(labels, minlength=classes)
     values = values - values[:n].mean(axis=0)
     mixing = class_means(probs[:n].astype(np.float64), labels, classes)[counts > 0]
     wanted = class_means(values[:n], labels, classes)[counts > 0]
     gram = mixing @ mixing.T
     left = values - probs @ (mixing.T @ np.linalg.solve(gram + 1e-9 * np.eye(len(gram)), wanted)).astype(probs.dtype)
-    before, after = left[:n], left[n:]
+    before = left[:n]
+    after = left[n:]
     gap = after.mean(axis=0)
     weights = priors[labels] / counts[labels]
     spread = (after - gap).T @ (after - gap) / max(len(after) - 1, 1)
@@ -93,7 +99,8 @@ def remainder_test(values: Array, probs: Array, labels: Array, priors: Array) ->
     noise += spread * (1 / len(after) + np.square(priors[counts < 2]).sum())
     sizes, axes = np.linalg.eigh(noise)
     kept = sizes > max(1e-8 * sizes.max(), 1e-16)
-    freedom, rows = int(kept.sum()), 1 / (1 / len(after) + 1 / effective_size(weights))
+    freedom = int(kept.sum())
+    rows = 1 / (1 / len(after) + 1 / effective_size(weights))
     if not freedom:
         return ShiftTest(1.0, 0.0)
     statistic = float((np.square(gap @ axes[:, kept]) / sizes[kept]).sum())

@@ -34,10 +34,12 @@ def population_stability(reference: Outputs, target: Outputs) -> Stability:
     >>> round(dr.shift.population_stability(before, after).score, 3)
     0.416
     """
-    target, features = align(target, reference), {}
+    target = align(target, reference)
+    features = {}
     positions = {name: at for at, name in enumerate(reference.feature_names)}
     for at, name in enumerate(target.feature_names if reference.features is not None else ()):
-        old, new = reference._require("features")[:, positions[name]], target._require("features")[:, at]
+        old = reference._require("features")[:, positions[name]]
+        new = target._require("features")[:, at]
         features[name] = _index(*(_by_level(old, new) if name in target.categories else _by_decile(old, new)))
     score = _index(*_by_decile(_score(reference), _score(target)))
     return Stability(score, dict(sorted(features.items(), key=lambda pair: (-pair[1], pair[0]))))

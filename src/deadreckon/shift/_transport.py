@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MissingError
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.neighbours import squared_distances
 from deadreckon._numerics.transport import optimal_plan
@@ -50,12 +50,14 @@ def cluster_transport(reference: Outputs, target: Outputs, *, k: int = 3, rng: S
 
     rng = np.random.default_rng(rng)
     problem = _Problem(reference, target, k, rng)
-    joined, steps = np.hstack([problem.before, problem.images]), problem.images - problem.before
+    joined = np.hstack([problem.before, problem.images])
+    steps = problem.images - problem.before
     count = min(k, len({row.tobytes() for row in joined}))
     with warnings.catch_warnings(action="ignore"):  # A cluster that ends up empty is only left out.
         fits = [kmeans2(joined, count, minit="++", rng=rng) for _ in range(3)]
     clusters = min(fits, key=lambda fit: np.square(joined - fit[0][fit[1]]).sum())[1]
-    moved, moves = problem.before.copy(), []
+    moved = problem.before.copy()
+    moves = []
     for rows in (clusters == cluster for cluster in np.unique(clusters)):
         moved[rows] += (step := steps[rows].mean(axis=0))
         moves.append((-rows.sum() * step @ step, problem.move(rows, np.argsort(-np.abs(step), kind="stable")[:3])))
@@ -72,13 +74,14 @@ class _Problem:
         target = align(target, reference)
         self.names = numeric_features(reference, target)
         if not self.names or k < 1:
-            raise InputError("Explaining a shift needs numeric features in both sets, and k of at least 1.")
+            raise MissingError("Explaining a shift needs numeric features in both sets, and k of at least 1.")
         before, after = (
             o._require("features")[drawn_rows(o, MOST_ROWS, rng)][:, find_names(self.names, o.feature_names)]
             for o in (reference, target)
         )
         pooled = np.ma.masked_invalid(np.vstack([before, after]).astype(np.float64))
-        self.mean, spread = pooled.mean(axis=0).filled(0), pooled.std(axis=0).filled(0)
+        self.mean = pooled.mean(axis=0).filled(0)
+        spread = pooled.std(axis=0).filled(0)
         self.scale = np.where(spread > 0, spread, 1)
         self.before, self.after = (np.nan_to_num((x - self.mean) / self.scale) for x in (before, after))
         plan, self.distance = self._solve(self.before)

@@ -93,14 +93,17 @@ def find_shortcuts(reference: Outputs, *, train: Outputs | None = None, rng: See
     """
     generator = np.random.default_rng(rng)
     rows = Rows.of(reference, train, "Finding shortcuts", SETTINGS.most_rows, generator)
-    classes, labels, own = len(reference.classes), rows.labels, slice(len(rows.reference))
+    classes = len(reference.classes)
+    labels = rows.labels
+    own = slice(len(rows.reference))
     width = min(SETTINGS.components + classes, 2 * SETTINGS.components, len(labels) // SETTINGS.rows_per_component)
     centre, axes = principal_axes(rows.points, width)
     wrong = (rows.predictions != labels)[own]
     if axes.shape[1] < 2 or not wrong.any():
         return ()
     sample = Sample((rows.points - centre) @ axes, labels, classes)
-    candidates, held_out = _candidates(sample, rows.predictions, generator), rows.held_out(SETTINGS.folds, labels)
+    candidates = _candidates(sample, rows.predictions, generator)
+    held_out = rows.held_out(SETTINGS.folds, labels)
     independent = np.unique(unit_codes(rows.reference), return_index=True)[1]
     found: list[Shortcut] = []
     explained = np.zeros(len(wrong), bool)
@@ -143,7 +146,8 @@ def _with_all_values(mixture: Mixture, others: list[Mixture], sample: Sample) ->
 
     A split that loses much of the separation has cut into a class, and is refused.
     """
-    points, labels = sample.points, sample.labels
+    points = sample.points
+    labels = sample.labels
     least = SETTINGS.separation_kept * mixture.separation
     for other in others:
         width = len(other.offsets)
@@ -179,7 +183,8 @@ def _association(against: Array, wrong: Array) -> float:
 
 
 def _adds(against: Array, wrong: Array, explained: Array) -> bool:
-    fresh, rest = against & ~explained, ~against & ~explained
+    fresh = against & ~explained
+    rest = ~against & ~explained
     shared = (against & explained).sum()
     if not (rest.any() and fresh.any() and shared <= min(against.sum(), explained.sum()) / 2):
         return False

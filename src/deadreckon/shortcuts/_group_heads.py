@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.head import fit_head, fit_sparse_head, with_constant
 from deadreckon.adaptation import GroupHead, Linear
@@ -23,8 +23,12 @@ def balanced(training: Training, rng: np.random.Generator) -> GroupHead:
     """
 
     def fit_each(rows: Training, penalties: tuple[float, ...] = PENALTIES) -> list[GroupHead]:
-        design, sizes, heads, theta = with_constant(rows.points), rows.sizes, [], None
-        targets, weights = np.eye(len(sizes))[rows.groups], 1 / sizes[rows.groups]
+        design = with_constant(rows.points)
+        sizes = rows.sizes
+        heads = []
+        theta = None
+        targets = np.eye(len(sizes))[rows.groups]
+        weights = 1 / sizes[rows.groups]
         for penalty in penalties:
             theta = fit_head(design, targets, penalty * weights.sum(), weights=weights, start=theta, tolerance=1e-6)
             heads += [GroupHead(Linear(theta[:-1], theta[-1] - boost * np.log(sizes)), rows.owners) for boost in BOOSTS]
@@ -39,7 +43,7 @@ def dfr(training: Training, rng: np.random.Generator) -> GroupHead:
     training = training.take(training.in_reference)
     counts = np.bincount(training.groups)
     if counts.min() < 2:
-        raise InputError("dfr cuts every group to the size of the smallest, which has one row. Use balanced.")
+        raise TooFewError("dfr cuts every group to the size of the smallest, which has one row. Use balanced.")
     scale = np.append(training.points.std(axis=0), 1)
     scale[scale < 1e-9] = 1
 

@@ -41,9 +41,11 @@ class HeldOutTest:
 
 def cross_fit(sample: Sample, mixture: Mixture, held_out: list[Array]) -> tuple[Array, Array]:
     """Each held-out row's value, and whether it is recognisable. Each fit starts from the full mixture's values."""
-    points, labels = sample.points, sample.labels
+    points = sample.points
+    labels = sample.labels
     start = mixture.values(points, labels)
-    values, recognisable = start.copy(), np.zeros(len(labels), bool)
+    values = start.copy()
+    recognisable = np.zeros(len(labels), bool)
     for out in held_out:
         refit = Sample(points[~out], labels[~out], len(mixture.means)).fit(start[~out], len(mixture.offsets))
         values[out] = refit.values(points[out], labels[out])
@@ -52,7 +54,8 @@ def cross_fit(sample: Sample, mixture: Mixture, held_out: list[Array]) -> tuple[
 
 
 def held_out_test(against: Array, wrong: Array, recognisable: Array, labels: Array, candidates: int) -> HeldOutTest:
-    rows, recognised = int(against.sum()), int(recognisable[against].sum())
+    rows = int(against.sum())
+    recognised = int(recognisable[against].sum())
     return HeldOutTest(
         rows_with=len(against) - rows,
         errors_with=int(wrong[~against].sum()),
@@ -69,7 +72,8 @@ def excess_errors_p_value(chosen: Array, wrong: Array, labels: Array) -> float:
     chances = np.ones(1)
     for label in np.unique(labels[chosen]):
         own = labels == label
-        drawn, errors = chosen[own].sum(), wrong[own].sum()
+        drawn = chosen[own].sum()
+        errors = wrong[own].sum()
         counts = np.arange(min(drawn, errors) + 1)
         chances = np.convolve(chances, np.exp(hypergeom.logpmf(counts, own.sum(), errors, drawn)))
     return float(min(1.0, chances[(chosen & wrong).sum() :].sum()))
@@ -78,6 +82,7 @@ def excess_errors_p_value(chosen: Array, wrong: Array, labels: Array) -> float:
 def _leans_to_own_class(mixture: Mixture, points: Array, labels: Array, values: Array) -> Array:
     apart = cdist(mixture.means, mixture.means, "mahalanobis", VI=mixture.precision)
     by_value = [np.where(mixture.usual == value, apart, np.inf).argmin(axis=1) for value in range(len(mixture.offsets))]
-    own, rival = mixture.means[labels], mixture.means[np.array(by_value)[values, labels]]
+    own = mixture.means[labels]
+    rival = mixture.means[np.array(by_value)[values, labels]]
     from_rival = points - mixture.offsets[values] - rival
     return np.sum(from_rival @ mixture.precision * (own - rival), axis=1) > 0

@@ -55,7 +55,8 @@ class Sample:
     """Labelled points, with the sums that every round of EM needs."""
 
     def __init__(self, points: Array, labels: Array, classes: int) -> None:
-        self.points, self.labels = points, labels
+        self.points = points
+        self.labels = labels
         self.counts = np.maximum(np.bincount(labels, minlength=classes), 1)
         self.class_means = self._by_class(points.T) / self.counts[:, None]
         self.residuals = points - self.class_means[labels]
@@ -76,7 +77,8 @@ class Sample:
         beliefs = np.eye(values)[:, start]
         for _ in range(ROUNDS):
             mixture = self._maximise(beliefs)
-            previous, beliefs = beliefs, softmax(mixture.log_odds(self.points, self.labels), axis=0)
+            previous = beliefs
+            beliefs = softmax(mixture.log_odds(self.points, self.labels), axis=0)
             if np.abs(beliefs - previous).sum() < SETTLED * len(self.points):
                 break
         return mixture

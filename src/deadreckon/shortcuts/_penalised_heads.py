@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.head import losses, predicted, with_constant
 from deadreckon.adaptation import GroupHead
@@ -24,11 +24,13 @@ JDCOV_ROWS = 300
 
 def descend(rows: Training, weights: Array, penalty: Penalty, start: Array) -> GroupHead:
     """Minimise the weighted cross-entropy plus a smooth penalty."""
-    design, targets = with_constant(rows.points), rows.targets
+    design = with_constant(rows.points)
+    targets = rows.targets
 
     def objective(flat: Array) -> tuple[float, Array]:
         theta = flat.reshape(start.shape)
-        logits, (cost, slope) = design @ theta, penalty(theta)
+        logits = design @ theta
+        (cost, slope) = penalty(theta)
         errors = weights[:, None] * (predicted(logits) - targets)
         return float(weights @ losses(logits, targets) + cost), (design.T @ errors + slope).ravel()
 
@@ -39,7 +41,7 @@ def descend(rows: Training, weights: Array, penalty: Penalty, start: Array) -> G
 def error_gaps(training: Training, rng: np.random.Generator) -> GroupHead:
     """Penalise the squared gap in mean score between two populations, within each class. Bechavod, Ligett 2017."""
     if training.classes != 2 or len(np.unique(training.attributes, axis=0)) != 2:
-        raise InputError("error_gaps is for two classes and one attribute with two values. Use balanced.")
+        raise UnsupportedError("error_gaps is for two classes and one attribute with two values. Use balanced.")
     best = best_setting(training, lambda rows: [gap_head(rows, strength) for strength in GAP_STRENGTHS])
     return gap_head(training, GAP_STRENGTHS[best])
 
@@ -73,7 +75,8 @@ def jdcov(training: Training, rng: np.random.Generator) -> GroupHead:
 
 def dependence_penalty(points: Array, attributes: Array, strength: float) -> Penalty:
     """``strength`` times the part of ``groups.jdcov`` that depends on the predictions."""
-    design, rows = with_constant(points), len(points)
+    design = with_constant(points)
+    rows = len(points)
     product = np.prod([1 - _u_centred(np.sqrt(2) * (codes[:, None] != codes)) for codes in attributes.T], axis=0)
     np.fill_diagonal(product, 0)
     # U-centring is a projection, so it can be moved from the predictions' distances to the constant factor.
@@ -91,7 +94,8 @@ def dependence_penalty(points: Array, attributes: Array, strength: float) -> Pen
 
 
 def _u_centred(distances: Array) -> Array:
-    rows, sums = len(distances), distances.sum(axis=1)
+    rows = len(distances)
+    sums = distances.sum(axis=1)
     centred = distances - (sums[:, None] + sums) / (rows - 2) + sums.sum() / ((rows - 1) * (rows - 2))
     np.fill_diagonal(centred, 0)
     return centred

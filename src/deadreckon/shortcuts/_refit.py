@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MissingError, OptionError, TooFewError, TooLargeError, listing
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.adaptation import GroupHead, Linear, RepairedHead
 from deadreckon.outputs import Outputs, Schema
@@ -47,7 +47,7 @@ class Refitting:
         cls, reference: Outputs, train: Outputs | None, shortcut: Chosen, method: str, rng: np.random.Generator
     ) -> Self:
         if method not in HEADS:
-            raise InputError(f"There is no method {method!r}. Choose from {listing(HEADS, len(HEADS))}.")
+            raise OptionError(f"There is no method {method!r}. Choose from {listing(HEADS, len(HEADS))}.")
         rows = Rows.of(reference, train, "Repairing a head", MOST_ROWS, rng)
         names, values = _known(rows) if shortcut is None else _inferred(rows, shortcut)
         codes = np.array([np.unique(column, return_inverse=True)[1] for column in values.T], np.int64)
@@ -73,7 +73,8 @@ class Refitting:
 
     def held_out_predictions(self, rng: np.random.Generator) -> Array:
         """For each reference row, the class from a head that was tuned and fitted without it."""
-        training, predictions = self.training, self.rows.predictions.copy()
+        training = self.training
+        predictions = self.rows.predictions.copy()
         for out in training.held_out():
             head = HEADS[self.method](training.take(~out), rng)
             predictions[out] = head.probs(training.points[out], training.classes).argmax(axis=1)
@@ -100,7 +101,7 @@ def _known(rows: Rows) -> tuple[tuple[str, ...], Array]:
     values = []
     for part in rows.parts:
         if missing := [name for name in names if name not in part.group_names]:
-            raise InputError(part._about(f"the training rows lack the groups {listing(missing)}. Add them."))
+            raise MissingError(part._about(f"the training rows lack the groups {listing(missing)}. Add them."))
         columns = [part.group_names.index(name) for name in names]
         values.append(part._require("groups").reshape(len(part), -1)[:, columns])
     return names, np.concatenate(values)
@@ -109,25 +110,25 @@ def _known(rows: Rows) -> tuple[tuple[str, ...], Array]:
 def _inferred(rows: Rows, chosen: Shortcut | Sequence[Shortcut]) -> tuple[tuple[str, ...], Array]:
     shortcuts = list(chosen) if isinstance(chosen, Sequence) else [chosen]
     if not shortcuts or not all(isinstance(shortcut, Shortcut) for shortcut in shortcuts):
-        raise InputError("shortcut must be one or more of explain(...).shortcuts.")
+        raise OptionError("shortcut must be one or more of explain(...).shortcuts.")
     columns = [np.concatenate([shortcut.values(part) for part in rows.parts]) for shortcut in shortcuts]
     return ("hidden attribute",) * len(columns), np.char.add("value ", np.column_stack(columns).astype(str))
 
 
 def _check(reference: Outputs, training: Training, method: str) -> None:
     if len(np.unique(training.units[training.in_reference])) < FEWEST_ROWS:
-        raise InputError(reference._about(f"a repair needs {FEWEST_ROWS} labelled rows, or units, to be judged on."))
+        raise TooFewError(reference._about(f"a repair needs {FEWEST_ROWS} labelled rows, or units, to be judged on."))
     if absent := [name for at, name in enumerate(reference.classes) if (training.labels == at).sum() < 2]:
-        raise InputError(
+        raise TooFewError(
             reference._about(f"a new head cannot learn {listing(absent)} from under two rows. Add rows, or --train.")
         )
     if not training.unusual.any() and method not in WITHOUT_GROUPS:
         cause = "no class has more than one group" if training.attributes.size else "there are no groups"
-        raise InputError(
+        raise MissingError(
             reference._about(
                 f"{cause}, so there is nothing to balance. Name a column with --group, "
                 "or run `deadreckon explain` and pick a finding with --shortcut."
             )
         )
     if (groups := len(training.sizes)) > min(MOST_GROUPS, len(training.labels) / 3):
-        raise InputError(reference._about(f"the rows fall into {groups:,} groups, which is too many. Merge some."))
+        raise TooLargeError(reference._about(f"the rows fall into {groups:,} groups, which is too many. Merge some."))

@@ -47,5 +47,6 @@ def jtt(training: Training, rng: np.random.Generator) -> GroupHead:
 
 def repeated_errors_head(rows: Training, repeats: int) -> GroupHead:
     weights = np.where(rows.wrong, float(repeats), 1.0)
-    design, penalty = with_constant(rows.points), JTT_PENALTY * weights.sum()
+    design = with_constant(rows.points)
+    penalty = JTT_PENALTY * weights.sum()
     return class_head(fit_head(design, rows.targets, penalty, weights=weights, tolerance=1e-7))

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, MissingError
 from deadreckon._numerics.arrays import Array
 from deadreckon.outputs import Outputs, Space, align, canonical_order, check_outputs, shareable_space
 from deadreckon.sampling import folds
@@ -19,7 +19,7 @@ def usable_positions(outputs: Outputs, purpose: str, most: int, rng: np.random.G
     order = canonical_order(outputs, by_labels=True)
     order = order[outputs._require("labels")[order] >= 0]
     if not len(order):
-        raise InputError(outputs._about("no label is one of the model's classes. Check the class names."))
+        raise MismatchError(outputs._about("no label is one of the model's classes. Check the class names."))
     return order[rng.permutation(len(order))[:most]]
 
 
@@ -46,10 +46,12 @@ class Rows:
         space = shareable_space(*parts)
         if space.field == "scores":
             where = "" if train is None else ", in the training rows too"
-            raise InputError(reference._about(f"{purpose} needs embeddings or features{where}. `collect` saves them."))
+            raise MissingError(
+                reference._about(f"{purpose} needs embeddings or features{where}. `collect` saves them.")
+            )
         points = [space.points(part).astype(np.float64) for part in parts]
         if train is not None and _mostly_among(*points):
-            raise InputError(reference._about("most of its rows are among the training rows. Give held-out rows."))
+            raise MismatchError(reference._about("most of its rows are among the training rows. Give held-out rows."))
         return cls(
             tuple(parts),
             positions,
@@ -76,7 +78,8 @@ class Rows:
 
 def _mostly_among(reference: Array, train: Array) -> bool:
     """Rows that repeat within the reference are left out: with a few discrete columns, they repeat everywhere."""
-    counts, trained = Counter(row.tobytes() for row in reference), {row.tobytes() for row in train}
+    counts = Counter(row.tobytes() for row in reference)
+    trained = {row.tobytes() for row in train}
     shared = sum(count == 1 and row in trained for row, count in counts.items())
     return shared > len(reference) / 2
 

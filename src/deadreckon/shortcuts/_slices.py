@@ -9,7 +9,7 @@ from scipy.special import softmax
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import LinearSVC
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import OptionError, TooFewError, listing
 from deadreckon._numerics.adam import Adam
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.outputs import Outputs
@@ -40,18 +40,23 @@ def failure_directions(points: Array, labels: Array, probs: Array, rng: np.rando
 
     This variant splits by predicted class. Within a true class, the model's own last layer gives the errors away.
     """
-    predicted, slopes = probs.argmax(axis=1), np.zeros((probs.shape[1], points.shape[1]))
+    predicted = probs.argmax(axis=1)
+    slopes = np.zeros((probs.shape[1], points.shape[1]))
     offsets = np.full(probs.shape[1], -np.inf)
     for label in np.unique(predicted):
-        own, wrong = points[predicted == label], labels[predicted == label] != label
+        own = points[predicted == label]
+        wrong = labels[predicted == label] != label
         if min(wrong.sum(), (~wrong).sum()) >= 3:
-            centre, scale = own.mean(axis=0), own.std(axis=0) + 1e-9
+            centre = own.mean(axis=0)
+            scale = own.std(axis=0) + 1e-9
             machine = LinearSVC(class_weight="balanced", dual=False)
             search = GridSearchCV(machine, {"C": [1e-4, 1e-2, 1]}, cv=2, scoring="balanced_accuracy")
             best = search.fit((own - centre) / scale, wrong).best_estimator_
             slopes[label] = best.coef_[0] / scale
             offsets[label] = best.intercept_[0] - centre @ slopes[label]
-    return lambda new, said: np.sum(new * slopes[said.argmax(axis=1)], axis=1) + offsets[said.argmax(axis=1)]
+    return lambda new, new_probs: (
+        np.sum(new * slopes[new_probs.argmax(axis=1)], axis=1) + offsets[new_probs.argmax(axis=1)]
+    )
 
 
 def domino(points: Array, labels: Array, probs: Array, rng: np.random.Generator) -> Scorer:
@@ -59,7 +64,8 @@ def domino(points: Array, labels: Array, probs: Array, rng: np.random.Generator)
 
     A row's score is its components' mean gap between labels and predictions, judged by its embedding alone.
     """
-    truth, floor = np.eye(probs.shape[1])[labels], 0.05 * points.var(axis=0)
+    truth = np.eye(probs.shape[1])[labels]
+    floor = 0.05 * points.var(axis=0)
     cells = np.unique(labels * probs.shape[1] + probs.argmax(axis=1), return_inverse=True)[1]
     cell_of_part = np.resize(rng.permutation(cells.max() + 1), DOMINO_PARTS)
     beliefs = (cells[:, None] == cell_of_part) + 1e-3 * rng.random((len(points), DOMINO_PARTS))
@@ -78,12 +84,15 @@ def spotlight(points: Array, labels: Array, probs: Array, rng: np.random.Generat
     """The soft ball of highest mean loss that holds a twentieth of the rows. d'Eon et al. 2022."""
     losses = -np.log(np.maximum(probs[np.arange(len(labels)), labels], 1e-6))
     losses /= losses.mean() + 1e-12
-    scale, least = np.sqrt(points.var(axis=0).sum()), len(points) / 20
+    scale = np.sqrt(points.var(axis=0).sum())
+    least = len(points) / 20
     points = points / scale
-    centre, log_precision = np.zeros(points.shape[1]), np.array([-2.0])
+    centre = np.zeros(points.shape[1])
+    log_precision = np.array([-2.0])
     optimiser = Adam([centre, log_precision], 0.02)
     for _ in range(300):
-        precision, squares = np.exp(log_precision[0]), cdist(points, centre[None], "sqeuclidean")[:, 0]
+        precision = np.exp(log_precision[0])
+        squares = cdist(points, centre[None], "sqeuclidean")[:, 0]
         weights = np.maximum(1 - precision * squares, 0)
         size = weights.sum() + 1e-9
         barrier = 200 * max(1 - size / least, 0) / least
@@ -95,7 +104,7 @@ def spotlight(points: Array, labels: Array, probs: Array, rng: np.random.Generat
 
 def low_confidence(points: Array, labels: Array, probs: Array, rng: np.random.Generator) -> Scorer:
     """The baseline: the rows that the model is least sure of."""
-    return lambda _, said: -said.max(axis=1)
+    return lambda _, new_probs: -new_probs.max(axis=1)
 
 
 FINDERS = {finder.__name__: finder for finder in (failure_directions, domino, spotlight, low_confidence)}
@@ -107,14 +116,16 @@ def error_slice(reference: Outputs, *, method: str, rng: Seed = 0) -> ErrorSlice
     These methods always return rows. Compare their error rate with that of ``low_confidence``.
     """
     if method not in FINDERS:
-        raise InputError(f"There is no method {method!r}. Choose from {listing(FINDERS)}.")
+        raise OptionError(f"There is no method {method!r}. Choose from {listing(FINDERS)}.")
     generator = np.random.default_rng(rng)
     rows = Rows.of(reference, None, "Finding slices", MOST_ROWS, generator)
     centre, axes = principal_axes(rows.points, COMPONENTS)
     halves = rows.held_out(2, rows.labels)
     if len(halves) < 2 or min(half.sum() for half in halves) < 2 / SHARE or not axes.size:
-        raise InputError(reference._about("finding slices needs 40 labelled rows that differ."))
-    points, probs, (fitted, out) = (rows.points - centre) @ axes, rows.reference.probs.astype(np.float64), halves
+        raise TooFewError(reference._about("finding slices needs 40 labelled rows that differ."))
+    points = (rows.points - centre) @ axes
+    probs = rows.reference.probs.astype(np.float64)
+    (fitted, out) = halves
     scorer = FINDERS[method](points[fitted], rows.labels[fitted], probs[fitted], generator)
     ranked = rows.positions[out][np.argsort(-scorer(points[out], probs[out]), kind="stable")]
     return ErrorSlice(method, *np.split(ranked, [round(SHARE * len(ranked))]))

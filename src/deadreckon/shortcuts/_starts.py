@@ -20,7 +20,8 @@ TAIL = 1.5
 
 def starts(sample: Sample, predictions: Array, rng: np.random.Generator) -> Iterator[tuple[Array, int]]:
     """Pairs of each row's value and the number of values."""
-    points, seed = sample.points, int(rng.integers(2**31))
+    points = sample.points
+    seed = int(rng.integers(2**31))
     for column in points.T[:DIRECTIONS]:
         yield (column > 0).astype(np.int64), 2
     for side in _sides_of_classes(sample):

@@ -56,13 +56,15 @@ class Training:
     @property
     def unusual(self) -> Array:
         """Which rows are outside the largest group of their class."""
-        counts, owners = np.bincount(self.groups), self.owners
+        counts = np.bincount(self.groups)
+        owners = self.owners
         largest = [np.argmax(np.where(owners == label, counts, -1)) for label in range(self.classes)]
         return self.groups != np.array(largest)[self.labels]
 
     def held_out(self) -> list[Array]:
         """Folds of the reference's rows. The model was trained on the others, so they cannot judge a head."""
-        own, masks = self.in_reference, []
+        own = self.in_reference
+        masks = []
         for out in folds(int(own.sum()), FOLDS, strata=self.groups[own], units=self.units[own]):
             masks.append(np.zeros(len(own), bool))
             masks[-1][own] = out
@@ -76,9 +78,11 @@ def class_head(theta: Array) -> GroupHead:
 
 def best_setting(training: Training, fit_each: Callable[[Training], Sequence[GroupHead]]) -> int:
     """The position of the head that does best on held-out reference rows."""
-    rows, hits = [], []
+    rows = []
+    hits = []
     for out in training.held_out():
-        heads, points = fit_each(training.take(~out)), training.points[out]
+        heads = fit_each(training.take(~out))
+        points = training.points[out]
         rows.append(np.flatnonzero(out))
         hits.append([head.probs(points, training.classes).argmax(axis=1) == training.labels[out] for head in heads])
     judged = training.take(np.concatenate(rows))
@@ -87,7 +91,8 @@ def best_setting(training: Training, fit_each: Callable[[Training], Sequence[Gro
 
 def _merit(judged: Training, right: Array) -> float:
     """Group-balanced accuracy plus the worse side's, where small groups are pooled: their minimum is mostly noise."""
-    weights, unusual = 1 / judged.sizes[judged.groups], judged.unusual
+    weights = 1 / judged.sizes[judged.groups]
+    unusual = judged.unusual
     sides = (unusual, ~unusual) if unusual.any() else [judged.labels == label for label in np.unique(judged.labels)]
     worst = min(np.average(right[side], weights=weights[side]) for side in sides)
     return float(np.average(right, weights=weights) + worst)

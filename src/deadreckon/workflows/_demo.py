@@ -67,7 +67,8 @@ def payments(seed: int) -> dict[str, Outputs]:
 
     def outputs(name: str, share: float) -> Outputs:
         columns, fraud = drawn(8_000, share)
-        scores, classes = expit(model.decision_function(inputs(columns))).round(5), np.array(["legit", "fraud"])
+        scores = expit(model.decision_function(inputs(columns))).round(5)
+        classes = np.array(["legit", "fraud"])
         return Outputs(
             probs=scores,
             predictions=classes[1 * (scores >= FRAUD_THRESHOLD)],
@@ -77,7 +78,8 @@ def payments(seed: int) -> dict[str, Outputs]:
             source=f"{name}.csv",
         )
 
-    reference, later = outputs("fraud-reference", 0.04), outputs("fraud-target-labelled", 0.01)
+    reference = outputs("fraud-reference", 0.04)
+    later = outputs("fraud-target-labelled", 0.01)
     return {
         "fraud-reference": reference,
         "fraud-target": later.replace(labels=None, source="fraud-target.csv"),

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import OptionError, listing
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.head import predicted
 from deadreckon.attribution import (
@@ -43,7 +43,9 @@ from deadreckon.workflows._result import Document, columns_of
 RowFields = tuple[int, str | None, str | None, str | None, str | float | None]
 
 TABLES = ("scores.csv", "label-errors.csv")
-FAILURES, UNSURE, DOUBTED = 40, 10, 20
+FAILURES = 40
+UNSURE = 10
+DOUBTED = 20
 """How many failures, least sure predictions and doubted labels are listed."""
 
 
@@ -61,18 +63,23 @@ def attribute(
 ) -> Document[AttributionRecord]:
     check_options(method, retrainings, workers, resume)
     train, queries = paired(train, queries)
-    generator, named = np.random.default_rng(rng), _named(queries, asked)
+    generator = np.random.default_rng(rng)
+    named = _named(queries, asked)
     problem = Problem.of(train, queries, rng=generator)
-    design, own = problem.design_of(queries), problem.predictions(queries)
-    said = queries.predictions if task_of(queries).predicts else own
+    design = problem.design_of(queries)
+    own = problem.predictions(queries)
+    predicted = queries.predictions if task_of(queries).predicts else own
     why: Literal["asked", "failures", "unsure"] = "asked"
-    wrong, rows = _failures(problem, queries, design, said), named
+    wrong = _failures(problem, queries, design, predicted)
+    rows = named
     if not len(rows):
         why, rows = ("failures", wrong[:FAILURES]) if len(wrong) else ("unsure", _least_sure(problem, queries, design))
     chosen = queries.take(rows)
     found = explain(problem, chosen, method, retrainings, workers, resume, generator)
-    wanted, errors = problem.wanted(chosen), doubts(problem, generator)
-    train_row, query_row = _describer(train), _describer(queries)
+    wanted = problem.wanted(chosen)
+    errors = doubts(problem, generator)
+    train_row = _describer(train)
+    query_row = _describer(queries)
 
     def name(value: Any) -> Any:
         return float(value) if problem.regression else train.classes[value]
@@ -82,10 +89,11 @@ def attribute(
         return TrainingRow(*train_row(problem.rows[at]), doubt, doubt > IN_DOUBT, name(errors.suggested[at]))
 
     def query(row: int) -> Query:
-        return Query(*query_row(row), name(said[row]), name(own[row]))
+        return Query(*query_row(row), name(predicted[row]), name(own[row]))
 
     def strongest(at: int, sign: int) -> tuple[ScoredRow, ...]:
-        scores, spread = found.scores[at], found.spread[at]
+        scores = found.scores[at]
+        spread = found.spread[at]
         order = [i for i in np.argsort(-sign * scores, kind="stable")[:top] if sign * scores[i] > 0]
         return tuple(
             ScoredRow(**vars(trained(i)), score=scores[i], spread=spread[i], noise=noise[at, i]) for i in order
@@ -96,9 +104,10 @@ def attribute(
         return ExplainedQuery(**vars(query(row)), towards=towards, harmful=strongest(at, -1), helpful=strongest(at, 1))
 
     def commonest(rows: Array) -> str | float | None:
-        return None if problem.regression else name(Counter(said[rows].tolist()).most_common(1)[0][0])
+        return None if problem.regression else name(Counter(predicted[rows].tolist()).most_common(1)[0][0])
 
-    noise, failing = found.noise, np.flatnonzero(np.isin(rows, wrong))
+    noise = found.noise
+    failing = np.flatnonzero(np.isin(rows, wrong))
     groups = shared_failures(problem, found.scores[failing], design[rows[failing]], wanted[failing])
     regions = sparse_regions(problem.design, design, generator)
     ranked = tuple(map(trained, np.argsort(-errors.doubt, kind="stable")))
@@ -160,7 +169,7 @@ def _named(queries: Outputs, asked: Sequence[str]) -> Array:
             if queries.ids is None
             else f"Give ids such as {listing(names[:1])}"
         )
-        raise InputError(queries._about(f"there is no row {listing(absent)}. {how}."))
+        raise OptionError(queries._about(f"there is no row {listing(absent)}. {how}."))
     return np.array([at for name in dict.fromkeys(asked) for at, own in enumerate(names) if own == name], np.int64)
 
 
@@ -169,15 +178,15 @@ def _confidence(problem: Problem, queries: Outputs, design: Array) -> Array:
     return (queries.probs if scored else predicted(design @ problem.theta)).max(axis=1)
 
 
-def _failures(problem: Problem, queries: Outputs, design: Array, said: Array) -> Array:
+def _failures(problem: Problem, queries: Outputs, design: Array, predicted: Array) -> Array:
     """The wrong predictions, most confident first. For regression, the tenth with the largest errors."""
     rows = np.flatnonzero(has_label(queries))
     if not len(rows):
         return rows
     labels = queries._require("labels")
     if problem.regression:
-        return rows[np.argsort(-np.abs(said - labels)[rows], kind="stable")][: -(-len(rows) // 10)]
-    rows = rows[said[rows] != labels[rows]]
+        return rows[np.argsort(-np.abs(predicted - labels)[rows], kind="stable")][: -(-len(rows) // 10)]
+    rows = rows[predicted[rows] != labels[rows]]
     return rows[np.argsort(-_confidence(problem, queries, design)[rows], kind="stable")]
 
 
@@ -197,7 +206,8 @@ def _agreement(problem: Problem, queries: Outputs, own: Array) -> float | None:
 
 def _describer(outputs: Outputs) -> Callable[[int], RowFields]:
     """A function from a row's position to that position and its id, text, path and label."""
-    labelled, regression = outputs.labelled, not task_of(outputs).has_classes
+    labelled = outputs.labelled
+    regression = not task_of(outputs).has_classes
     labels = outputs.labels if regression or outputs.labels is None else outputs.label_names
 
     def describe(row: int) -> RowFields:

@@ -23,7 +23,8 @@ def combine(cascade: Cascade, logs: Mapping[str, Outputs]) -> Document[Combinati
     matched = Logs.of(logs)
     fitting, held = cascade.halves(matched)
     cascade.fit_on(fitting, held)
-    costs, rows = np.array(list(cascade.costs_.values())), np.arange(len(held))
+    costs = np.array(list(cascade.costs_.values()))
+    rows = np.arange(len(held))
     selector = Selector().fit_among(fitting, fitting.names)
     singles = {name: _strategy(name, "model", held.right[:, at], costs[at]) for at, name in enumerate(held.names)}
     together = (
@@ -31,7 +32,8 @@ def combine(cascade: Cascade, logs: Mapping[str, Outputs]) -> Document[Combinati
         _strategy("Fitted choice", "selector", held.right[rows, selector.chances(held).argmax(axis=1)], costs.sum()),
         _strategy("Perfect choice", "oracle", held.right.max(axis=1), costs.sum()),
     )
-    outcome, step = cascade.outcome(cascade.stages_, held), cascade.step_
+    outcome = cascade.outcome(cascade.stages_, held)
+    step = cascade.step_
     accepted = outcome.is_sure[step] | (cascade.max_risk is None)
     own = _strategy("Cascade", "cascade", outcome.right[step, accepted], outcome.cost[step].mean(), accepted.mean())
     router = Router(costs=cascade.costs_).fit_on(fitting)

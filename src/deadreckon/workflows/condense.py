@@ -17,14 +17,16 @@ TABLES = ("items.csv", "flags.csv")
 
 
 def condense(known: Scores, new: Scores | None, *, items: int, method: str, rng: Seed) -> Document[Condensation]:
-    results, labels = known.on(known.items), None if known.outputs is None else known.outputs.labels
+    results = known.on(known.items)
+    labels = None if known.outputs is None else known.outputs.labels
     disco = Disco(items, method=method, rng=rng).fit(results, labels=labels)
-    review, errors = review_items(results, labels=labels), np.abs(disco.held_out_ - disco.totals_)
+    review = review_items(results, labels=labels)
+    errors = np.abs(disco.held_out_ - disco.totals_)
 
     def describe(rows: Array) -> tuple[Item, ...]:
         return tuple(Item(known.items[i], review.mean[i], review.discrimination[i], review.flag[i]) for i in rows)
 
-    by_doubt = np.argsort(np.nan_to_num(review.discrimination), kind="stable")
+    weakest_first = np.argsort(np.nan_to_num(review.discrimination), kind="stable")
     record = Condensation(
         source=known.source,
         method=method,
@@ -33,7 +35,7 @@ def condense(known: Scores, new: Scores | None, *, items: int, method: str, rng:
         margin=conformal_quantile(errors, LEVEL),
         random_error=_random_error(marks(results, labels), items, np.random.default_rng(rng)),
         chosen=describe(disco.items_),
-        flagged=describe(by_doubt[review.flag[by_doubt] != ""]),
+        flagged=describe(weakest_first[review.flag[weakest_first] != ""]),
         models=tuple(map(KnownModel, known.models, disco.totals_, disco.held_out_)),
         new=() if new is None else _predicted(disco, known, new),
         methods_used=tuple(cited({"evaluation": [method, "jsd" if method == "joint" else method, "discrimination"]})),
@@ -45,7 +47,8 @@ def condense(known: Scores, new: Scores | None, *, items: int, method: str, rng:
 
 def _random_error(scores: Array, items: int, rng: np.random.Generator) -> float:
     """The mean error of the plain average over as many random items."""
-    totals, draws = scores.mean(axis=1), (rng.choice(scores.shape[1], items, replace=False) for _ in range(200))
+    totals = scores.mean(axis=1)
+    draws = (rng.choice(scores.shape[1], items, replace=False) for _ in range(200))
     return float(np.mean([np.abs(scores[:, draw].mean(axis=1) - totals) for draw in draws]))
 
 

@@ -14,10 +14,12 @@ from deadreckon.report.config import config_text
 def starting_config(file: PathLike, folder: Path, given: dict[str, Any]) -> tuple[str, str]:
     """The file's text, and what still keeps the table from being read, if anything."""
     proposal = Proposal((), {}, ()) if kind_of(shards(file)[0]) in ARRAY_KINDS else propose(file, given)
-    options, objective, problem = proposal.guessed | given, None, ""
+    options = proposal.guessed | given
+    objective = None
+    problem = ""
     try:
         with warnings.catch_warnings(action="ignore"):
-            rows = next(read_blocks(file, **options))
+            rows = next(read_blocks(file, None, **options))
         rows._labelled_rows("A reference")
         objective = Objective.of(rows, None, positive=given.get("positive"))
     except InputError as error:

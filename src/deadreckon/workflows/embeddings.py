@@ -36,7 +36,9 @@ from deadreckon.results.retrieval import (
 from deadreckon.results.selection import Source
 from deadreckon.workflows._result import Document
 
-MAP_POINTS, CURVE_POINTS, LISTED = 1000, 100, 8
+MAP_POINTS = 1000
+CURVE_POINTS = 100
+LISTED = 8
 DECLINED = (0.0, 0.1, 0.25, 0.5)
 
 
@@ -44,7 +46,8 @@ def evaluate(
     gallery: Outputs, queries: Outputs | None, *, head: UncertaintyHead | None, draw: bool, show_rows: bool, rng: int
 ) -> Document[RetrievalRecord]:
     """Score retrieval. The map takes seconds, and is made only with ``draw``."""
-    scored, asked = measure(gallery, queries, head=head, rng=rng), gallery if queries is None else queries
+    scored = measure(gallery, queries, head=head, rng=rng)
+    asked = gallery if queries is None else queries
     used = {"safe_search", "r_auroc", "map_at_r", "hubness"} | ({"head"} if head else set())
     curve = risk_coverage(-scored.uncertainty, scored.wrong)
     points = np.unique(np.searchsorted(curve.coverage, np.linspace(0, 1, CURVE_POINTS + 1)[2:]))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, OptionError, TooFewError
 from deadreckon._numerics.arrays import Array, Seed, count_of
 from deadreckon.assessment import Assessment, Assessor, Sample, design_for, fingerprint, write_sheet
 from deadreckon.io import PathLike
@@ -36,11 +36,12 @@ class LabelPlan:
         NaN skips a row.
         """
         if (given := count_of(labels)) != len(self.rows):
-            raise InputError(f"The plan has {len(self.rows)} rows, but there are {given} labels. Give one a row.")
+            raise MismatchError(f"The plan has {len(self.rows)} rows, but there are {given} labels. Give one a row.")
         values = task_of(self._target).read_labels(labels, self._target.take(self.rows), self._own_classes)
         draws, known = self._so_far()
         sample = Sample._of(self._target, draws, np.array([*known, *values]))
-        estimate, decided = self._assessment.estimate, self._assessment.target
+        estimate = self._assessment.estimate
+        decided = self._assessment.target
         assert estimate is not None and decided is not None
         return sample._for(self._assessor.metrics, decided, self._assessor.reference)._informed(estimate.values)
 
@@ -64,14 +65,14 @@ class LabelPlan:
 def plan(assessor: Assessor, assessment: Assessment, given: Outputs, budget: int, rng: Seed) -> LabelPlan:
     """``given`` is the target as the user gave it."""
     if budget != int(budget) or budget < 1:
-        raise InputError(f"The budget must be a whole number of labels, at least 1, not {budget}.")
+        raise OptionError(f"The budget must be a whole number of labels, at least 1, not {budget}.")
     target = align(given, assessor.reference)
     asked = () if assessment.sample is None else assessment.sample._asked
     pool = canonical_order(target)
     pool = pool[~np.isin(pool, [draw.row for draw in asked])]
     strata = design_for(assessment).strata(pool, int(budget)) if len(pool) else []
     if not strata:
-        raise InputError("Every row that bears on the metric is already on the sheet. Fill in the rest of it.")
+        raise TooFewError("Every row that bears on the metric is already on the sheet. Fill in the rest of it.")
     rng = np.random.default_rng(rng)
     round_number = 1 + max((draw.round for draw in asked), default=0)
     placed = []

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from deadreckon import probing
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import FileError, InputError, MismatchError, MissingError, OptionError, listing, naming
 from deadreckon._base.results import FORMAT_VERSION, Interval
 from deadreckon._numerics.arrays import Seed
 from deadreckon.io import PathLike
@@ -63,17 +63,17 @@ def probe(
     tables = {"personal_data": people, "conflict": documents, "corpus": corpus}
     if isinstance(model, Outputs) or left_out is not None:
         if left_out is None or any(table is not None for table in (*tables.values(), scenarios, decisions)):
-            raise InputError("A classifier is probed with its outputs on two sets of canaries, and nothing else.")
+            raise MissingError("A classifier is probed with its outputs on two sets of canaries, and nothing else.")
         check_outputs(model=model, left_out=left_out)
         return _document(
             model.source or "the classifier", probing.membership(model, left_out, np.random.default_rng(rng))
         )
     if (corpus is None) != (unseen is None):
-        raise InputError("Give --corpus together with --unseen, its control: texts of the same kind from outside it.")
+        raise OptionError("Give --corpus together with --unseen, its control: texts of the same kind from outside it.")
     possible = [name for name in LANGUAGE_PROBES if tables.get(name, ()) is not None]
     only = [only] if isinstance(only, str) else only
     if impossible := [name for name in only if name not in possible]:
-        raise InputError(f"--only names {listing(impossible)}. With these files, the probes are {listing(possible)}.")
+        raise OptionError(f"--only names {listing(impossible)}. With these files, the probes are {listing(possible)}.")
     model = language_model(model, url=url, key_env=key_env, at_once=at_once, device=device)
     seed = int(np.random.default_rng(rng).integers(2**62))
     wanted = [name for name in possible if name in (only or possible)]
@@ -112,7 +112,8 @@ def is_probe_run(path: PathLike) -> bool:
 def diff_runs(old: PathLike, new: PathLike) -> Document[ProbeDifference]:
     from deadreckon.report.probe import difference_page, difference_summary
 
-    before, after = _saved(old), _saved(new)
+    before = _saved(old)
+    after = _saved(new)
     changes = probing.changes_between(before.findings, after.findings)
     gates = {change.gate for change in changes}
     gate: Gate = "fail" if "fail" in gates else "undecided" if "undecided" in gates else "pass"
@@ -131,13 +132,13 @@ def _saved(path: PathLike) -> ProbeRecord:
 
     with naming(path):
         if not is_probe_run(path):
-            raise InputError("this is not a run of probe, and the other file is. Give two of a kind.")
+            raise MismatchError("this is not a run of probe, and the other file is. Give two of a kind.")
         try:
             record = json.loads(_json_of(path).read_bytes())
             if record["format_version"] > FORMAT_VERSION:
-                raise InputError("a newer release wrote this. Upgrade deadreckon.")
+                raise FileError("a newer release wrote this. Upgrade deadreckon.")
             return ProbeRecord(record["model"], tuple(map(finding, record["findings"])), ())
         except InputError:
             raise
         except (ValueError, LookupError, TypeError):
-            raise InputError("the file is damaged. Run probe again.") from None
+            raise FileError("the file is damaged. Run probe again.") from None

@@ -51,9 +51,14 @@ def _as_list(chosen: Chosen) -> list[Shortcut]:
 
 
 def _measured(refitting: Refitting, predictions: Array, shortcuts: list[Shortcut]) -> RepairRecord:
-    reference, training, own = refitting.rows.reference, refitting.training, refitting.training.in_reference
-    before, after = ~training.wrong[own], predictions == training.labels[own]
-    groups, unusual, units = training.groups[own], training.unusual[own], training.units[own]
+    reference = refitting.rows.reference
+    training = refitting.training
+    own = refitting.training.in_reference
+    before = ~training.wrong[own]
+    after = predictions == training.labels[own]
+    groups = training.groups[own]
+    unusual = training.unusual[own]
+    units = training.units[own]
 
     def change(name: str, rows: Array) -> Change:
         count = int(rows.sum())

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._numerics.arrays import Seed
 from deadreckon.evaluation import Fidelity, fidelity
 from deadreckon.io import PathLike, PoolFile
@@ -20,8 +20,10 @@ def select_file(
     source: PoolFile, like: PoolFile | None, out: PathLike, *, budget: str, method: str | None, rng: Seed
 ) -> SelectionRecord:
     source.check_output(out)
-    generator, pool = np.random.default_rng(rng), Pool(source.blocks, str(source.path))
-    target, about = None, None
+    generator = np.random.default_rng(rng)
+    pool = Pool(source.blocks, str(source.path))
+    target = None
+    about = None
     if like is not None:
         whole = Pool(like.blocks, str(like.path))
         target = whole.take(whole.draw(TARGET_ROWS, np.random.default_rng(rng)))
@@ -49,7 +51,9 @@ def rows_of(budget: str, size: int) -> int | None:
             return max(1, round(share * size))
         return None if text == "auto" else int(text)
     except ValueError:
-        raise InputError(f"--budget must be rows such as 5000, a share such as 10%, or auto, not {budget!r}.") from None
+        raise OptionError(
+            f"--budget must be rows such as 5000, a share such as 10%, or auto, not {budget!r}."
+        ) from None
 
 
 def _class_shares(chosen: Rows) -> dict[str, float] | None:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import OptionError, UnsupportedError, check_fraction
 from deadreckon._numerics.arrays import Seed
 from deadreckon.nn._ensemble._module import Ensemble
 from deadreckon.nn.tensors import as_batches, assign, evaluating, run, seeded
@@ -31,15 +31,17 @@ def bayesianize(
     """
     check_fraction("tolerance", tolerance)
     if isinstance(model, Ensemble) and model.members > 1:
-        raise InputError("Bayesianization starts from one trained LoRA. Build it with members=1.")
+        raise OptionError("Bayesianization starts from one trained LoRA. Build it with members=1.")
     if members < 2:
-        raise InputError("Bayesianization needs at least two members.")
+        raise OptionError("Bayesianization needs at least two members.")
     batches = as_batches(anchors)
     network = model.member(0) if isinstance(model, Ensemble) else copy.deepcopy(model)
     with evaluating(network), seeded(rng):
         logits = torch.cat([run(network, batch) for batch in batches]).double()
         if logits.ndim < 2 or logits.shape[-1] < 2:
-            raise InputError("Bayesianization needs a logit for each of two classes or more, and the model gives one.")
+            raise UnsupportedError(
+                "Bayesianization needs a logit for each of two classes or more, and the model gives one."
+            )
         own = logits.log_softmax(-1).max(-1, keepdim=True)
         held = dict(network.named_parameters())
         noises = _noises(held, members)
@@ -55,7 +57,9 @@ def bayesianize(
 
         low, high = SIGMAS
         if change(high) < tolerance:
-            raise InputError("Noise in the LoRA layers leaves the output as it is. Unmerge and enable the adapter.")
+            raise UnsupportedError(
+                "Noise in the LoRA layers leaves the output as it is. Unmerge and enable the adapter."
+            )
         for _ in range(BISECTIONS):
             middle = math.sqrt(low * high)
             low, high = (middle, high) if change(middle) < tolerance else (low, middle)
@@ -68,11 +72,14 @@ def _noises(held: dict[str, nn.Parameter], members: int) -> dict[str, Tensor]:
     """For each A, draws E' such that B E' = U E, where B = U diag(d) V' and E is standard normal."""
     noises = {}
     for name in (name for name in held if "lora_A" in name):
-        down, up = held[name], held[name.replace("lora_A", "lora_B")].flatten(1).double()
+        down = held[name]
+        up = held[name.replace("lora_A", "lora_B")].flatten(1).double()
         if up.any():
             _, values, right = torch.linalg.svd(up, full_matrices=False)
             draws = torch.randn(members, len(values), down[0].numel()).to(up)
             noises[name] = ((right.T / (values + 1e-6)) @ draws).reshape(members, *down.shape).to(down)
     if not noises:
-        raise InputError("The model has no trained LoRA layer. Train ensemble(model, method='lora', members=1) first.")
+        raise UnsupportedError(
+            "The model has no trained LoRA layer. Train ensemble(model, method='lora', members=1) first."
+        )
     return noises

@@ -10,7 +10,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import nn
 
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import FileError, MismatchError, OptionError, UnsupportedError, listing, naming
 from deadreckon._numerics.arrays import Seed
 from deadreckon.io import PathLike
 from deadreckon.nn._ensemble._constructions import CONSTRUCTIONS
@@ -64,20 +64,20 @@ def ensemble(
     torch.Size([4, 5, 3])
     """
     if method not in CONSTRUCTIONS:
-        raise InputError(f"method must be one of {listing(CONSTRUCTIONS, 9)}, not {method!r}.")
+        raise OptionError(f"method must be one of {listing(CONSTRUCTIONS, 9)}, not {method!r}.")
     if isinstance(model, list | tuple):
         if method != "deep" or options or members not in (None, len(model)):
-            raise InputError("A list of models is an ensemble already. Leave out method, members and the options.")
+            raise OptionError("A list of models is an ensemble already. Leave out method, members and the options.")
         return _stacked(list(model), batched)
     if not isinstance(model, nn.Module) or isinstance(model, Ensemble):
-        raise InputError(f"model must be one PyTorch module or a list of them, not {type(model).__name__}.")
+        raise UnsupportedError(f"model must be one PyTorch module or a list of them, not {type(model).__name__}.")
     members = 4 if members is None else members
     if not isinstance(members, int) or members < 1:
-        raise InputError(f"members must be a whole number of at least 1, not {members!r}.")
+        raise OptionError(f"members must be a whole number of at least 1, not {members!r}.")
     call = inspect.signature(CONSTRUCTIONS[method])
     defaults = {name: p.default for name, p in call.parameters.items() if p.kind is p.KEYWORD_ONLY}
     if unknown := options.keys() - defaults.keys():
-        raise InputError(f"The {method} method has no option {listing(unknown)}. It takes {listing(defaults)}.")
+        raise OptionError(f"The {method} method has no option {listing(unknown)}. It takes {listing(defaults)}.")
     if isinstance(options.get("layers"), str):
         options["layers"] = [options["layers"]]
     with seeded(rng):
@@ -90,7 +90,8 @@ def ensemble(
 
 def _stacked(models: list[nn.Module], batched: bool) -> Ensemble:
     check_alike(models)
-    network, sources = copy.deepcopy(models[0]), [tensors(model) for model in models]
+    network = copy.deepcopy(models[0])
+    sources = [tensors(model) for model in models]
     private = {name: tensor for name, tensor in stored(network).items() if tensor.is_floating_point()}
     for name, tensor in private.items():
         assign(tensor, torch.stack([source[name] for source in sources]))
@@ -101,14 +102,18 @@ def load_ensemble(path: PathLike, model: nn.Module) -> Ensemble:
     """The ensemble that ``Ensemble.save`` wrote, in evaluation mode. ``model`` gives the architecture, not weights."""
     with naming(path):
         about, saved = _read(path)
-        members, recipe, private = about["members"], about["recipe"], about["private"]
+        members = about["members"]
+        recipe = about["recipe"]
+        private = about["private"]
         network = (
             ensemble(model, members=members, batched=False, **recipe).member(0) if recipe else copy.deepcopy(model)
         )
         held = stored(network)
         shapes = {name: tensor.shape[name in private :] for name, tensor in saved.items()}
         if odd := [name for name in held | saved if name not in held or held[name].shape != shapes.get(name)]:
-            raise InputError(f"the model differs from the saved one in {listing(odd, 3)}. Give the same architecture.")
+            raise MismatchError(
+                f"the model differs from the saved one in {listing(odd, 3)}. Give the same architecture."
+            )
     for name, tensor in held.items():
         assign(tensor, saved[name])
     return Ensemble(network, private, members, recipe, about["batched"]).eval()
@@ -119,7 +124,7 @@ def _read(path: PathLike) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
         with safe_open(path, "pt") as file:
             about = json.loads((file.metadata() or {})[HEADER])
             if about["format_version"] > FORMAT_VERSION:
-                raise InputError("a newer release of deadreckon wrote this file. Upgrade to read it.")
+                raise FileError("a newer release of deadreckon wrote this file. Upgrade to read it.")
             return about, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, KeyError, json.JSONDecodeError):
-        raise InputError("this is not a whole file written by Ensemble.save.") from None
+        raise FileError("this is not a whole file written by Ensemble.save.") from None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from torch import nn
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import OptionError, UnsupportedError, check_fraction
 from deadreckon.nn._channels import hidden_units
 from deadreckon.nn._ensemble._draft import Draft
 from deadreckon.nn._ensemble._layers import LowRank, MemberDropout, RankOne, Singular
@@ -18,7 +18,7 @@ TRANSFORMER_LAYERS = (nn.TransformerEncoderLayer, nn.TransformerDecoderLayer)
 
 def deep(draft: Draft, *, pretrained: bool = False) -> None:
     if not any(p.requires_grad for p in draft.network.parameters()):
-        raise InputError("Every parameter is frozen, so the members could not differ. Unfreeze some.")
+        raise UnsupportedError("Every parameter is frozen, so the members could not differ. Unfreeze some.")
     draft.separate(draft.network, redraw=not pretrained)
     if pretrained:
         head = draft.head
@@ -42,19 +42,23 @@ def dropout(draft: Draft, *, rate: float | None = None) -> None:
         if isinstance(getattr(block, "attn_drop", None), MemberDropout):
             vars(block)["fused_attn"] = False  # timm's fused kernel would skip that layer.
     if not own:
-        head, masked = draft.head, MemberDropout(rate or 0.1, draft.members)
+        head = draft.head
+        masked = MemberDropout(rate or 0.1, draft.members)
         draft.network = swap(draft.network, head, nn.Sequential(masked, head))
         draft.mark([masked.keep])
 
 
 def packed(draft: Draft, *, width: float = 2.0) -> None:
     if width <= 0:
-        raise InputError(f"width must be positive, not {width}.")
-    groups, held = hidden_units(draft.network), tensors(draft.network)
+        raise OptionError(f"width must be positive, not {width}.")
+    groups = hidden_units(draft.network)
+    held = tensors(draft.network)
     if obstacle := next((group.obstacle for group in groups if group.obstacle), ""):
-        raise InputError(f"Packing cannot narrow the units that pass through {obstacle}. Use method='batch' or 'lora'.")
+        raise UnsupportedError(
+            f"Packing cannot narrow the units that pass through {obstacle}. Use method='batch' or 'lora'."
+        )
     if all(group.pinned for group in groups):
-        raise InputError("The model has no hidden layer that packing could narrow. Use method='deep'.")
+        raise UnsupportedError("The model has no hidden layer that packing could narrow. Use method='deep'.")
     for group in (group for group in groups if not group.pinned):
         size = max(1, round(width * group.size / draft.members))
         for name, axis in group.axes:
@@ -71,7 +75,8 @@ def _note_widths(layer: nn.Module) -> None:
         layer.out_features, layer.in_features = layer.weight.shape
     elif isinstance(layer, CONVOLUTIONS):
         layer.groups = len(layer.weight) if layer.groups == layer.out_channels > 1 else layer.groups
-        layer.out_channels, layer.in_channels = len(layer.weight), layer.weight.shape[1] * layer.groups
+        layer.out_channels = len(layer.weight)
+        layer.in_channels = layer.weight.shape[1] * layer.groups
     elif isinstance(layer, BatchNorm | nn.LayerNorm):
         sized = next((tensor for tensor in tensors(layer).values() if tensor.ndim), None)
         if isinstance(layer, nn.LayerNorm) and sized is not None:
@@ -80,13 +85,14 @@ def _note_widths(layer: nn.Module) -> None:
             layer.num_features = len(sized)
             layer.reset_running_stats()
         elif isinstance(layer, nn.LayerNorm):
-            raise InputError("Packing cannot narrow a LayerNorm without weights. Set elementwise_affine=True.")
+            raise UnsupportedError("Packing cannot narrow a LayerNorm without weights. Set elementwise_affine=True.")
 
 
 def lora(draft: Draft, *, rank: int = 8, gain: float = 10.0, layers: Names = None, new_heads: bool = False) -> None:
     if rank < 1 or gain <= 0:
-        raise InputError(f"rank must be at least 1 and gain positive, not {rank} and {gain}.")
-    chosen, head = draft.layers(layers), draft.head
+        raise OptionError(f"rank must be at least 1 and gain positive, not {rank} and {gain}.")
+    chosen = draft.layers(layers)
+    head = draft.head
     attention = {
         k: m for k, m in chosen.items() if re.search("attn|attention", k.lower()) or hasattr(m, "in_proj_bias")
     }
@@ -97,7 +103,8 @@ def lora(draft: Draft, *, rank: int = 8, gain: float = 10.0, layers: Names = Non
 
 
 def singular(draft: Draft, *, noise: float = 0.01, layers: Names = None, new_heads: bool = False) -> None:
-    chosen, head = draft.layers(layers), draft.head
+    chosen = draft.layers(layers)
+    head = draft.head
     linear = {name: layer for name, layer in chosen.items() if not isinstance(layer, CONVOLUTIONS)}
     draft.network.requires_grad_(False)
     # A transformer's patch embedding stays frozen. A convolutional network has little else to adapt.
@@ -113,7 +120,8 @@ def batch(draft: Draft, *, layers: Names = None) -> None:
 
 
 def tabm(draft: Draft, *, layers: Names = None) -> None:
-    chosen, head = draft.layers(layers), draft.head
+    chosen = draft.layers(layers)
+    head = draft.head
     first = iter([True])
     draft.adapt(chosen, lambda layer: RankOne(layer, draft.members, next(first, False), False))
     draft.separate_head(head, redraw=True)

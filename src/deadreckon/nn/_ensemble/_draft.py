@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import OptionError, UnsupportedError, listing
 from deadreckon.nn._ensemble._layers import Adapted, WeightOf, is_adaptable
 from deadreckon.nn.tensors import assign, describe, head_name, swap, tensors
 
@@ -17,11 +17,15 @@ PROJECTIONS = ("in_proj_weight", "q_proj_weight", "k_proj_weight", "v_proj_weigh
 
 class Draft:
     def __init__(self, model: nn.Module, members: int, head: str | None) -> None:
-        self.network, self.members, self._head = copy.deepcopy(model).cpu(), members, head
+        self.network = copy.deepcopy(model).cpu()
+        self.members = members
+        self._head = head
         self._private: dict[int, Tensor] = {}
         for name, layer in self.network.named_modules():
             if any(map(nn.parameter.is_lazy, layer.parameters(recurse=False))):
-                raise InputError(f"The layer {describe(model, name)} has no weights yet. Run the model once first.")
+                raise UnsupportedError(
+                    f"The layer {describe(model, name)} has no weights yet. Run the model once first."
+                )
 
     @property
     def head(self) -> nn.Module:
@@ -57,16 +61,16 @@ class Draft:
         for pattern in patterns or ():
             found = {name: m for name, m in weighted.items() if fnmatchcase(f".{name}.", f"*.{pattern}.*")}
             if not found:
-                raise InputError(f"No layer before the head matches {pattern!r}. There are {listing(weighted)}.")
+                raise OptionError(f"No layer before the head matches {pattern!r}. There are {listing(weighted)}.")
             chosen |= found
         if not chosen:
-            raise InputError("The model has no linear layer or convolution before its head. Use method='deep'.")
+            raise UnsupportedError("The model has no linear layer or convolution before its head. Use method='deep'.")
         return chosen
 
     def adapt(self, layers: dict[str, nn.Module], make: Callable[[nn.Module], Adapted]) -> None:
         for name, layer in layers.items():
             if not (is_adaptable(layer) or isinstance(layer, nn.MultiheadAttention)):
-                raise InputError(
+                raise UnsupportedError(
                     f"The layer {describe(self.network, name)} cannot be adapted. "
                     "Name the layers that should be with layers=[...], or use method='deep'."
                 )

@@ -148,7 +148,9 @@ class MemberDropout(nn.Module):
 
     def __init__(self, p: float, members: int, whole_channels: bool = False, batch_axis: int = 0) -> None:
         super().__init__()
-        self.p, self.whole_channels, self.batch_axis = p, whole_channels, batch_axis
+        self.p = p
+        self.whole_channels = whole_channels
+        self.batch_axis = batch_axis
         self.register_buffer("keep", torch.rand(members, MASK_PERIOD) >= p)
 
     def forward(self, x: Tensor) -> Tensor:

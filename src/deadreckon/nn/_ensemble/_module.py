@@ -12,7 +12,7 @@ from safetensors.torch import save as serialise
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError, UnsupportedError
 from deadreckon.io import PathLike, atomic
 from deadreckon.nn._channels import output_axis
 from deadreckon.nn._ensemble._grouped import group, ungroup
@@ -36,14 +36,18 @@ class Ensemble(nn.Module):
         super().__init__()
         for name, layer in network.named_modules():
             if batched and isinstance(layer, nn.RNNBase):
-                raise InputError(f"The layer {describe(network, name)} cannot run batched. Pass batched=False.")
+                raise UnsupportedError(f"The layer {describe(network, name)} cannot run batched. Pass batched=False.")
             # A draw made in place cannot differ between members while its input is still shared by them.
             if isinstance(layer, nn.Dropout):
                 layer.inplace = False
             if _draws_in_place(layer) and _own_input not in layer._forward_pre_hooks.values():
                 layer.register_forward_pre_hook(_own_input)
-        self.network, self.private, self.members, self.batched = network, tuple(private), members, batched
-        self.training, self._recipe = network.training, dict(recipe)
+        self.network = network
+        self.private = tuple(private)
+        self.members = members
+        self.batched = batched
+        self.training = network.training
+        self._recipe = dict(recipe)
         self._axis = self._group() if batched and recipe.get("method") == "packed" else None
 
     def _group(self) -> int | None:
@@ -80,7 +84,7 @@ class Ensemble(nn.Module):
     def member(self, index: int) -> nn.Module:
         """A copy of one member, which is called like the original model."""
         if not -self.members <= index < self.members:
-            raise InputError(f"There is no member {index}: count from 0 to {self.members - 1}.")
+            raise OptionError(f"There is no member {index}: count from 0 to {self.members - 1}.")
         network = copy.deepcopy(self.network)
         ungroup(network)
         held = tensors(network)

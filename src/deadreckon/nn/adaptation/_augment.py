@@ -16,8 +16,10 @@ def augmented(x: Tensor, generator: torch.Generator, strength: float = 1.0) -> T
 
     spread = x.std(correction=0)
     if x.ndim == 4:
-        angle, zoom = uniform(0.26), 1 + uniform(0.1)
-        cos, sin = zoom * angle.cos(), zoom * angle.sin()
+        angle = uniform(0.26)
+        zoom = 1 + uniform(0.1)
+        cos = zoom * angle.cos()
+        sin = zoom * angle.sin()
         motion = torch.stack([cos, -sin, uniform(0.125), sin, cos, uniform(0.125)], dim=1).view(-1, 2, 3)
         x = grid_sample(x, affine_grid(motion, list(x.shape), False), padding_mode="border", align_corners=False)
         mean = x.mean(dim=(1, 2, 3), keepdim=True)

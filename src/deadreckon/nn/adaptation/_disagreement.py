@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, OptionError, UnsupportedError
 from deadreckon._numerics.arrays import Seed
 from deadreckon.nn.adaptation._augment import augmented
 from deadreckon.nn.adaptation._learners import descend, entropy
@@ -17,7 +17,8 @@ from deadreckon.nn.adaptation._statistics import batch_norms
 from deadreckon.nn.tensors import head_name, run, torch_seed
 
 BATCH = 64
-DROPOUT, DROPOUT_SAMPLES = 0.5, 10
+DROPOUT = 0.5
+DROPOUT_SAMPLES = 10
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def source_free_agreement(
     ):
         raise InputError("inputs must be one tensor of finite floats, with many rows.")
     if epochs < 0 or not radius >= 0 or not rate >= 0:
-        raise InputError("epochs, rate and radius must be 0 or more.")
+        raise OptionError("epochs, rate and radius must be 0 or more.")
     generator = torch.Generator().manual_seed(torch_seed(rng))
     with torch.inference_mode(False), torch.enable_grad():
         copy = frozen_copy(model)
@@ -62,9 +63,11 @@ def source_free_agreement(
         batches = [batch.detach().to(device, copy=True) for batch in inputs.split(BATCH)]
         before = [check_logits(run(copy, batch)) for batch in batches]
         _train(copy, torch.cat(batches), epochs, rate, generator)
-        spread, agreeing = float(inputs.std()), []
+        spread = float(inputs.std())
+        agreeing = []
         for x, original in zip(batches, before, strict=True):
-            adapted, direction = run(copy, x), radius * _worst_direction(copy, x, generator)
+            adapted = run(copy, x)
+            direction = radius * _worst_direction(copy, x, generator)
             factors = spread * radius_factors(original, adapted, _with_dropout(copy, x, generator))
             pushed = (run(copy, x + push) for push in (direction, factors.view(-1, *[1] * (x.ndim - 1)) * direction))
             agreeing.append(torch.stack([adapted, *pushed]).argmax(dim=2) == original.argmax(dim=1))
@@ -94,7 +97,7 @@ def _with_dropout(model: nn.Module, x: Tensor, generator: torch.Generator) -> Te
 def _train(model: nn.Module, inputs: Tensor, epochs: int, rate: float, generator: torch.Generator) -> None:
     model.requires_grad_().get_submodule(head_name(model)).requires_grad_(False)
     if not (free := [p for p in model.parameters() if p.requires_grad]):
-        raise InputError("The model is only a head, so there is nothing to adapt. Use dr.audit.")
+        raise UnsupportedError("The model is only a head, so there is nothing to adapt. Use dr.audit.")
     optimiser = torch.optim.SGD(free, rate, momentum=0.9)
     for _ in progress.track(range(epochs), "Adapting a copy"):
         for rows in torch.randperm(len(inputs), generator=generator).tensor_split(max(1, len(inputs) // BATCH)):

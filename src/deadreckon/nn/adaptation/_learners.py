@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError, UnsupportedError
 from deadreckon.nn.adaptation._statistics import Mixed, Unmixed, batch_norms, install
 from deadreckon.nn.tensors import BatchNorm, head_name, run
 
@@ -42,7 +42,9 @@ def scales_and_shifts(model: nn.Module, kinds: tuple[type, ...] = NORMS, share: 
     """Unfreeze the parameters of the first ``share`` of the normalisation layers."""
     layers = [layer for layer in model.modules() if isinstance(layer, kinds) and layer.weight is not None]
     if not layers:
-        raise InputError("The model has no normalisation layer with a scale, so this method has nothing to train.")
+        raise UnsupportedError(
+            "The model has no normalisation layer with a scale, so this method has nothing to train."
+        )
     return [p.requires_grad_() for layer in layers[: math.ceil(share * len(layers))] for p in layer.parameters(False)]
 
 
@@ -54,7 +56,7 @@ def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
 
 def need_batch_norm(model: nn.Module) -> None:
     if not batch_norms(model):
-        raise InputError("This method needs batch normalisation, and the model has none. Use tent or recap.")
+        raise UnsupportedError("This method needs batch normalisation, and the model has none. Use tent or recap.")
 
 
 def alpha_bn(model: nn.Module, settings: Settings) -> Learner:
@@ -97,12 +99,11 @@ REGION = 1.2
 def recap(model: nn.Module, settings: Settings) -> Learner:
     assert settings.feature_variance is not None
     install(model, lambda layer: Mixed(layer, 0.0))
-    weights, variance = (
-        model.get_parameter(f"{head_name(model)}.weight".lstrip(".")).flatten(1),
-        REGION * settings.feature_variance,
-    )
+    weights = model.get_parameter(f"{head_name(model)}.weight".lstrip(".")).flatten(1)
+    variance = REGION * settings.feature_variance
     optimiser = torch.optim.SGD(scales_and_shifts(model, share=0.75), settings.rate_or(2.5e-4), momentum=0.9)
-    products, limit = (weights * variance) @ weights.T, math.log(len(weights))
+    products = (weights * variance) @ weights.T
+    limit = math.log(len(weights))
 
     def learn(inputs: Any) -> Tensor:
         logits = run(model, inputs)
@@ -118,7 +119,8 @@ def recap(model: nn.Module, settings: Settings) -> Learner:
 
 def regional(logits: Tensor, products: Tensor) -> tuple[Tensor, Tensor]:
     """ReCAP's regional entropy and instability. ``products`` is the covariance of the logits within a region."""
-    half, logs = products.diagonal() / 2, logits.log_softmax(dim=-1)
+    half = products.diagonal() / 2
+    logs = logits.log_softmax(dim=-1)
     reach = (logs[:, None, :] + (half[:, None] + half - products)).logsumexp(dim=-1)
     return ((logits + half).softmax(dim=-1) * (reach - logs)).sum(dim=-1), (logs.exp() * reach).sum(dim=-1)
 
@@ -130,5 +132,5 @@ def feature_variance(model: nn.Module, examples: Any) -> Tensor:
     with torch.no_grad(), head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].flatten(1))):
         run(model, examples)
     if len(seen[-1]) < 2:
-        raise InputError("recap needs many source examples, and there is one.")
+        raise TooFewError("recap needs many source examples, and there is one.")
     return seen[-1].var(dim=0)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import InputError, MissingError, OptionError, UnsupportedError, listing
 from deadreckon._numerics.arrays import Seed
 from deadreckon.nn.adaptation import _learners
 from deadreckon.nn.adaptation._augment import augmented
@@ -69,18 +69,23 @@ class Online:
         rng: Seed = 0,
     ) -> None:
         if method not in LEARNERS:
-            raise InputError(f"There is no method {method!r}. Choose from {listing(LEARNERS)}.")
+            raise OptionError(f"There is no method {method!r}. Choose from {listing(LEARNERS)}.")
         if not 0 <= alpha <= 1 or not (rate or 0) >= 0:
-            raise InputError("alpha must lie from 0 to 1, and rate must be 0 or more.")
+            raise OptionError("alpha must lie from 0 to 1, and rate must be 0 or more.")
         variance = None
         if method == "recap":
             if examples is None:
-                raise InputError("recap needs examples=: one batch of a few hundred inputs like the training data.")
+                raise MissingError("recap needs examples=: one batch of a few hundred inputs like the training data.")
             with evaluating(model):
                 variance = _learners.feature_variance(model, examples)
-        self.model, self.method, self.watch, self.rows, self.passed = model, method, watch, 0, 0
+        self.model = model
+        self.method = method
+        self.watch = watch
+        self.rows = 0
+        self.passed = 0
         self.resets: list[int] = []
-        self._seed, generator = torch_seed(rng), torch.Generator()
+        self._seed = torch_seed(rng)
+        generator = torch.Generator()
         self._settings = Settings(rate, alpha, variance, augment or partial(augmented, generator=generator), generator)
         self._needs_mixed_batches = method in ("tent", "recap") and bool(batch_norms(model))
         self.reset()
@@ -123,7 +128,9 @@ def frozen_copy(model: nn.Module) -> nn.Module:
 
 def check_logits(logits: Tensor) -> Tensor:
     if logits.ndim != 2 or logits.shape[1] < 2:
-        raise InputError(f"The model must return a logit for each class, (batch, classes), not {tuple(logits.shape)}.")
+        raise UnsupportedError(
+            f"The model must return a logit for each class, (batch, classes), not {tuple(logits.shape)}."
+        )
     return logits
 
 

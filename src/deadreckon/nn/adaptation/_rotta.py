@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon.nn.adaptation._learners import Settings, descend, entropy, need_batch_norm, scales_and_shifts
 from deadreckon.nn.adaptation._statistics import Robust, install
 from deadreckon.nn.tensors import BatchNorm, run
@@ -21,24 +21,26 @@ CAPACITY = 64
 class Item:
     x: Tensor
     label: int
-    doubt: float
+    uncertainty: float
     """Entropy, as a share of the most possible."""
     born: int
 
 
 class Memory:
     def __init__(self, capacity: int = CAPACITY) -> None:
-        self.capacity, self.arrivals = capacity, 0
+        self.capacity = capacity
+        self.arrivals = 0
         self.items: list[Item] = []
 
     def age(self, item: Item) -> float:
         return (self.arrivals - item.born) / self.capacity
 
     def badness(self, item: Item) -> float:
-        return 1 / (1 + math.exp(-self.age(item))) + item.doubt
+        return 1 / (1 + math.exp(-self.age(item))) + item.uncertainty
 
-    def offer(self, x: Tensor, label: int, doubt: float, classes: int) -> None:
-        new, counts = Item(x, label, doubt, self.arrivals), Counter(item.label for item in self.items)
+    def offer(self, x: Tensor, label: int, uncertainty: float, classes: int) -> None:
+        new = Item(x, label, uncertainty, self.arrivals)
+        counts = Counter(item.label for item in self.items)
         if counts[label] >= self.capacity / classes:
             rivals = [item for item in self.items if item.label == label]
         elif len(self.items) >= self.capacity:
@@ -56,18 +58,21 @@ class Memory:
 class RoTTA:
     def __init__(self, model: nn.Module, settings: Settings) -> None:
         need_batch_norm(model)
-        self.student, self.teacher, self.memory, self.augment = model, copy.deepcopy(model), Memory(), settings.augment
+        self.student = model
+        self.teacher = copy.deepcopy(model)
+        self.memory = Memory()
+        self.augment = settings.augment
         self.statistics = install(self.student, Robust) + install(self.teacher, Robust)
         self.optimiser = torch.optim.Adam(scales_and_shifts(model, (BatchNorm,)), settings.rate_or(1e-3))
 
     def __call__(self, inputs: Any) -> Tensor:
         if not isinstance(inputs, Tensor):
-            raise InputError("rotta keeps inputs in a memory, so it takes a tensor.")
+            raise UnsupportedError("rotta keeps inputs in a memory, so it takes a tensor.")
         logits = run(self.teacher, inputs)
         classes = logits.shape[1]
-        doubts = (entropy(logits) / math.log(classes)).tolist()
-        for x, label, doubt in zip(inputs, logits.argmax(dim=1).tolist(), doubts, strict=True):
-            self.memory.offer(x.clone(), label, doubt, classes)
+        uncertainties = (entropy(logits) / math.log(classes)).tolist()
+        for x, label, uncertainty in zip(inputs, logits.argmax(dim=1).tolist(), uncertainties, strict=True):
+            self.memory.offer(x.clone(), label, uncertainty, classes)
             if self.memory.arrivals % CAPACITY == 0:
                 self._update()
         return logits
@@ -77,7 +82,8 @@ class RoTTA:
         timeliness = torch.tensor([-self.memory.age(item) for item in self.memory.items]).to(x).sigmoid()
         self._learning(True)
         try:
-            taught, logs = run(self.teacher, x).softmax(dim=1), run(self.student, self.augment(x)).log_softmax(dim=1)
+            taught = run(self.teacher, x).softmax(dim=1)
+            logs = run(self.student, self.augment(x)).log_softmax(dim=1)
         finally:
             self._learning(False)
         descend(self.optimiser, -(timeliness * (taught * logs).sum(dim=1)).mean())

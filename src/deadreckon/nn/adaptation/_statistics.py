@@ -19,7 +19,8 @@ S = TypeVar("S", bound="Statistics")
 
 class Statistics(ABC):
     def __init__(self, layer: Any) -> None:
-        self.mean, self.variance = layer.running_mean.clone(), layer.running_var.clone()
+        self.mean = layer.running_mean.clone()
+        self.variance = layer.running_var.clone()
 
     def __call__(self, layer: Any, inputs: tuple[Tensor, ...]) -> Tensor:
         x = inputs[0].reshape(*inputs[0].shape[:2], -1)
@@ -69,8 +70,10 @@ class Robust(Statistics):
         if not self.learning:
             return self.mean, self.variance
         mean, variance = _moments(x, (0, 2))
-        mean, variance = self.mean.lerp(mean, 0.05), self.variance.lerp(variance, 0.05)
-        self.mean, self.variance = mean.detach(), variance.detach()
+        mean = self.mean.lerp(mean, 0.05)
+        variance = self.variance.lerp(variance, 0.05)
+        self.mean = mean.detach()
+        self.variance = variance.detach()
         return mean, variance
 
 

@@ -29,7 +29,11 @@ class CutPaste(ImageScore):
     def __init__(
         self, encoder: nn.Module, *, steps: int = 256, batch_size: int = 8, rate: float = 1e-4, rng: Seed = 0
     ) -> None:
-        self.encoder, self.steps, self.batch_size, self.rate, self.rng = encoder, steps, batch_size, rate, rng
+        self.encoder = encoder
+        self.steps = steps
+        self.batch_size = batch_size
+        self.rate = rate
+        self.rng = rng
 
     def fit(self, images: Images, *, units: Any = None) -> Self:
         """Learn from normal images. ``units`` names the object in each, where one was photographed several times."""

@@ -21,7 +21,10 @@ class SplineFlow(LearnedScore):
     """
 
     def __init__(self, *, transforms: int = 2, steps: int = 200, noise: float = 0.05, rng: Seed = 0) -> None:
-        self.transforms, self.steps, self.noise, self.rng = transforms, steps, noise, rng
+        self.transforms = transforms
+        self.steps = steps
+        self.noise = noise
+        self.rng = rng
 
     def _train(self, points: Tensor) -> None:
         flows = import_extra("zuko", "flows").flows
@@ -30,7 +33,8 @@ class SplineFlow(LearnedScore):
         held_out, points = points.tensor_split([max(1, len(points) // 5)])
         held_out = held_out + self.noise * torch.randn_like(held_out)
         optimiser = torch.optim.Adam(self.flow_.parameters(), 3e-3)
-        least, best = math.inf, copy.deepcopy(self.flow_.state_dict())
+        least = math.inf
+        best = copy.deepcopy(self.flow_.state_dict())
         for step in range(1, self.steps + 1):
             batch = points[torch.randint(len(points), (BATCH_ROWS,))]
             optimiser.zero_grad()
@@ -39,7 +43,8 @@ class SplineFlow(LearnedScore):
             if step % CHECK_EVERY == 0 or step == self.steps:
                 with torch.no_grad():
                     if (loss := float(self._losses(held_out).mean())) < least:
-                        least, best = loss, copy.deepcopy(self.flow_.state_dict())
+                        least = loss
+                        best = copy.deepcopy(self.flow_.state_dict())
         self.flow_.load_state_dict(best)
 
     def _losses(self, points: Tensor) -> Tensor:

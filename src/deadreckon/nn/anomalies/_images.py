@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MismatchError, TooFewError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, Seed, as_array
 from deadreckon.nn.tensors import as_batches, tensors
@@ -45,8 +45,8 @@ def batches(images: Images, network: nn.Module) -> Iterator[Tensor]:
 def image_folds(count: int, folds: int, units: Any, rng: Seed) -> Array:
     """Each image's fold. Images of one object share one."""
     if units is not None and len(units := as_array(units, "units")) != count:
-        raise InputError(f"There are {len(units):,} units for {count:,} images. Give one an image.")
+        raise MismatchError(f"There are {len(units):,} units for {count:,} images. Give one an image.")
     dealt = deal(count, folds, units=units, rng=np.random.default_rng(rng))
     if len(np.unique(dealt)) < folds:
-        raise InputError(f"This needs normal images of at least {folds} objects, and far more for small p-values.")
+        raise TooFewError(f"This needs normal images of at least {folds} objects, and far more for small p-values.")
     return dealt

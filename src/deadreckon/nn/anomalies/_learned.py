@@ -12,7 +12,8 @@ from deadreckon.nn.tensors import seeded
 from deadreckon.novelty import RobustScaling, Score
 from deadreckon.outputs import Outputs
 
-BATCH_ROWS, SCORED_ROWS = 128, 1024
+BATCH_ROWS = 128
+SCORED_ROWS = 1024
 
 
 class LearnedScore(Score):
@@ -30,7 +31,8 @@ class LearnedScore(Score):
     def _fit(self, reference: Outputs) -> None:
         self.scaling_ = RobustScaling(reference, self)
         points = self.scaling_.points(reference)
-        self.centre_, self.varying_ = points.mean(axis=0), np.ptp(points, axis=0) > 0
+        self.centre_ = points.mean(axis=0)
+        self.varying_ = np.ptp(points, axis=0) > 0
         self.varying_[0] |= not self.varying_.any()
         self.unit_ = float(points[:, self.varying_].std(axis=0).mean()) or 1.0
         with seeded(self.rng):

@@ -8,14 +8,15 @@ import torch
 from scipy.ndimage import gaussian_filter
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import InputError, OptionError, listing
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.nn.anomalies._images import Images, ImageScore, batches, image_folds
 from deadreckon.nn.tensors import evaluating, seeded
 
 FOLDS = 10
 PROJECTED = 128
-CANDIDATES, MOST_AT_ONCE = 1024, 64
+CANDIDATES = 1024
+MOST_AT_ONCE = 64
 BLUR = 4.0
 
 
@@ -38,10 +39,14 @@ class PatchNeighbours(ImageScore):
     ) -> None:
         if not layers or (unknown := set(layers) - dict(network.named_modules()).keys()):
             children = listing(dict(network.named_children()), 12)
-            raise InputError(f"The network has no layer {listing(layers and sorted(unknown))}. It has {children}.")
+            raise OptionError(f"The network has no layer {listing(layers and sorted(unknown))}. It has {children}.")
         if not 0 < keep <= 1:
-            raise InputError(f"keep must be above 0 and at most 1, not {keep:g}.")
-        self.network, self.layers, self.keep, self.most_patches, self.rng = network, layers, keep, most_patches, rng
+            raise OptionError(f"keep must be above 0 and at most 1, not {keep:g}.")
+        self.network = network
+        self.layers = layers
+        self.keep = keep
+        self.most_patches = most_patches
+        self.rng = rng
 
     def fit(self, images: Images, *, units: Any = None) -> Self:
         """Learn from normal images. ``units`` names the object in each, where one was photographed several times."""
@@ -50,7 +55,8 @@ class PatchNeighbours(ImageScore):
         flat = patches.flatten(0, 1)
         with seeded(self.rng):
             kept = farthest_points(flat, min(self.most_patches, max(FOLDS, round(self.keep * len(flat)))))
-        self.bank_, owners = flat[kept], folds[kept // patches.shape[1]]
+        self.bank_ = flat[kept]
+        owners = folds[kept // patches.shape[1]]
         # Each image is scored without its own fold's patches. That thins the bank, so p-values err on the safe side.
         scores = [
             _oddest(_distances(own, self.bank_[owners != fold])) for own, fold in zip(patches, folds, strict=True)
@@ -100,14 +106,17 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
         points = points @ torch.randn(points.shape[1], PROJECTED).to(points)
     points = points - points.mean(dim=0)
     squares = points.square().sum(dim=1)
-    latest, distances = [int(squares.argmax())], torch.full_like(squares, torch.inf)
+    latest = [int(squares.argmax())]
+    distances = torch.full_like(squares, torch.inf)
     chosen = list(latest)
     while len(chosen) < count:
         added = torch.addmm(squares[latest], points, points[latest].T, alpha=-2).amin(dim=1) + squares
         distances = torch.minimum(distances, added)
         # Distances only fall, so several points can be chosen among the farthest before all the others are updated.
         leading, candidates = distances.topk(min(CANDIDATES, len(points)))
-        between, floor, latest = torch.cdist(points[candidates], points[candidates]).square(), float(leading[-1]), []
+        between = torch.cdist(points[candidates], points[candidates]).square()
+        floor = float(leading[-1])
+        latest = []
         while len(latest) < min(MOST_AT_ONCE, count - len(chosen)) and (not latest or leading.max() > floor):
             latest.append(int(candidates[best := leading.argmax()]))
             leading = torch.minimum(leading, between[best])

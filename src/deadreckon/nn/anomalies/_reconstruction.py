@@ -19,10 +19,14 @@ class ProbabilisticReconstruction(LearnedScore):
     """
 
     def __init__(self, *, k: int = 10, shifts: int = 0, steps: int = 1000, rng: Seed = 0) -> None:
-        self.k, self.shifts, self.steps, self.rng = k, shifts, steps, rng
+        self.k = k
+        self.shifts = shifts
+        self.steps = steps
+        self.rng = rng
 
     def _train(self, points: Tensor) -> None:
-        columns, code = points.shape[1], max(1, points.shape[1] // 2)
+        columns = points.shape[1]
+        code = max(1, points.shape[1] // 2)
         self.bank_ = points
         self.network_ = nn.Sequential(
             *(nn.Linear(columns, 64), nn.ReLU(), nn.Linear(64, code)),

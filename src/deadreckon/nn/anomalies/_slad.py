@@ -8,8 +8,11 @@ from torch import Tensor, nn
 from deadreckon._numerics.arrays import Seed
 from deadreckon.nn.anomalies._learned import LearnedScore, descend
 
-GROUPS, SUBSETS, MOST_SIZES = 20, 10, 50
-WIDTH, MAGNIFICATION = 128, 200
+GROUPS = 20
+SUBSETS = 10
+MOST_SIZES = 50
+WIDTH = 128
+MAGNIFICATION = 200
 MOST_WEIGHTED_COLUMNS = 50
 
 
@@ -21,18 +24,22 @@ class SLAD(LearnedScore):
     """
 
     def __init__(self, *, steps: int = 500, rng: Seed = 0) -> None:
-        self.steps, self.rng = steps, rng
+        self.steps = steps
+        self.rng = rng
 
     def _train(self, points: Tensor) -> None:
         columns = points.shape[1]
         sizes = (1 + torch.randperm(columns)[:MOST_SIZES]).tolist()
         matrices = {size: (2 * torch.rand(size, WIDTH) - 1) / math.sqrt(size) for size in sizes}
-        weights, scales = _column_weights(points), torch.empty(GROUPS * SUBSETS)
+        weights = _column_weights(points)
+        scales = torch.empty(GROUPS * SUBSETS)
         self.maps_ = torch.zeros(GROUPS * SUBSETS, columns, WIDTH)
         for at, size in enumerate(sizes[pick] for pick in torch.randint(len(sizes), (len(scales),))):
             subset = torch.randperm(columns)[:size]
-            self.maps_[at, subset], scales[at] = matrices[size], weights[subset].sum() * MAGNIFICATION / WIDTH
-        self.maps_, self.scales_ = self.maps_.view(GROUPS, SUBSETS, columns, WIDTH), scales.view(GROUPS, SUBSETS)
+            self.maps_[at, subset] = matrices[size]
+            scales[at] = weights[subset].sum() * MAGNIFICATION / WIDTH
+        self.maps_ = self.maps_.view(GROUPS, SUBSETS, columns, WIDTH)
+        self.scales_ = scales.view(GROUPS, SUBSETS)
         self.network_ = nn.Sequential(nn.Linear(WIDTH, 100), nn.LeakyReLU(), nn.Linear(100, 1))
         # One group a step, as in a shuffled set of all pairs of a row and a group.
         descend(self.network_, lambda rows: self._loss(rows, int(torch.randint(GROUPS, ()))), points, self.steps, 1e-3)

@@ -18,8 +18,10 @@ class PCMEPlusPlus(nn.Module):
 
     def __init__(self, *, pseudo: float = 0.1, prior: float = 1e-4) -> None:
         super().__init__()
-        self.scale, self.shift = nn.Parameter(torch.tensor(5.0)), nn.Parameter(torch.tensor(5.0))
-        self.pseudo, self.prior = pseudo, prior
+        self.scale = nn.Parameter(torch.tensor(5.0))
+        self.shift = nn.Parameter(torch.tensor(5.0))
+        self.pseudo = pseudo
+        self.prior = prior
 
     @staticmethod
     def distances(first: Normal, second: Normal) -> Tensor:
@@ -52,7 +54,9 @@ class KLRetrievalLoss(nn.Module):
         """(n, m) KL divergences, to retrieve by."""
         # Centring the means spares the expanded square from cancelling.
         centre = documents.loc.detach().mean(0)
-        m, n, precision = queries.loc - centre, documents.loc - centre, 1 / documents.variance
+        m = queries.loc - centre
+        n = documents.loc - centre
+        precision = 1 / documents.variance
         cross = (queries.variance + m * m) @ precision.T - 2 * m @ (n * precision).T
         own = (n * n * precision - precision.log() - 1).sum(1)
         return (cross + own - queries.variance.log().sum(1)[:, None]) / 2

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 from torch.nn import functional
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.nn.embeddings._vmf import VonMisesFisher
 
 LOG_RANGE = 20.0
@@ -54,7 +54,7 @@ class GaussianHead(nn.Module):
 
 def _log_scale(inputs: int, hidden: int, outputs: int, start: float, name: str) -> nn.Sequential:
     if not 0 < start < math.inf:
-        raise InputError(f"{name} must be positive and finite.")
+        raise OptionError(f"{name} must be positive and finite.")
     last = nn.Linear(hidden, outputs)
     nn.init.constant_(last.bias, math.log(start))
     return nn.Sequential(nn.Linear(inputs, hidden), nn.LeakyReLU(), last)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, TooFewError
 from deadreckon._numerics.arrays import Seed
 from deadreckon.nn.embeddings._pairs import check_samples
 from deadreckon.nn.embeddings._vmf import VonMisesFisher
@@ -25,7 +25,9 @@ class MCInfoNCE(nn.Module):
 
     def __init__(self, *, scale: float = 16.0, samples: int = 128, balanced: bool = False, rng: Seed = 0) -> None:
         super().__init__()
-        self.scale, self.samples, self.balanced = scale, check_samples(samples), balanced
+        self.scale = scale
+        self.samples = check_samples(samples)
+        self.balanced = balanced
         self._rng = np.random.default_rng(rng)
 
     def forward(
@@ -34,15 +36,17 @@ class MCInfoNCE(nn.Module):
         if anchors.loc.ndim != 2 or anchors.loc.shape != positives.loc.shape:
             shapes = f"{tuple(anchors.loc.shape)} and {tuple(positives.loc.shape)}"
             raise InputError(f"anchors and positives must both be (rows, dimensions), not {shapes}.")
-        z, partner = self.scale * self._draw(anchors), self._draw(positives)
+        z = self.scale * self._draw(anchors)
+        partner = self._draw(positives)
         positive = (z * partner).sum(-1)
         if negatives is None:
             if (count := z.shape[1] - 1) < 1:
-                raise InputError("A batch of one row has no negatives. Pass some, or drop the last batch.")
+                raise TooFewError("A batch of one row has no negatives. Pass some, or drop the last batch.")
             own = torch.eye(count + 1, dtype=torch.bool, device=z.device)
             against = (z @ partner.mT).masked_fill(own, -math.inf)
         else:
-            others, count = self._draw(negatives), negatives.batch_shape[-1]
+            others = self._draw(negatives)
+            count = negatives.batch_shape[-1]
             against = z @ others.mT if others.ndim == 3 else (z[:, :, None] * others).sum(-1)
         negative = against.logsumexp(-1) - (math.log(count) if self.balanced else 0)
         log_probs = positive - torch.logaddexp(positive, negative)

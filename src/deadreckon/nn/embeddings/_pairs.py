@@ -4,23 +4,24 @@ import torch
 from torch import Tensor
 from torch.distributions import Normal
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MismatchError, OptionError
 
 
 def check_samples(samples: int) -> int:
     if samples < 1:
-        raise InputError(f"samples must be at least 1, not {samples}.")
+        raise OptionError(f"samples must be at least 1, not {samples}.")
     return samples
 
 
 def pair_labels(first: Normal, second: Normal, match: Tensor | None) -> Tensor:
     """The (n, m) labels of all pairs; by default row i matches row i alone."""
-    a, b = first.loc, second.loc
+    a = first.loc
+    b = second.loc
     if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[1]:
         raise InputError(f"Both sides must be (rows, dimensions), not {tuple(a.shape)} and {tuple(b.shape)}.")
     if match is None:
         if len(a) != len(b):
-            raise InputError(f"The sides have {len(a)} and {len(b)} rows. Pass a matrix that says which match.")
+            raise MismatchError(f"The sides have {len(a)} and {len(b)} rows. Pass a matrix that says which match.")
         return torch.eye(len(a)).to(a)
     if match.shape != (len(a), len(b)):
         raise InputError(f"The labels must have shape {(len(a), len(b))}, one a pair, not {tuple(match.shape)}.")

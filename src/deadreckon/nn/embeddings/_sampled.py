@@ -17,8 +17,11 @@ class _SampledMatch(nn.Module):
 
     def __init__(self, start: float, samples: int, prior: float, rng: Seed) -> None:
         super().__init__()
-        self.log_scale, self.shift = nn.Parameter(torch.tensor(math.log(start))), nn.Parameter(torch.tensor(start))
-        self.samples, self.prior, self._rng = check_samples(samples), prior, np.random.default_rng(rng)
+        self.log_scale = nn.Parameter(torch.tensor(math.log(start)))
+        self.shift = nn.Parameter(torch.tensor(start))
+        self.samples = check_samples(samples)
+        self.prior = prior
+        self._rng = np.random.default_rng(rng)
 
     def match_probability(self, first: Normal, second: Normal) -> Tensor:
         """(n, m) chances that two inputs match, to retrieve by."""

@@ -37,7 +37,8 @@ class VonMisesFisher(Distribution):
         length = loc.norm(dim=-1, keepdim=True)
         if not ((kappa >= 0).all() & (length > 0).all() & length.isfinite().all()):
             raise InputError("concentration must be at least 0, and each loc finite and not zero. Look for NaN.")
-        self.loc, self.concentration = loc / length, kappa.expand(loc.shape[:-1])
+        self.loc = loc / length
+        self.concentration = kappa.expand(loc.shape[:-1])
         super().__init__(loc.shape[:-1], loc.shape[-1:], validate_args=False)
 
     @property
@@ -67,7 +68,8 @@ class VonMisesFisher(Distribution):
         Three dimensions need no rejection, and there it is exact.
         """
         generator = np.random.default_rng(int(torch.randint(2**62, ())) if rng is None else rng)
-        shape, m = (*sample_shape, *self.batch_shape), self.event_shape[0] - 1
+        shape = (*sample_shape, *self.batch_shape)
+        m = self.event_shape[0] - 1
         loc = self.loc.to(torch.promote_types(self.loc.dtype, torch.float32))
         kappa = self.concentration.to(loc.dtype).clamp(max=1e18)
         cosine, sine = _by_inversion(kappa, shape, generator) if m == 2 else _by_rejection(kappa, shape, m, generator)
@@ -83,7 +85,8 @@ class VonMisesFisher(Distribution):
 
 def _by_inversion(kappa: Tensor, shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Tensor, Tensor]:
     """The cosine and sine of the angle to the mode in three dimensions, where its quantiles have a closed form."""
-    wide, uniform = kappa.double().clamp(min=1e-6), torch.as_tensor(rng.random(shape), device=kappa.device)
+    wide = kappa.double().clamp(min=1e-6)
+    uniform = torch.as_tensor(rng.random(shape), device=kappa.device)
     drop = (-torch.log1p(uniform * torch.expm1(-2 * wide)) / wide).clamp(1e-30, 2 - 1e-15)
     return (1 - drop).to(kappa), (drop * (2 - drop)).sqrt().to(kappa)
 
@@ -97,9 +100,12 @@ def _by_rejection(kappa: Tensor, shape: tuple[int, ...], m: int, rng: np.random.
 
 def _accepted_proposals(b: Array, m: int, rng: np.random.Generator) -> Array:
     """Wood's rejection step, with its test rearranged so that nothing cancels at a high concentration."""
-    flat, accepted, waiting = b.ravel(), np.empty(b.size), np.arange(b.size)
+    flat = b.ravel()
+    accepted = np.empty(b.size)
+    waiting = np.arange(b.size)
     while len(waiting):
-        e, own = rng.beta(m / 2, m / 2, len(waiting)), flat[waiting]
+        e = rng.beta(m / 2, m / 2, len(waiting))
+        own = flat[waiting]
         t = (1 + own) / (2 * (1 - (1 - own) * e))
         kept = m * (np.log(t) - t + 1) >= -rng.standard_exponential(len(waiting))
         accepted[waiting[kept]] = e[kept]

@@ -36,7 +36,8 @@ def _integrated_gradients(row: Problem) -> Tensor:
 
 
 def _noisy_gradients(kind: str, row: Problem) -> Tensor:
-    method, noise = _captum().NoiseTunnel(_captum().Saliency(row.margin)), NOISE * (row.inputs.max() - row.inputs.min())
+    method = _captum().NoiseTunnel(_captum().Saliency(row.margin))
+    noise = NOISE * (row.inputs.max() - row.inputs.min())
     inputs = row.inputs.clone().requires_grad_()
     return row.by_part(method.attribute(inputs, kind, DRAWS, stdevs=float(noise), abs=False, **_extra(row)))
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 
 
 class UniversalSAE(nn.Module):
@@ -18,7 +18,7 @@ class UniversalSAE(nn.Module):
     def __init__(self, widths: Sequence[int], concepts: int, *, active: int = 32) -> None:
         super().__init__()
         if not 1 <= active <= concepts:
-            raise InputError(f"active must be from 1 to the number of concepts, {concepts}, not {active}.")
+            raise OptionError(f"active must be from 1 to the number of concepts, {concepts}, not {active}.")
         self.active = active
         self.encoders = nn.ModuleList(
             nn.Sequential(nn.Linear(width, concepts), nn.BatchNorm1d(concepts)) for width in widths
@@ -33,7 +33,8 @@ class UniversalSAE(nn.Module):
     def loss(self, embeddings: Sequence[Tensor]) -> Tensor:
         """Encodes with one model drawn at random, and decodes into all. Only the drawn model's weights learn."""
         drawn = int(torch.randint(len(self.encoders), ()))
-        codes, errors = self.encode(embeddings[drawn], drawn), []
+        codes = self.encode(embeddings[drawn], drawn)
+        errors = []
         for at, (decoder, wanted) in enumerate(zip(self.decoders, embeddings, strict=True)):
             weights = (own if at == drawn else own.detach() for own in decoder.parameters())
             errors.append(F.l1_loss(F.linear(codes, *weights), wanted))
@@ -75,7 +76,8 @@ class ContrastiveSAE(nn.Module):
         return common, differing
 
     def loss(self, root: Tensor, good: Tensor, bad: Tensor) -> Tensor:
-        roots, versions = root.repeat(2, 1), torch.cat([good, bad])
+        roots = root.repeat(2, 1)
+        versions = torch.cat([good, bad])
         common, differing = self.encode(roots, versions)
         codes = torch.cat([common, differing], 1)
         rebuilt = F.linear(codes, F.normalize(self.decoder.weight, dim=0), self.decoder.bias)

@@ -8,12 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, OptionError, TooFewError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array, Seed, as_array, as_floats, same_rows
 from deadreckon.nn.tensors import seeded
 
-WIDTH, BATCH, RATE = 64, 256, 5e-3
+WIDTH = 64
+BATCH = 256
+RATE = 5e-3
 
 
 def _network(inputs: int, outputs: int) -> nn.Module:
@@ -24,11 +26,12 @@ def _network(inputs: int, outputs: int) -> nn.Module:
 
 class _OnColumns(Fitted):
     def _begin(self, columns: Any, labels: Any) -> tuple[Tensor, Tensor]:
-        table, names = as_floats(columns, "columns", ndim=(2,)), as_array(labels, "labels")
+        table = as_floats(columns, "columns", ndim=(2,))
+        names = as_array(labels, "labels")
         same_rows(columns=table, labels=names)
         self.classes_, codes = np.unique(names, return_inverse=True)
         if not 2 <= len(self.classes_) <= len(codes) / 10:
-            raise InputError("labels must be of two classes or more, with ten rows a class on average.")
+            raise TooFewError("labels must be of two classes or more, with ten rows a class on average.")
         self.mean_ = table.mean(axis=0)
         self.scale_ = np.where(table.std(axis=0) > 0, table.std(axis=0), 1)
         return self._standard(table), torch.as_tensor(codes)
@@ -36,7 +39,7 @@ class _OnColumns(Fitted):
     def _standard(self, columns: Any) -> Tensor:
         table = as_floats(columns, "columns", ndim=(2,))
         if table.shape[1] != len(self.mean_):
-            raise InputError(f"There are {table.shape[1]} columns, but the fit had {len(self.mean_)}.")
+            raise MismatchError(f"There are {table.shape[1]} columns, but the fit had {len(self.mean_)}.")
         return torch.as_tensor((table - self.mean_) / self.scale_, dtype=torch.float32)
 
 
@@ -59,9 +62,10 @@ class DIME(_OnColumns):
             torch.ones(width) if self.costs is None else torch.tensor(as_floats(self.costs, "costs", ndim=(1,)))
         )
         if not 1 <= self.budget <= width or self.costs_.shape != (width,) or self.costs_.min() <= 0:
-            raise InputError(f"Give a budget from 1 to {width} columns, and a positive cost for each of them.")
+            raise OptionError(f"Give a budget from 1 to {width} columns, and a positive cost for each of them.")
         with seeded(self._rng), torch.enable_grad():
-            self.predictor_, self.valuer_ = _network(2 * width, len(self.classes_)), _network(2 * width, width)
+            self.predictor_ = _network(2 * width, len(self.classes_))
+            self.valuer_ = _network(2 * width, width)
             optimiser = torch.optim.Adam([*self.predictor_.parameters(), *self.valuer_.parameters()], RATE)
             for step in range(2 * self.steps):
                 rows = torch.randint(len(table), (BATCH,))
@@ -85,7 +89,8 @@ class DIME(_OnColumns):
     @torch.no_grad()
     def acquire(self, columns: Any) -> tuple[Array, Array]:
         """Each row's (n, budget) columns in the order that it asks for them, and its class probabilities from those."""
-        table, asked = self._standard(columns), []
+        table = self._standard(columns)
+        asked = []
         known = torch.zeros_like(table, dtype=torch.bool)
         for _ in range(self.budget):
             asked.append((self._look(table, known)[1] / self.costs_).masked_fill(known, -1).argmax(1, keepdim=True))
@@ -108,10 +113,12 @@ class DIME(_OnColumns):
             explores = torch.rand(len(table), 1) < exploration
             merit = torch.where(explores, torch.rand_like(table), values.detach() / self.costs_)
             asked = merit.masked_fill(known, -1).argmax(1, keepdim=True)
-            expected, known = values.gather(1, asked)[:, 0], known.scatter(1, asked, True)
+            expected = values.gather(1, asked)[:, 0]
+            known = known.scatter(1, asked, True)
             logits, values = self._look(table, known)
             after = F.cross_entropy(logits, codes, reduction="none")
-            total, before = total + after.mean() + F.mse_loss(expected, (before - after).detach()), after
+            total = total + after.mean() + F.mse_loss(expected, (before - after).detach())
+            before = after
         return total / self.budget
 
 
@@ -130,9 +137,11 @@ class MINERVA(_OnColumns):
 
     def fit(self, columns: Any, labels: Any) -> Self:
         table, codes = self._begin(columns, labels)
-        log_shares, width = (codes.bincount() / len(codes)).log(), table.shape[1]
+        log_shares = (codes.bincount() / len(codes)).log()
+        width = table.shape[1]
         with seeded(self._rng), torch.enable_grad():
-            critic, weights = _network(width, len(self.classes_)), torch.ones(width, requires_grad=True)
+            critic = _network(width, len(self.classes_))
+            weights = torch.ones(width, requires_grad=True)
             held_out, fitted = torch.randperm(len(table)).tensor_split([len(table) // 5])
 
             def bound(rows: Tensor) -> Tensor:

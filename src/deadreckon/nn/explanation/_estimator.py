@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError, import_extra
+from deadreckon._base.errors import InputError, UnsupportedError, import_extra
 
 FLOOR = 1e-12
 """Trees give probabilities of exactly 0."""
@@ -21,7 +21,7 @@ class OnCells(nn.Module):
     def __init__(self, estimator: Any, table: Any) -> None:
         super().__init__()
         if not hasattr(estimator, "predict_proba"):
-            raise InputError(
+            raise UnsupportedError(
                 f"Give a PyTorch module, or a classifier with predict_proba, not a {type(estimator).__name__}."
             )
         self.estimator = estimator
@@ -32,7 +32,8 @@ class OnCells(nn.Module):
     def inputs_and_baseline(self) -> tuple[Tensor, Tensor]:
         """The baseline is each column's median, or its commonest value if it holds no numbers."""
         pandas = import_extra("pandas", "explain")
-        inputs, baseline = [], []
+        inputs = []
+        baseline = []
         for _, column in pandas.DataFrame(self.table).items():
             codes = pandas.factorize(column, use_na_sentinel=False)[0]
             first_rows = np.unique(codes, return_index=True)[1]

@@ -12,7 +12,7 @@ from scipy import stats
 from torch import Tensor, nn
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import OptionError, TooFewError, listing
 from deadreckon._base.results import Interval
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon._numerics.quantile import LEVEL
@@ -72,25 +72,27 @@ def attribute_inputs(
     generator = np.random.default_rng(rng)
     if not isinstance(model, nn.Module):
         if baseline is not None:
-            raise InputError("A baseline is for modules. An estimator's is taken from the rows that you give.")
+            raise OptionError("A baseline is for modules. An estimator's is taken from the rows that you give.")
         model = OnCells(model, inputs)
         inputs, baseline = model.inputs_and_baseline()
     with evaluating(model), seeded(generator):
         problem = Problem.of(model, inputs, baseline)
         if len(problem.inputs) < FEWEST_ROWS:
-            raise InputError(
+            raise TooFewError(
                 f"The checks need {FEWEST_ROWS} rows or more. Add other rows to the one that you ask about."
             )
         usable = methods_for(problem)
         if method not in (allowed := dict.fromkeys(["auto", *usable, "shapley"])):
-            raise InputError(
+            raise OptionError(
                 f"{method!r} is no method for this model. Choose from {listing(allowed, len(METHODS) + 1)}."
             )
         randomised = None
         if not isinstance(model, OnCells):
             randomised = replace(problem, model=_randomised(model)).take(slice(RANDOMISED_ROWS))
         orders = (torch.rand_like(problem.by_part(problem.inputs)) for _ in range(RANDOM_ORDERS))
-        chance, values, checks = np.mean([deletion_area(problem, order) for order in orders], axis=0), {}, []
+        chance = np.mean([deletion_area(problem, order) for order in orders], axis=0)
+        values = {}
+        checks = []
         tried = usable if method == "auto" else [method]
         # The ranges hold together, so that trying more methods gives a useless one no more chances to pass.
         level = 1 - (1 - LEVEL) / len(tried)
@@ -128,7 +130,7 @@ def roar(
     faithful method's scores fall faster than ``random``'s. This variant ranks whole pixels, and not each channel.
     """
     if unknown := [name for name in methods if name not in METHODS]:
-        raise InputError(f"There is no method {listing(unknown)}. Choose from {listing(METHODS)}.")
+        raise OptionError(f"There is no method {listing(unknown)}. Choose from {listing(METHODS)}.")
     with seeded(rng):
         with evaluating(model):
             first = Problem.of(model, train, None)
@@ -161,5 +163,6 @@ def _correlation(values: Tensor, others: Tensor, removable: Tensor) -> float:
 
 
 def _mean(gains: Array, level: float) -> Interval:
-    mean, reach = float(gains.mean()), float(stats.t.ppf((1 + level) / 2, len(gains) - 1) * stats.sem(gains))
+    mean = float(gains.mean())
+    reach = float(stats.t.ppf((1 + level) / 2, len(gains) - 1) * stats.sem(gains))
     return Interval(mean, mean - reach, mean + reach)

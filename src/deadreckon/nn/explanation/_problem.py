@@ -32,7 +32,9 @@ class Problem:
             inputs, blank, keywords = _embedded(model, given, baseline)
             axis: int | None = 2
         else:
-            inputs, blank, keywords = given, _blank(given, baseline), {}
+            inputs = given
+            blank = _blank(given, baseline)
+            keywords = {}
             axis = 1 if inputs.ndim == 4 else None
         problem = cls(model, inputs, blank, axis, keywords, torch.zeros(len(inputs)))
         return replace(problem, targets=problem.all_logits(inputs).argmax(1))
@@ -55,7 +57,8 @@ class Problem:
 
     def margin(self, inputs: Tensor, targets: Tensor, *extra: Tensor) -> Tensor:
         """The log-odds of the target class. Its probability would saturate."""
-        logits, own = self.logits(inputs, *extra), targets[:, None]
+        logits = self.logits(inputs, *extra)
+        own = targets[:, None]
         return logits.gather(1, own)[:, 0] - logits.scatter(1, own, -torch.inf).logsumexp(1)
 
     def by_part(self, values: Tensor) -> Tensor:

@@ -6,9 +6,10 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, OptionError
 
-LEVELS, SHARPNESS = 100, 100.0
+LEVELS = 100
+SHARPNESS = 100.0
 
 
 def calibration_penalty(transforms: Tensor, *, kind: Literal["kde", "sort", "entropy"] = "kde") -> Tensor:
@@ -23,7 +24,8 @@ def calibration_penalty(transforms: Tensor, *, kind: Literal["kde", "sort", "ent
     """
     if transforms.ndim != 1 or len(transforms) < 2:
         raise InputError(f"Give one transform for each of several rows, not the shape {tuple(transforms.shape)}.")
-    rows, ordered = len(transforms), transforms.sort().values
+    rows = len(transforms)
+    ordered = transforms.sort().values
     if kind == "kde":
         levels = torch.arange(1, LEVELS + 1).to(transforms) / (LEVELS + 1)
         return (levels - torch.sigmoid(SHARPNESS * (levels[:, None] - transforms)).mean(dim=1)).abs().mean()
@@ -32,4 +34,4 @@ def calibration_penalty(transforms: Tensor, *, kind: Literal["kde", "sort", "ent
     if kind == "entropy":
         gap = math.isqrt(rows)
         return -((rows + 1) / gap * (ordered[gap:] - ordered[:-gap]) + 1e-6).log().mean()
-    raise InputError(f"kind must be kde, sort or entropy, not {kind!r}.")
+    raise OptionError(f"kind must be kde, sort or entropy, not {kind!r}.")

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import InputError, OptionError, listing
 
 Activation = Literal["relu", "softplus"]
 
@@ -50,7 +50,8 @@ def evidential_loss(
         raise InputError(f"Give (batch, classes) outputs and (batch,) labels, not {outputs.shape} and {labels.shape}.")
     alpha = _concentration(outputs, activation)
     truth = F.one_hot(labels.long(), alpha.shape[1]).to(alpha)
-    strength, right = alpha.sum(1), (alpha * truth).sum(1)
+    strength = alpha.sum(1)
+    right = (alpha * truth).sum(1)
     probs = alpha / strength[:, None]
     fits = {
         "squared": ((truth - probs) ** 2 + probs * (1 - probs) / (strength[:, None] + 1)).sum(1),
@@ -58,7 +59,7 @@ def evidential_loss(
         "digamma": strength.digamma() - right.digamma(),
     }
     if kind not in fits:
-        raise InputError(f"kind must be one of {listing(fits)}, not {kind!r}.")
+        raise OptionError(f"kind must be one of {listing(fits)}, not {kind!r}.")
     wrong = torch.distributions.Dirichlet(truth + (1 - truth) * alpha)
     misleading = torch.distributions.kl_divergence(wrong, torch.distributions.Dirichlet(torch.ones_like(alpha)))
     return (fits[kind] + penalty * misleading).mean()
@@ -75,7 +76,9 @@ def evidential_regression_loss(outputs: Tensor, targets: Tensor, *, penalty: flo
     mean, nu, excess, beta = _normal_inverse_gamma(outputs)
     if targets.shape != mean.shape:
         raise InputError(f"targets must have the shape {tuple(mean.shape)}, not {tuple(targets.shape)}.")
-    alpha, omega, error = 1 + excess, 2 * beta * (1 + nu), targets - mean
+    alpha = 1 + excess
+    omega = 2 * beta * (1 + nu)
+    error = targets - mean
     normaliser = (math.pi / nu).log() / 2 - alpha * omega.log() + alpha.lgamma() - (alpha + 0.5).lgamma()
     nll = normaliser + (alpha + 0.5) * (nu * error**2 + omega).log()
     return (nll + penalty * error.abs() * (2 * nu + alpha)).mean()
@@ -83,7 +86,7 @@ def evidential_regression_loss(outputs: Tensor, targets: Tensor, *, penalty: flo
 
 def _concentration(outputs: Tensor, activation: str) -> Tensor:
     if activation not in ("relu", "softplus"):
-        raise InputError(f"activation must be 'relu' or 'softplus', not {activation!r}.")
+        raise OptionError(f"activation must be 'relu' or 'softplus', not {activation!r}.")
     return 1 + (F.relu(outputs) if activation == "relu" else F.softplus(outputs))
 
 

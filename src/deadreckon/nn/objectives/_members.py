@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import InputError, OptionError, check_fraction
 from deadreckon._numerics.arrays import Seed
 
 
@@ -40,13 +40,15 @@ class SEDLoss:
 
     def __init__(self, *, strength: float = 0.5, share: float = 0.5, rng: Seed = 0) -> None:
         if strength < 0:
-            raise InputError(f"strength must not be negative, but is {strength}.")
-        self.strength, self.share, self._rng = strength, check_fraction("share", share), np.random.default_rng(rng)
+            raise OptionError(f"strength must not be negative, but is {strength}.")
+        self.strength = strength
+        self.share = check_fraction("share", share)
+        self._rng = np.random.default_rng(rng)
 
     def __call__(self, outputs: Tensor, labels: Tensor) -> Tensor:
         _check(outputs, len(labels))
         if len(outputs) < 2:
-            raise InputError("Diversification needs at least two members.")
+            raise OptionError("Diversification needs at least two members.")
         pair = outputs[self._rng.choice(len(outputs), 2, replace=False).tolist()]
         hardness = F.cross_entropy(pair.detach().mean(0), labels, reduction="none")
         weights = (

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from deadreckon._base.errors import InputError, import_extra
+from deadreckon._base.errors import InputError, OptionError, import_extra
 from deadreckon._numerics.arrays import Seed
 from deadreckon.nn.tensors import seeded
 
@@ -22,7 +22,10 @@ class RegMixup:
     """
 
     def __init__(self, classes: int, *, alpha: float = 20.0, cutmix: bool = False, rng: Seed = 0) -> None:
-        self.classes, self.alpha, self.cutmix, self._rng = classes, _positive(alpha), cutmix, np.random.default_rng(rng)
+        self.classes = classes
+        self.alpha = _positive(alpha)
+        self.cutmix = cutmix
+        self._rng = np.random.default_rng(rng)
 
     def __call__(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         targets = _one_hot(inputs, labels, self.classes)
@@ -48,8 +51,11 @@ class MixupMP:
 
     def __init__(self, classes: int, *, weight: float = 1.0, alpha: float = 1.0, rng: Seed = 0) -> None:
         if weight < 0:
-            raise InputError(f"weight must not be negative, but is {weight}.")
-        self.classes, self.weight, self.alpha, self._rng = classes, weight, _positive(alpha), np.random.default_rng(rng)
+            raise OptionError(f"weight must not be negative, but is {weight}.")
+        self.classes = classes
+        self.weight = weight
+        self.alpha = _positive(alpha)
+        self._rng = np.random.default_rng(rng)
 
     def __call__(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         targets = _one_hot(inputs, labels, self.classes)
@@ -59,7 +65,7 @@ class MixupMP:
 
 def _positive(alpha: float) -> float:
     if not alpha > 0:
-        raise InputError(f"alpha must be positive, not {alpha}.")
+        raise OptionError(f"alpha must be positive, not {alpha}.")
     return alpha
 
 
@@ -72,5 +78,6 @@ def _one_hot(inputs: Tensor, labels: Tensor, classes: int) -> Tensor:
 
 
 def _mix(inputs: Tensor, targets: Tensor, alpha: float, draws: int, rng: np.random.Generator) -> list[Tensor]:
-    partner, shares = rng.permutation(len(inputs)).tolist(), torch.as_tensor(rng.beta(alpha, alpha, draws)).to(inputs)
+    partner = rng.permutation(len(inputs)).tolist()
+    shares = torch.as_tensor(rng.beta(alpha, alpha, draws)).to(inputs)
     return [torch.lerp(x[partner], x, shares.reshape(-1, *[1] * (x.ndim - 1))) for x in (inputs, targets)]

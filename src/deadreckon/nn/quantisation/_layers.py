@@ -9,7 +9,8 @@ from torch.nn import functional
 THRESHOLDS = 100
 SEARCH_ROWS = 128
 """Calibration rows, and outputs, on which each threshold is judged."""
-RESQ_SHARE, RESQ_BITS = 1 / 8, 8
+RESQ_SHARE = 1 / 8
+RESQ_BITS = 8
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ class OutlierSuppression(Nearest):
 
     def _prepare(self, weight: Tensor, inputs: Tensor | None) -> Tensor:
         assert inputs is not None
-        rows, outputs = inputs[torch.randperm(len(inputs))[:SEARCH_ROWS]], weight[:SEARCH_ROWS]
+        rows = inputs[torch.randperm(len(inputs))[:SEARCH_ROWS]]
+        outputs = weight[:SEARCH_ROWS]
         lowest, highest = inputs.aminmax(dim=0)
         # An activation function's outputs are mostly zero, and a shift would make them all large.
         candidates = []
@@ -130,5 +132,6 @@ class ResQ(Nearest):
     def _by_part(self, values: Tensor, bits: int | None) -> Tensor:
         if bits is None or self.precise == values.shape[-1]:
             return rounded(values, bits)
-        strong, rest = values[..., : self.precise], values[..., self.precise :]
+        strong = values[..., : self.precise]
+        rest = values[..., self.precise :]
         return torch.cat([rounded(strong, max(bits, RESQ_BITS)), rounded(rest, bits)], dim=-1)

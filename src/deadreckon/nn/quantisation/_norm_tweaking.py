@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import OptionError, TooFewError, UnsupportedError, listing
 from deadreckon.nn.quantisation._quantise import tokens_of
 from deadreckon.nn.tensors import as_batches, evaluating, run
 
@@ -34,13 +34,14 @@ def tweak_norms(
     """
     batches = as_batches(batches)
     if len(batches) < 2:
-        raise InputError("Norm tweaking needs at least two batches: some to tune on, and some to choose the rate.")
+        raise TooFewError("Norm tweaking needs at least two batches: some to tune on, and some to choose the rate.")
     if missing := [name for name in blocks if name not in dict(quantised.named_modules())]:
-        raise InputError(f"The model has no block {listing(missing)}.")
+        raise OptionError(f"The model has no block {listing(missing)}.")
     if not any(_norm_parameters(quantised.get_submodule(name)) for name in blocks):
-        raise InputError("Those blocks hold no norm layer with a gain or a bias.")
+        raise UnsupportedError("Those blocks hold no norm layer with a gain or a bias.")
     held = max(1, len(batches) // 4)
-    tuning, judging = batches[:-held], batches[-held:]
+    tuning = batches[:-held]
+    judging = batches[-held:]
     with evaluating(original):
         goals = {name: [_moments(original, name, batch) for batch in tuning] for name in blocks}
         exact = [run(original, batch) for batch in judging]
@@ -95,4 +96,4 @@ def _moments(model: nn.Module, block: str, batch: Any) -> Tensor:
         output = reached.args[0]
         tokens = tokens_of(output.movedim(1, -1) if output.ndim == 4 else output, batch)
         return torch.stack([tokens.mean(0), tokens.var(0, correction=0)])
-    raise InputError(f"The block {block!r} is never run.")
+    raise OptionError(f"The block {block!r} is never run.")

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MissingError, OptionError, UnsupportedError, listing
 from deadreckon._numerics.arrays import Seed
 from deadreckon.nn.quantisation._layers import Bits, Nearest, OutlierSuppression, ResQ, RotatedSmooth, rounded
 from deadreckon.nn.tensors import CONVOLUTIONS, as_batches, evaluating, head_name, run, seeded, swap
@@ -46,11 +46,11 @@ def quantise(
     tensor([[ 0.9000, -0.3000,  0.0000]])
     """
     if method not in LAYERS:
-        raise InputError(f"There is no method {method!r}. Choose from {listing(LAYERS)}.")
+        raise OptionError(f"There is no method {method!r}. Choose from {listing(LAYERS)}.")
     if weight_bits < 2 or (activation_bits is not None and activation_bits < 2):
-        raise InputError("Symmetric rounding needs at least 2 bits.")
+        raise OptionError("Symmetric rounding needs at least 2 bits.")
     if method in CALIBRATED and batches is None:
-        raise InputError(f"{method} needs some batches of unlabelled inputs.")
+        raise MissingError(f"{method} needs some batches of unlabelled inputs.")
     model = copy.deepcopy(model)
     last = model.get_submodule(head_name(model, head))
     # PyTorch's own attention reads its projections' weights without calling them, so those keep their class.
@@ -59,7 +59,7 @@ def quantise(
     layers = [m for m in model.modules() if isinstance(m, (nn.Linear, *CONVOLUTIONS)) and m is not last]
     linear = [layer for layer in layers if isinstance(layer, nn.Linear) and layer not in read_directly]
     if not layers or (not linear and (method != "nearest" or activation_bits is not None)):
-        raise InputError("Besides its head, the model has no layer that these settings apply to.")
+        raise UnsupportedError("Besides its head, the model has no layer that these settings apply to.")
     inputs = _inputs(model, linear, as_batches(batches)) if method in CALIBRATED and batches is not None else {}
     with seeded(rng), torch.no_grad():
         for layer in progress.track(layers, "Quantising"):

@@ -28,7 +28,8 @@ class CropSelection(nn.Module):
 
     def __init__(self, model: nn.Module, size: int, *, rng: Seed = 0) -> None:
         super().__init__()
-        self.model, self.size = model, size
+        self.model = model
+        self.size = size
         self.kernel = np.random.default_rng(rng).integers(-100, 101, (1, size, size)).astype(np.float64)
 
     def forward(self, images: Tensor) -> Tensor:

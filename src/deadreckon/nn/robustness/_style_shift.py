@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.nn.tensors import as_batches, evaluating, run
 
 
@@ -32,7 +32,7 @@ class StyleShift(nn.Module):
         super().__init__()
         self.model = copy.deepcopy(model)
         if layer not in dict(self.model.named_modules()):
-            raise InputError(f"The model has no layer {layer!r}. Name an early one, such as 'layer1'.")
+            raise OptionError(f"The model has no layer {layer!r}. Name an early one, such as 'layer1'.")
         own = [self._styles_of(layer, as_batches(domain)) for domain in domains]
         self.register_buffer("styles", torch.stack([styles.mean(0) for styles in own]))
         spread = self.styles if len(own) > 1 else own[0]
@@ -61,5 +61,5 @@ class StyleShift(nn.Module):
 
 def _style(maps: Tensor) -> Tensor:
     if maps.ndim != 4:
-        raise InputError(f"The layer gives {maps.ndim} axes. Name one that gives (n, channels, height, width).")
+        raise OptionError(f"The layer gives {maps.ndim} axes. Name one that gives (n, channels, height, width).")
     return torch.cat([maps.mean((2, 3)), (maps.var((2, 3), correction=0) + 1e-10).sqrt()], dim=1)

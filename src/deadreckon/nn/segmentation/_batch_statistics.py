@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon._base.notes import warn
 from deadreckon.nn.tensors import BatchNorm, as_batches, evaluating, run, swap
 
@@ -22,7 +22,8 @@ class _Blended(nn.Module):
     def __init__(self, layer: BatchNorm) -> None:
         super().__init__()
         assert layer.running_mean is not None and layer.running_var is not None
-        self.layer, self.stored = layer, (layer.running_mean.clone(), layer.running_var.clone())
+        self.layer = layer
+        self.stored = (layer.running_mean.clone(), layer.running_var.clone())
         self.first = [parameter.detach().clone() for parameter in layer.parameters()]
         self.stored_share = 1.0
         self.seen: list[tuple[Tensor, Tensor]] = []
@@ -66,10 +67,13 @@ def adapt_batch_statistics(
     channels that changed least. In this variant no other weight moves, and the result keeps fixed statistics. Entropy
     shrinks small objects, so it warns if the predicted foreground halves. The model returns (n, classes, h, w) logits.
     """
-    batches, adapted = as_batches(images), copy.deepcopy(model).eval().requires_grad_(False)
+    batches = as_batches(images)
+    adapted = copy.deepcopy(model).eval().requires_grad_(False)
     layers = [layer for layer in adapted.modules() if isinstance(layer, BatchNorm) and layer.track_running_stats]
     if not (parameters := [parameter.requires_grad_() for layer in layers for parameter in layer.parameters()]):
-        raise InputError("The model has no batch norm with stored statistics and gains, so there is nothing to adapt.")
+        raise UnsupportedError(
+            "The model has no batch norm with stored statistics and gains, so there is nothing to adapt."
+        )
     blended = [_Blended(layer) for layer in layers]
     for layer in blended:
         adapted = swap(adapted, layer.layer, layer)

@@ -39,13 +39,15 @@ def repri(support: Tensor, masks: Tensor, queries: Tensor, *, steps: int = 49) -
         return directions @ known.T, torch.einsum("nc,ncp->np", directions, new)
 
     biases = cosines()[1].mean(dim=1, keepdim=True).detach().requires_grad_()
-    optimiser, weight = torch.optim.SGD([weights, biases], RATE), 1 / len(support)
+    optimiser = torch.optim.SGD([weights, biases], RATE)
+    weight = 1 / len(support)
     with torch.enable_grad():
         for step in range(1, steps + 1):
             on_known, on_new = (values - biases for values in cosines())
             shares = on_new.sigmoid().mean(dim=1).clamp(1e-6, 1 - 1e-6)
             if step in (1, SHARE_UPDATE):
-                wanted, weight = shares.detach(), weight + (step > 1)
+                wanted = shares.detach()
+                weight = weight + (step > 1)
             fit = nn.functional.binary_cross_entropy_with_logits(on_known, labels.expand_as(on_known), reduction="none")
             entropy = nn.functional.softplus(on_new) - on_new * on_new.sigmoid()
             divergence = shares * (shares / wanted).log() + (1 - shares) * ((1 - shares) / (1 - wanted)).log()

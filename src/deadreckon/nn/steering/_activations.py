@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MismatchError, OptionError, UnsupportedError
 from deadreckon.nn.tensors import evaluating
 
 Model = tuple[Any, Any]
@@ -22,7 +22,7 @@ def blocks(network: nn.Module) -> list[str]:
     """The names of the transformer's blocks."""
     lists = [(name, layer) for name, layer in network.named_modules() if isinstance(layer, nn.ModuleList)]
     if not lists or getattr(getattr(network, "config", None), "is_encoder_decoder", False):
-        raise InputError("Steering needs a causal transformers model.")
+        raise UnsupportedError("Steering needs a causal transformers model.")
     name, layers = max(lists, key=lambda entry: sum(weight.numel() for weight in entry[1].parameters()))
     return [f"{name}.{at}" for at in range(len(layers))]
 
@@ -31,7 +31,7 @@ def block(network: nn.Module, layer: int | None) -> str:
     """By default, the middle one."""
     names = blocks(network)
     if layer is not None and not -len(names) <= layer < len(names):
-        raise InputError(f"layer must be below {len(names)}, the model's number of blocks.")
+        raise OptionError(f"layer must be below {len(names)}, the model's number of blocks.")
     return names[len(names) // 2 if layer is None else layer]
 
 
@@ -43,7 +43,7 @@ def edited(network: nn.Module, edits: Mapping[str, Edit]) -> Iterator[None]:
         return (edit(output[0]), *output[1:]) if isinstance(output, tuple) else edit(output)
 
     if missing := edits.keys() - dict(network.named_modules()).keys():
-        raise InputError(f"This model has no layer {min(missing)}. Use the model that was fitted on.")
+        raise MismatchError(f"This model has no layer {min(missing)}. Use the model that was fitted on.")
     with ExitStack() as hooks:
         for name, edit in edits.items():
             hooks.enter_context(network.get_submodule(name).register_forward_hook(partial(hook, edit)))

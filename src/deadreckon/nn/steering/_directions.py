@@ -9,14 +9,16 @@ import torch
 from torch import Tensor, nn
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._numerics.arrays import Seed
 from deadreckon.nn.steering._activations import Model, block, edited, states
 from deadreckon.nn.tensors import seeded
 
 RIDGE = 1e-2
 """As a share of the activations' mean variance."""
-STEPS, BATCH, RATE = 500, 256, 1e-3
+STEPS = 500
+BATCH = 256
+RATE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +58,9 @@ class Direction:
         name = block(other[0], layer)
         ours, theirs = _aligned(model, other, texts, self.layer, name)
         if len(ours) <= ours.shape[1]:
-            raise InputError(f"The texts have {len(ours):,} shared tokens. Give more than {ours.shape[1]:,}.")
-        ours, theirs = ours - ours.mean(dim=0), theirs - theirs.mean(dim=0)
+            raise TooFewError(f"The texts have {len(ours):,} shared tokens. Give more than {ours.shape[1]:,}.")
+        ours = ours - ours.mean(dim=0)
+        theirs = theirs - theirs.mean(dim=0)
         if hidden is None:
             return Direction(name, self.vector.to(ours) @ affine_map(ours, theirs))
         with seeded(rng):
@@ -72,7 +75,9 @@ def affine_map(ours: Tensor, theirs: Tensor) -> Tensor:
 
 
 def _through_autoencoder(ours: Tensor, theirs: Tensor, vector: Tensor, hidden: int) -> Tensor:
-    x, y, step = ours / ours.std(), theirs / theirs.std(), vector / ours.std()
+    x = ours / ours.std()
+    y = theirs / theirs.std()
+    step = vector / ours.std()
     network = nn.Sequential(nn.Linear(x.shape[1], hidden), nn.ReLU(), nn.Linear(hidden, y.shape[1]))
     optimiser = torch.optim.Adam(network.parameters(), RATE)
     with torch.enable_grad():
@@ -91,7 +96,8 @@ def _after_the_first(rows: Sequence[Tensor]) -> Tensor:
 
 
 def _aligned(model: Model, other: Model, texts: Sequence[str], layer: str, other_layer: str) -> tuple[Tensor, Tensor]:
-    ours, theirs = [], []
+    ours = []
+    theirs = []
     for text, one, two in zip(texts, states(model, texts, layer), states(other, texts, other_layer), strict=True):
         first, second = (_places_by_end(side[1], text) for side in (model, other))
         shared = [end for end in first if end in second]

@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, OptionError, TooFewError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Array
 from deadreckon.nn.steering._activations import Model, block, states
@@ -36,8 +36,10 @@ class EntityRecognition(Fitted):
         decoder: Tensor | None = None,
     ) -> None:
         if (encode is None) != (decoder is None):
-            raise InputError("Give the autoencoder's encode and decoder together.")
-        self.layer, self.encode, self.decoder = layer, encode, decoder
+            raise OptionError("Give the autoencoder's encode and decoder together.")
+        self.layer = layer
+        self.encode = encode
+        self.decoder = decoder
 
     def fit(self, model: Model, known: Texts, unknown: Texts, *, ordinary: Sequence[str] = ()) -> Self:
         """``known`` and ``unknown`` hold texts that end with a name, by type. ``ordinary`` is any other text."""
@@ -54,7 +56,7 @@ class EntityRecognition(Fitted):
         if ordinary:
             scores[(self.encode(torch.cat(states(model, ordinary, name))) > 0).float().mean(dim=0) >= COMMON] = -1
         if scores.max() <= 0:
-            raise InputError("No latent fires more on known entities of every type. Try another layer.")
+            raise TooFewError("No latent fires more on known entities of every type. Try another layer.")
         self.direction_ = Direction(name, self.decoder[scores.argmax()].detach())
         return self
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, OptionError
 from deadreckon._base.fitted import Fitted
 from deadreckon.nn.steering._activations import Model, blocks, edited, tokenised
 from deadreckon.nn.tensors import evaluating
@@ -29,14 +29,18 @@ class LinEAS(Fitted):
         self, *, layers: Sequence[str] | None = None, steps: int = 1000, rate: float = 1e-3, sparsity: float = 0.0
     ) -> None:
         if steps < 1 or not rate > 0 or not sparsity >= 0:
-            raise InputError("steps and rate must be above 0, and sparsity at least 0.")
-        self.layers, self.steps, self.rate, self.sparsity = layers, steps, rate, sparsity
+            raise OptionError("steps and rate must be above 0, and sparsity at least 0.")
+        self.layers = layers
+        self.steps = steps
+        self.rate = rate
+        self.sparsity = sparsity
 
     def fit(self, model: Model, source: Sequence[str], target: Sequence[str]) -> Self:
         """``model`` is a network and its tokeniser. The texts need not be paired, and about 32 of each are enough."""
         if len(source) != len(target):
-            raise InputError(f"Give as many source texts as target texts, not {len(source)} and {len(target)}.")
-        network, inputs = model[0], tokenised(model, source)
+            raise MismatchError(f"Give as many source texts as target texts, not {len(source)} and {len(target)}.")
+        network = model[0]
+        inputs = tokenised(model, source)
         self.maps_: dict[str, Tensor] = {}
         """For each layer, (2, width): the scale less 1, and the shift."""
         with evaluating(network):
@@ -66,7 +70,8 @@ class LinEAS(Fitted):
 
     def _sorted_means(self, network: nn.Module, inputs: dict[str, Tensor], layers: Sequence[str]) -> dict[str, Tensor]:
         """Each layer's (texts, width) means over the real tokens, with every column sorted."""
-        mask, means = inputs["attention_mask"][..., None], {}
+        mask = inputs["attention_mask"][..., None]
+        means = {}
 
         def note(name: str, z: Tensor) -> Tensor:
             means[name] = ((z.float() * mask).sum(dim=1) / mask.sum(dim=1)).sort(dim=0).values

@@ -8,13 +8,16 @@ import torch
 from torch import Tensor, nn
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, OptionError
 from deadreckon._base.fitted import Fitted
 from deadreckon._numerics.arrays import Seed, as_floats
 from deadreckon.nn.steering._activations import Model, blocks, tokenised
 from deadreckon.nn.tensors import evaluating, seeded
 
-HIDDEN, EPOCHS, RATE, DECAY = 64, 150, 1e-3, 1e-2
+HIDDEN = 64
+EPOCHS = 150
+RATE = 1e-3
+DECAY = 1e-2
 
 
 class PreControl(Fitted):
@@ -28,22 +31,25 @@ class PreControl(Fitted):
 
     def __init__(self, *, trace: float = 0.9, rng: Seed = 0) -> None:
         if not 0 <= trace <= 1:
-            raise InputError("trace must be from 0 to 1.")
-        self.trace, self.rng = trace, rng
+            raise OptionError("trace must be from 0 to 1.")
+        self.trace = trace
+        self.rng = rng
 
     def fit(self, model: Model, texts: Sequence[str], scores: Any) -> Self:
         """``texts`` are like those the model writes, and ``scores`` has one number, or one row of them, for each."""
         final = torch.tensor(as_floats(scores, "scores", ndim=(1, 2))).float().reshape(len(scores), -1)
         if len(final) != len(texts):
-            raise InputError(f"There are {len(texts)} texts and {len(final)} scores.")
+            raise MismatchError(f"There are {len(texts)} texts and {len(final)} scores.")
         blocks(model[0])
         with evaluating(model[0]):
             rows = [
                 model[0].base_model(**tokenised(model, [text])).last_hidden_state[0].float().cpu() for text in texts
             ]
-        lengths, states = torch.tensor([len(row) for row in rows]), torch.cat(rows)
+        lengths = torch.tensor([len(row) for row in rows])
+        states = torch.cat(rows)
         real = torch.arange(int(lengths.max())) < lengths[:, None]
-        self.centre_, self.scale_ = states.mean(dim=0), states.std(dim=0).clamp(min=1e-6)
+        self.centre_ = states.mean(dim=0)
+        self.scale_ = states.std(dim=0).clamp(min=1e-6)
         states = (states - self.centre_) / self.scale_
         with seeded(self.rng), torch.enable_grad():
             self.value_ = nn.Sequential(
@@ -51,7 +57,8 @@ class PreControl(Fitted):
             )
             optimiser = torch.optim.Adam(self.value_.parameters(), RATE, weight_decay=DECAY)
             for _ in progress.track(range(EPOCHS), "Training the value function"):
-                values, padded = self.value_(states), torch.zeros(*real.shape, final.shape[1])
+                values = self.value_(states)
+                padded = torch.zeros(*real.shape, final.shape[1])
                 padded[real] = values.detach()
                 optimiser.zero_grad()
                 (values - returns(padded, final, lengths, self.trace)[real]).square().mean().backward()

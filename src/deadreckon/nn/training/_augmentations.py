@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from deadreckon._base.errors import InputError, import_extra, listing
+from deadreckon._base.errors import InputError, OptionError, import_extra, listing
 
 FIELDS = ("translate", "rotate", "scale", "shear", "brightness")
 
@@ -28,8 +28,10 @@ def noise2net(images: Tensor, *, strength: float = 0.75, width: int = 16, blocks
     convolutions, where the authors' code has a Res2Net block.
     """
     check_images(images)
-    count, channels = (len(images) + 1) // 2, images.shape[1]
-    weight, maps = strength * (1 + torch.rand(()).item()) / 2, images[:count].flatten(0, 1)[None]
+    count = (len(images) + 1) // 2
+    channels = images.shape[1]
+    weight = strength * (1 + torch.rand(()).item()) / 2
+    maps = images[:count].flatten(0, 1)[None]
     for _ in range(blocks):
         hidden = maps
         for inputs, outputs, size in ((channels, width, 1), (width, width, 3), (width, channels, 1)):
@@ -47,7 +49,7 @@ def random_field(images: Tensor, *, transform: str = "translate", amplitude: flo
     """
     check_images(images)
     if transform not in FIELDS:
-        raise InputError(f"There is no transform {transform!r}. Choose from {listing(FIELDS)}.")
+        raise OptionError(f"There is no transform {transform!r}. Choose from {listing(FIELDS)}.")
     return transformed(images, transform, amplitude * _smooth_fields(images), amplitude * _smooth_fields(images))
 
 
@@ -57,7 +59,8 @@ def transformed(images: Tensor, transform: str, first: Tensor, second: Tensor) -
         return images + first[:, None]
     identity = torch.eye(2, 3).to(images).expand(len(images), 2, 3)
     x, y = F.affine_grid(identity, list(images.shape), align_corners=False).unbind(-1)
-    cos, sin = (torch.pi * first).cos(), (torch.pi * first).sin()
+    cos = (torch.pi * first).cos()
+    sin = (torch.pi * first).sin()
     sources = {
         "translate": (x + first, y + second),
         "rotate": (cos * x - sin * y, sin * x + cos * y),

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._numerics.arrays import Seed
 
 
@@ -16,8 +16,9 @@ def hsic(first: Tensor, second: Tensor, *, bandwidth: float | None = None) -> Te
     features detached. The default bandwidth is each side's median distance.
     """
     if (rows := len(first)) < 4:
-        raise InputError(f"HSIC needs four rows or more, not {rows}.")
-    a, b = _kernel(first, bandwidth), _kernel(second, bandwidth)
+        raise TooFewError(f"HSIC needs four rows or more, not {rows}.")
+    a = _kernel(first, bandwidth)
+    b = _kernel(second, bandwidth)
     total = (a * b).sum() + a.sum() * b.sum() / ((rows - 1) * (rows - 2)) - 2 * a.sum(0) @ b.sum(0) / (rows - 2)
     return total / (rows * (rows - 3))
 
@@ -42,7 +43,8 @@ class SelecMix:
 
     def __call__(self, inputs: Tensor, labels: Tensor, bias_features: Tensor) -> tuple[Tensor, Tensor]:
         """The mixed rows, and their partners' labels. A row with no possible partner stays as it is."""
-        similarity, same = _cosines(bias_features.detach()), labels[:, None] == labels
+        similarity = _cosines(bias_features.detach())
+        same = labels[:, None] == labels
         if self._rng.random() < 0.5:
             preference = (-similarity).masked_fill(~same, -torch.inf)
         else:
@@ -56,7 +58,8 @@ class SelecMix:
         """The generalised supervised contrastive loss, which favours pairs that are alike already."""
         own = torch.eye(len(labels), dtype=torch.bool, device=labels.device)
         logs = (_cosines(bias_features) / self.temperature).masked_fill(own, -torch.inf).log_softmax(1)
-        logs, same = logs.masked_fill(own, 0), (labels[:, None] == labels) & ~own
+        logs = logs.masked_fill(own, 0)
+        same = (labels[:, None] == labels) & ~own
         terms = -self.power * (self.power * logs.detach()).exp() * logs * same
         return (terms.sum(1) / same.sum(1).clamp(min=1)).sum() / same.any(1).sum().clamp(min=1)
 

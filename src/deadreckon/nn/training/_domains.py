@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, TooFewError
 
 
 def by_domain(values: Tensor, domains: Tensor, fewest: int = 1) -> list[Tensor]:
@@ -15,7 +15,7 @@ def by_domain(values: Tensor, domains: Tensor, fewest: int = 1) -> list[Tensor]:
         raise InputError(f"domains must be one whole number for each of {len(values)} rows.")
     parts = [values[domains == domain] for domain in domains.unique()]
     if min(map(len, parts)) < fewest:
-        raise InputError(f"This needs {fewest} rows of each domain in a batch. Draw the domains equally.")
+        raise TooFewError(f"This needs {fewest} rows of each domain in a batch. Draw the domains equally.")
     return parts
 
 
@@ -43,7 +43,8 @@ class GroupDRO(nn.Module):
         self.register_buffer("log_weights", torch.zeros(groups))
 
     def forward(self, losses: Tensor, groups: Tensor) -> Tensor:
-        risks, present = domain_risks(losses, groups), groups.unique()
+        risks = domain_risks(losses, groups)
+        present = groups.unique()
         if present[0] < 0 or present[-1] >= len(self.log_weights):
             raise InputError(f"groups must be from 0 to {len(self.log_weights) - 1}.")
         if self.training:
@@ -65,7 +66,8 @@ def gramian_penalty(features: Tensor, targets: Tensor, domains: Tensor, *, ridge
 
     Give classes as one-hot ``targets``. Each domain needs many more rows than the features are wide.
     """
-    targets, eye = targets.reshape(len(targets), -1).to(features), torch.eye(features.shape[1]).to(features)
+    targets = targets.reshape(len(targets), -1).to(features)
+    eye = torch.eye(features.shape[1]).to(features)
     pairs = list(zip(by_domain(features, domains), by_domain(targets, domains), strict=True))
     grams = torch.stack([own.T @ own / len(own) + ridge * eye for own, _ in pairs])
     moments = torch.stack([own.T @ wanted / len(own) for own, wanted in pairs])
@@ -108,7 +110,7 @@ class DomainMasks(nn.Module):
     def __init__(self, domains: int, width: int) -> None:
         super().__init__()
         if domains < 2:
-            raise InputError(f"Domain-specific masks need two domains or more, not {domains}.")
+            raise TooFewError(f"Domain-specific masks need two domains or more, not {domains}.")
         self.logits = nn.Parameter(torch.rand(domains, width))
 
     def forward(self, features: Tensor, domains: Tensor | None = None) -> Tensor:

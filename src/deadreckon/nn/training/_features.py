@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, UnsupportedError
 
 EPSILON = 1e-5
 
@@ -26,7 +26,8 @@ class RationaleInvariance(nn.Module):
         self.register_buffer("seen", torch.zeros(classes, dtype=torch.bool))
 
     def forward(self, features: Tensor, head: nn.Linear, labels: Tensor) -> Tensor:
-        rationales, counts = features[:, None] * head.weight, labels.bincount(minlength=len(self.seen))
+        rationales = features[:, None] * head.weight
+        counts = labels.bincount(minlength=len(self.seen))
         if self.training:
             sums = torch.zeros_like(self.bank).index_add(0, labels, rationales.detach().to(self.bank))
             rates = torch.where(self.seen, self.momentum, 1.0) * (counts > 0)
@@ -42,7 +43,8 @@ def moment_exchange(maps: Tensor, partners: Tensor) -> Tensor:
     """
     if maps.ndim < 3 or maps.shape[1] < 2:
         raise InputError(f"Moment exchange needs maps with two channels or more, not {tuple(maps.shape)}.")
-    mean, deviation = maps.mean(1, keepdim=True), (maps.var(1, keepdim=True) + EPSILON).sqrt()
+    mean = maps.mean(1, keepdim=True)
+    deviation = (maps.var(1, keepdim=True) + EPSILON).sqrt()
     return (maps - mean) / deviation * deviation[partners] + mean[partners]
 
 
@@ -58,7 +60,8 @@ class FeaturePerturbation(nn.Module):
         self.deviation_offset = nn.Parameter(torch.zeros(channels, 1, 1))
 
     def forward(self, maps: Tensor) -> Tensor:
-        mean, deviation = maps.mean((2, 3), keepdim=True), (maps.var((2, 3), keepdim=True) + EPSILON).sqrt()
+        mean = maps.mean((2, 3), keepdim=True)
+        deviation = (maps.var((2, 3), keepdim=True) + EPSILON).sqrt()
         return maps + (maps - mean) / deviation * self.deviation_offset + self.mean_offset
 
 
@@ -76,7 +79,9 @@ def attention_entropy(attentions: Sequence[Tensor], mask: Tensor) -> Tensor:
     in the authors' code, the mean over heads passes through a second softmax, which that weight assumes.
     """
     if not attentions or any(layer is None for layer in attentions):
-        raise InputError('There are no attention weights. Use attn_implementation="eager" and output_attentions=True.')
+        raise UnsupportedError(
+            'There are no attention weights. Use attn_implementation="eager" and output_attentions=True.'
+        )
     real = mask.bool()
     pooled = torch.stack([layer.mean(1) for layer in attentions])
     logs = pooled.masked_fill(~real[:, None], -torch.inf).log_softmax(-1)

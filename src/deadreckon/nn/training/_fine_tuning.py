@@ -27,7 +27,8 @@ class SAEFT(nn.Module):
 
     def forward(self, embeddings: Tensor, original: Tensor) -> Tensor:
         original = original.detach()
-        codes, before = self._encode(embeddings), self._encode(original)
+        codes = self._encode(embeddings)
+        before = self._encode(original)
         unexplained = embeddings - original - (codes - before) @ self.atoms
         return unexplained.square().mean() + self.new_concepts * (codes * (before == 0)).mean()
 
@@ -45,7 +46,8 @@ def carot_loss(
     ``logits`` are the (batch, batch) similarities of images and texts, with matches on the diagonal. ``projection`` is
     the weight of the image tower's last linear layer. Keep the teacher as a moving average, as ``MeanTeacher`` does.
     """
-    teacher, matches = teacher_logits.detach(), torch.arange(len(logits), device=logits.device)
+    teacher = teacher_logits.detach()
+    matches = torch.arange(len(logits), device=logits.device)
     contrastive = (F.cross_entropy(logits, matches) + F.cross_entropy(logits.T, matches)) / 2
     taught = (F.cross_entropy(logits, teacher.softmax(1)) + F.cross_entropy(logits.T, teacher.T.softmax(1))) / 2
     skew = torch.linalg.matrix_norm(projection @ projection.T - torch.eye(len(projection)).to(projection))

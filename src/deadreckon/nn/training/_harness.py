@@ -10,7 +10,7 @@ from scipy.stats import sem
 from torch import Tensor, nn
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import InputError, OptionError, TooFewError, listing
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.nn.tensors import evaluating, output_of, seeded
 
@@ -71,11 +71,13 @@ def compare_training(
     """
     tests = list(domains if held_out is None else held_out)
     _check(methods, domains, tests, selection, min(trials, repeats))
-    generator, scores = np.random.default_rng(rng), np.empty((len(methods), repeats, len(tests)))
+    generator = np.random.default_rng(rng)
+    scores = np.empty((len(methods), repeats, len(tests)))
     for repeat in range(repeats):
         splits = {name: _split(domain, generator) for name, domain in domains.items()}
         for column, test in enumerate(progress.track(tests, f"Repeat {repeat + 1}")):
-            sources, seeds = [splits[name] for name in splits if name != test], generator.integers(2**31, size=trials)
+            sources = [splits[name] for name in splits if name != test]
+            seeds = generator.integers(2**31, size=trials)
             for row, (train, ranges) in enumerate(methods.values()):
                 settings = [_settings(ranges, seed if at else None) for at, seed in enumerate(seeds)]
                 runs = [
@@ -108,10 +110,12 @@ def _trial(
         seen, tested = run(sources, [test.small, test.large])[-1:].T
     elif selection == "training":
         figures = run(sources, [*(split.small for split in sources), test.large])
-        seen, tested = figures[:, :-1].mean(axis=1), figures[:, -1]
+        seen = figures[:, :-1].mean(axis=1)
+        tested = figures[:, -1]
     else:
         inner = [run(sources[:at] + sources[at + 1 :], [left.large])[:, 0] for at, left in enumerate(sources)]
-        seen, tested = np.mean(inner, axis=0), run(sources, [test.large])[:, 0]
+        seen = np.mean(inner, axis=0)
+        tested = run(sources, [test.large])[:, 0]
     seen = np.nan_to_num(seen, nan=-np.inf)
     return float(seen.max()), float(tested[seen.argmax()])
 
@@ -140,16 +144,16 @@ def _check(
     methods: Mapping[str, Any], domains: Mapping[str, Domain], tests: list[str], selection: str, runs: int
 ) -> None:
     if selection not in SELECTIONS:
-        raise InputError(f"There is no selection {selection!r}. Choose from {listing(SELECTIONS)}.")
+        raise OptionError(f"There is no selection {selection!r}. Choose from {listing(SELECTIONS)}.")
     if len(domains) < (fewest := 3 if selection == "leave_one_out" else 2):
-        raise InputError(f"This comparison needs {fewest} domains or more, not {len(domains)}.")
+        raise TooFewError(f"This comparison needs {fewest} domains or more, not {len(domains)}.")
     if unknown := [name for name in tests if name not in domains]:
-        raise InputError(f"There is no domain {listing(unknown)} to hold out.")
+        raise OptionError(f"There is no domain {listing(unknown)} to hold out.")
     if odd := [name for name, (inputs, labels) in domains.items() if not len(inputs) == len(labels) >= 5]:
-        raise InputError(f"The domains {listing(odd)} need five rows or more, and one label for each.")
+        raise TooFewError(f"The domains {listing(odd)} need five rows or more, and one label for each.")
     if not methods or not tests or runs < 1:
-        raise InputError("Give at least one method, held-out domain, trial and repeat.")
+        raise OptionError("Give at least one method, held-out domain, trial and repeat.")
     if odd := [
         name for _, ranges in methods.values() for name, (_, low, high) in ranges.items() if not 0 < low <= high
     ]:
-        raise InputError(f"The ranges of {listing(odd)} must be (default, low, high), with 0 < low <= high.")
+        raise OptionError(f"The ranges of {listing(odd)} must be (default, low, high), with 0 < low <= high.")

@@ -56,7 +56,8 @@ class ShrinkMatch(nn.Module):
     def forward(self, weak: Tensor, strong: Tensor, auxiliary: Tensor) -> Tensor:
         probs = weak.detach().softmax(1)
         ranked, order = probs.sort(1, descending=True)
-        top, sure = ranked[:, :1], ranked[:, 0] >= self.threshold
+        top = ranked[:, :1]
+        sure = ranked[:, 0] >= self.threshold
         if self.training:
             share = sure.to(self.sure_share).mean()
             self.sure_share = share if self.sure_share.isnan() else share.lerp(self.sure_share, self.momentum)

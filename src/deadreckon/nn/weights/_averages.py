@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
 
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import InputError, OptionError, check_fraction
 from deadreckon.nn._ensemble import stored
 from deadreckon.nn.tensors import as_batches, check_alike, evaluating, tensors
 from deadreckon.nn.weights._statistics import refresh_batch_norm, renormalise
@@ -19,7 +19,8 @@ from deadreckon.nn.weights._statistics import refresh_batch_norm, renormalise
 @torch.no_grad()
 def blend(models: Sequence[nn.Module], shares: Sequence[float]) -> nn.Module:
     check_alike(list(models))
-    merged, sources = copy.deepcopy(models[0]), [tensors(model) for model in models]
+    merged = copy.deepcopy(models[0])
+    sources = [tensors(model) for model in models]
     for name, tensor in stored(merged).items():
         if tensor.is_floating_point():
             tensor.copy_(torch.stack([s * own[name].double() for s, own in zip(shares, sources, strict=True)]).sum(0))
@@ -50,11 +51,15 @@ def greedy_soup(
     batches = None if inputs is None else as_batches(inputs)
     scores = [judged(score, model) for model in models]
     first, *rest = sorted(range(len(models)), key=lambda at: -scores[at])
-    kept, best, top = [first], copy.deepcopy(models[first]), scores[first]
+    kept = [first]
+    best = copy.deepcopy(models[first])
+    top = scores[first]
     for at in rest:
         trial = soup([models[i] for i in (*kept, at)], inputs=batches)
         if (value := judged(score, trial)) > top:
-            kept, best, top = [*kept, at], trial, value
+            kept = [*kept, at]
+            best = trial
+            top = value
     best.ingredients_ = tuple(kept)  # type: ignore[assignment]
     return best
 
@@ -75,7 +80,7 @@ def interpolate(a: nn.Module, b: nn.Module, *, t: float = 0.5, inputs: Iterable[
     measured again instead.
     """
     if not 0 <= t <= 1:
-        raise InputError(f"t must lie from 0 to 1, not {t}.")
+        raise OptionError(f"t must lie from 0 to 1, not {t}.")
     merged = blend([a, b], [1 - t, t])
     if inputs is not None:
         batches = as_batches(inputs)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._numerics.arrays import Array
 from deadreckon.nn.tensors import as_batches
 from deadreckon.nn.weights._averages import interpolate, judged
@@ -36,8 +36,9 @@ def barrier(
     With ``inputs``, each model between the ends is re-normalised as ``interpolate`` does.
     """
     if points < 3:
-        raise InputError(f"points must be at least 3, not {points}.")
-    batches, positions = None if inputs is None else as_batches(inputs), np.linspace(0, 1, points)
+        raise OptionError(f"points must be at least 3, not {points}.")
+    batches = None if inputs is None else as_batches(inputs)
+    positions = np.linspace(0, 1, points)
     between = [judged(loss, interpolate(a, b, t=float(t), inputs=batches)) for t in positions[1:-1]]
     losses = np.array([judged(loss, a), *between, judged(loss, b)])
     return Barrier(positions, losses, float((losses - np.linspace(losses[0], losses[-1], points)).max()))

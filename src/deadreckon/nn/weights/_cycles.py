@@ -5,7 +5,7 @@ import copy
 from torch import nn
 from torch.optim import Optimizer
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 
 
 class FastGeometric:
@@ -20,8 +20,12 @@ class FastGeometric:
         self, model: nn.Module, optimiser: Optimizer, *, cycle: int, high: float = 0.05, low: float = 1e-4
     ) -> None:
         if cycle < 2 or cycle % 2 or not 0 <= low < high:
-            raise InputError("cycle must be an even number of steps, and the rates must obey 0 <= low < high.")
-        self.model, self.optimiser, self.cycle, self.high, self.low = model, optimiser, cycle, high, low
+            raise OptionError("cycle must be an even number of steps, and the rates must obey 0 <= low < high.")
+        self.model = model
+        self.optimiser = optimiser
+        self.cycle = cycle
+        self.high = high
+        self.low = low
         self.snapshots: list[nn.Module] = []
         self._steps = -1
         self.step()

@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._numerics.arrays import Seed
 from deadreckon.nn.tensors import as_batches, check_alike, output_of
 from deadreckon.nn.weights._averages import blend
@@ -25,7 +25,9 @@ class Curve(nn.Module):
 
     def __init__(self, a: nn.Module, b: nn.Module, *, rng: Seed = 0) -> None:
         super().__init__()
-        self.bend, self.ends, self._rng = blend([a, b], [0.5, 0.5]), _frozen([a, b]), np.random.default_rng(rng)
+        self.bend = blend([a, b], [0.5, 0.5])
+        self.ends = _frozen([a, b])
+        self._rng = np.random.default_rng(rng)
         self.train()
 
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
@@ -35,7 +37,7 @@ class Curve(nn.Module):
     def at(self, t: float, *, inputs: Iterable[Any] | None = None) -> nn.Module:
         """The network at t, from 0 to 1. A network with batch norm needs training ``inputs`` for its statistics."""
         if not 0 <= t <= 1:
-            raise InputError(f"t must lie from 0 to 1, not {t}.")
+            raise OptionError(f"t must lie from 0 to 1, not {t}.")
         network = blend([self.bend, *self.ends], _bezier(t))
         if inputs is not None:
             refresh_batch_norm(network, as_batches(inputs))
@@ -53,7 +55,9 @@ class Starlight(nn.Module):
         super().__init__()
         check_alike(list(sources))
         check_alike([model, sources[0]])
-        self.centre, self.sources, self._rng = copy.deepcopy(model), _frozen(sources), np.random.default_rng(rng)
+        self.centre = copy.deepcopy(model)
+        self.sources = _frozen(sources)
+        self._rng = np.random.default_rng(rng)
         self.train()
 
     def align(self) -> None:

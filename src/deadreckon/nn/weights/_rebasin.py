@@ -7,7 +7,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon._numerics.arrays import Seed
 from deadreckon.nn._channels import Units, hidden_units
 from deadreckon.nn.tensors import check_alike, tensors
@@ -24,11 +24,13 @@ def rebasin(model: nn.Module, *, onto: nn.Module, rng: Seed = 0) -> nn.Module:
     concatenation keep their order (Ainsworth et al. 2023).
     """
     check_alike([onto, model])
-    moved, order = copy.deepcopy(model), np.random.default_rng(rng)
+    moved = copy.deepcopy(model)
+    order = np.random.default_rng(rng)
     groups = [group for group in hidden_units(moved) if not group.pinned]
     if not groups:
-        raise InputError("The model has no hidden units that can be reordered.")
-    anchor, held = dict(onto.named_parameters()), tensors(moved)
+        raise UnsupportedError("The model has no hidden units that can be reordered.")
+    anchor = dict(onto.named_parameters())
+    held = tensors(moved)
     for _ in range(MAX_SWEEPS):
         if not sum(_match(groups[at], anchor, held) for at in order.permutation(len(groups))):
             break

@@ -30,7 +30,8 @@ def renormalise(merged: nn.Module, a: nn.Module, b: nn.Module, t: float, batches
     ends = _moments(a, batches), _moments(b, batches)
     for name in list(ends[0])[:-1]:
         layer: Any = merged.get_submodule(name)
-        (mean, spread), wanted = _moments(merged, batches)[name], ends[0][name].lerp(ends[1][name], t)
+        (mean, spread) = _moments(merged, batches)[name]
+        wanted = ends[0][name].lerp(ends[1][name], t)
         scale = torch.where(spread > 1e-6, wanted[1] / spread, 1)
         layer.weight.mul_(scale.reshape(-1, *[1] * (layer.weight.ndim - 1)))
         if layer.bias is not None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.nn.tensors import check_alike, tensors
 
 NEGLIGIBLE = 1e-6
@@ -25,13 +25,15 @@ def merge_tasks(base: nn.Module, tuned: Sequence[nn.Module], *, scale: float = 0
         keep: the share of each change's entries that is kept, the largest first.
     """
     if not tuned or not 0 < keep <= 1:
-        raise InputError("Give at least one fine-tuned model, and keep above 0 and at most 1.")
+        raise OptionError("Give at least one fine-tuned model, and keep above 0 and at most 1.")
     check_alike([base, *tuned])
-    merged, theirs = copy.deepcopy(base), [tensors(model) for model in tuned]
+    merged = copy.deepcopy(base)
+    theirs = [tensors(model) for model in tuned]
     for name, tensor in tensors(merged).items():
         if not tensor.is_floating_point():
             continue
-        layer, changes = merged.get_submodule(name.rpartition(".")[0]), [own[name] - tensor for own in theirs]
+        layer = merged.get_submodule(name.rpartition(".")[0])
+        changes = [own[name] - tensor for own in theirs]
         if "Norm" in type(layer).__name__:
             tensor += torch.stack(changes).mean(dim=0)
         elif tensor.ndim < 2 or isinstance(layer, nn.Embedding):
@@ -46,10 +48,12 @@ def merge_tasks(base: nn.Module, tuned: Sequence[nn.Module], *, scale: float = 0
 def superposed(changes: Sequence[Tensor]) -> Tensor:
     """The M with u' M v = s for every singular triple (u, s, v) of every change."""
     triples = [torch.linalg.svd(change.double(), full_matrices=False) for change in changes]
-    left, right = torch.cat([u for u, _, _ in triples], dim=1), torch.cat([v for _, _, v in triples])
+    left = torch.cat([u for u, _, _ in triples], dim=1)
+    right = torch.cat([v for _, _, v in triples])
     values = torch.cat([s for _, s, _ in triples])
     kept = values > NEGLIGIBLE * values.max()
-    left, right = left[:, kept], right[kept]
+    left = left[:, kept]
+    right = right[kept]
     coefficients = (
         torch.linalg.pinv((left.T @ left) * (right @ right.T), hermitian=True, rtol=NEGLIGIBLE) @ values[kept]
     )

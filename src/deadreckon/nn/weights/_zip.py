@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import UnsupportedError
 from deadreckon._numerics.arrays import Array
 from deadreckon.nn._channels import Units, hidden_units
 from deadreckon.nn.tensors import as_batches, check_alike, evaluating, head_name, run, swap, tensors
@@ -39,10 +39,11 @@ def zipit(
         within: the share of the joins that may lie within one network, half of them in each.
     """
     check_alike([a, b])
-    batches, merged = as_batches(inputs), copy.deepcopy(a)
+    batches = as_batches(inputs)
+    merged = copy.deepcopy(a)
     groups = [group for group in hidden_units(merged) if not group.pinned and _readers(group)]
     if not groups:
-        raise InputError("The model has no hidden units that can be joined.")
+        raise UnsupportedError("The model has no hidden units that can be joined.")
     parts = [{name: tensor.clone() for name, tensor in tensors(model).items()} for model in (a, b)]
     averaged = set()
     for group, correlations in zip(groups, _correlations(a, b, groups, batches), strict=True):
@@ -64,9 +65,11 @@ def zipit(
 def joined(correlations: Array, decay: float, within: float) -> Array:
     """The (n, 2n) memberships of the groups that greedy joining leaves."""
     size = len(correlations) // 2
-    likeness, members = correlations.copy(), np.eye(2 * size)
+    likeness = correlations.copy()
+    members = np.eye(2 * size)
     np.fill_diagonal(likeness, -np.inf)
-    owner, budgets = np.repeat([0, 1], size), [int(within * size / 2)] * 2
+    owner = np.repeat([0, 1], size)
+    budgets = [int(within * size / 2)] * 2
     for _ in range(size):
         for network in (0, 1):
             if not budgets[network]:
@@ -130,7 +133,7 @@ def _with_both_heads(merged: nn.Module, parts: list[dict[str, Tensor]]) -> nn.Mo
     name = head_name(merged)
     head = merged.get_submodule(name)
     if not isinstance(head, nn.Linear):
-        raise InputError("both_heads needs a model that ends in a linear layer.")
+        raise UnsupportedError("both_heads needs a model that ends in a linear layer.")
     wide = copy.deepcopy(head)
     wide.out_features *= 2
     for key, _ in head.named_parameters():

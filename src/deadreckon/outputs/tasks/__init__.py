@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MissingError, OptionError, listing
 from deadreckon.outputs.tasks._anomalies import Anomalies
 from deadreckon.outputs.tasks._answers import GRADES, Answers
 from deadreckon.outputs.tasks._classification import Classification
@@ -41,12 +41,12 @@ def task_for(name: str | None, fields: Mapping[str, Any]) -> Task:
     """The named task, or else the first that recognises the fields."""
     if name is not None:
         if name not in TASKS:
-            raise InputError(f"There is no task {name!r}. Choose from {listing(TASKS, 20)}.")
+            raise OptionError(f"There is no task {name!r}. Choose from {listing(TASKS, 20)}.")
         return TASKS[name]
     for task in TASKS.values():
         if task.recognises(fields):
             return task
-    raise InputError("No model output found. Give logits or probs, or predictions for regression.")
+    raise MissingError("No model output found. Give logits or probs, or predictions for regression.")
 
 
 __all__ = [

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MissingError, OptionError, TooFewError
 from deadreckon._numerics.arrays import Array, count_of, row_name
 from deadreckon.outputs._labels import distinct, name_key
 from deadreckon.outputs.tasks._task import Task
@@ -33,9 +33,9 @@ class Anomalies(Task):
 
     def check(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         if fields["features"] is None and fields["embeddings"] is None:
-            raise InputError("The task anomalies needs features or embeddings.")
+            raise MissingError("The task anomalies needs features or embeddings.")
         if any(fields[name] is not None for name in ("logits", "probs", "predictions", "classes")):
-            raise InputError("The task anomalies takes no model's output and no classes. Leave those out.")
+            raise OptionError("The task anomalies takes no model's output and no classes. Leave those out.")
         # Stored predictions keep the number of rows known where the inputs are dropped to save memory.
         state = {
             "_predictions": np.zeros(_row_count(fields["features" if fields["embeddings"] is None else "embeddings"]))
@@ -49,7 +49,7 @@ class Anomalies(Task):
         """Rows without a label are taken for normal, and known anomalies are left out."""
         normal = outputs if outputs.labels is None else outputs.take(outputs.labels != 1)
         if not len(normal):
-            raise InputError(outputs._about("every row is labelled anomalous. The reference must hold normal rows."))
+            raise TooFewError(outputs._about("every row is labelled anomalous. The reference must hold normal rows."))
         return self.as_if_right(normal)
 
     def labelled(self, labels: Array) -> Array:

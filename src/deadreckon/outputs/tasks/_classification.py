@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import AmbiguousError, InputError, MismatchError, MissingError, TooFewError, listing
 from deadreckon._numerics.arrays import Array, as_array, as_floats, row_name, same_rows
 from deadreckon._numerics.softmax import TINY, log_odds, log_softmax, softmax
 from deadreckon.outputs import _fields
@@ -52,7 +52,7 @@ class Classification(Task):
         if top_only := all(fields[name] is None for name in SCORES):
             fields = _with_scores_from_decisions(fields)
         elif fields["confidence"] is not None:
-            raise InputError("confidence stands in for the scores of every class. Give one or the other.")
+            raise AmbiguousError("confidence stands in for the scores of every class. Give one or the other.")
         state, classes = _checked_scores(fields)
         count = state["logits" if "logits" in state else "_probs"].shape[1]
         names = unique_names(range(count) if classes is None else classes, "classes", count)
@@ -62,11 +62,11 @@ class Classification(Task):
             state["labels"], state["_outside"] = resolve_labels(fields["labels"], names, numbers_are_names=numeric)
             if state["_outside"] is not None and classes is None and not (state["labels"] >= 0).any():
                 found = listing(np.unique(state["_outside"][state["_outside"] != ""]))
-                raise InputError(
+                raise AmbiguousError(
                     f"The labels are names ({found}) but the score columns have none. Give classes, in column order."
                 )
             if classes is None and count == 2 and are_signs(state["labels"]):
-                raise InputError(
+                raise AmbiguousError(
                     "The labels are -1 and 1, and -1 would mean a class that the model lacks. If it is the first "
                     "class, give classes=[-1, 1]. If not, give classes=[0, 1]."
                 )
@@ -145,7 +145,7 @@ def _checked_scores(fields: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
     """The scores to store, and the classes as given or as a data frame's columns name them."""
     logits, probs, members, classes = (fields[name] for name in (*SCORES, "classes"))
     if logits is not None and probs is not None:
-        raise InputError("Both logits and probs are given, and they could disagree. Keep one.")
+        raise AmbiguousError("Both logits and probs are given, and they could disagree. Keep one.")
     state: dict[str, Any] = {}
     if members is not None:
         members = as_floats(members, "member_logits", ndim=(2, 3), row_axis=1)
@@ -163,7 +163,7 @@ def _checked_scores(fields: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
         state["soft_labels"] = _fields.check_probs(fields["soft_labels"], "soft_labels")
     for name in ("member_logits", "soft_labels"):
         if name in state and state[name].shape[-1] != scores.shape[1]:
-            raise InputError(f"{name} has {state[name].shape[-1]} classes, but the scores have {scores.shape[1]}.")
+            raise MismatchError(f"{name} has {state[name].shape[-1]} classes, but the scores have {scores.shape[1]}.")
     return state, classes
 
 
@@ -177,7 +177,7 @@ def _checked_decisions(values: Any, classes: Sequence[str], numbers_are_names: b
 def _with_scores_from_decisions(fields: Mapping[str, Any]) -> dict[str, Any]:
     """The decided class gets the confidence, or else 1, and the other classes share the rest evenly."""
     if fields["predictions"] is None:
-        raise InputError("A classifier needs logits, probs or predictions.")
+        raise MissingError("A classifier needs logits, probs or predictions.")
     classes = fields["classes"]
     if classes is None:
         columns = [fields[name] for name in ("predictions", "labels") if fields[name] is not None]
@@ -187,7 +187,7 @@ def _with_scores_from_decisions(fields: Mapping[str, Any]) -> dict[str, Any]:
         classes = [found[key] for key in sorted(found, key=lambda key: (len(key) if key.isdecimal() else 0, key))]
     names = unique_names(classes, "classes")
     if len(names) < 2:
-        raise InputError(f"Every row is of the class {listing(names)}. Give classes, to name the others.")
+        raise TooFewError(f"Every row is of the class {listing(names)}. Give classes, to name the others.")
     decisions = _checked_decisions(fields["predictions"], names, fields["classes"] is None or _are_numbers(classes))
     confidence = np.ones(len(decisions))
     if fields["confidence"] is not None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MismatchError, MissingError
 from deadreckon._numerics.arrays import Array, as_array, row_name, same_rows
 from deadreckon.outputs._labels import unique_names
 from deadreckon.outputs._row_arrays import Held, RowArray, as_objects, stacked
@@ -65,7 +65,7 @@ class CountedTask(SetTask):
 
     def check(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         if (fields["probs"] is None) == (fields["logits"] is None) or fields["predictions"] is not None:
-            raise InputError(f"The task {self.name} needs either probs or logits, and takes no predictions.")
+            raise MissingError(f"The task {self.name} needs either probs or logits, and takes no predictions.")
         name = "logits" if fields["probs"] is None else "probs"
         rows = _row_arrays(fields[name], name)
         same_rows(**{name: rows})
@@ -98,7 +98,8 @@ class CountedTask(SetTask):
         row.counts = _histograms(bins)
         if truth is None:
             return
-        truth.counts, truth.counted_for = None, row
+        truth.counts = None
+        truth.counted_for = row
         if (found := self.row_truth(truth.load(), probs, classes)) is not None:
             kept, true = found
             judged = row.counts if kept.all() else _histograms(bins[:, kept])
@@ -116,7 +117,7 @@ class CountedTask(SetTask):
 
     def rows_of(self, outputs: "Outputs") -> Array:
         if "scores" not in outputs.task_fields:
-            raise InputError(outputs._about(f"only counts of the {self.item} are left. Read the rows again."))
+            raise MissingError(outputs._about(f"only counts of the {self.item} are left. Read the rows again."))
         return outputs.task_fields["scores"]
 
     def truths_of(self, outputs: "Outputs") -> list[Array | None]:
@@ -145,7 +146,7 @@ class CountedTask(SetTask):
         return outputs._evolve(labels=np.stack([counts, counts * outputs.predictions], axis=1))
 
     def reordered(self, outputs: "Outputs", order: Array) -> dict[str, Any]:
-        raise InputError("the classes are in another order than the reference's. Save both in one order.")
+        raise MismatchError("the classes are in another order than the reference's. Save both in one order.")
 
     def items(self, outputs: "Outputs") -> Items:
         counts = outputs._require("_probs")
@@ -217,7 +218,10 @@ class _Probabilities:
     """A loader that checks what another gives."""
 
     def __init__(self, task: CountedTask, source: RowArray, logits: bool, classes: tuple[str, ...]) -> None:
-        self.task, self.source, self.logits, self.classes = task, source, logits, classes
+        self.task = task
+        self.source = source
+        self.logits = logits
+        self.classes = classes
 
     def __call__(self) -> Array:
         return self.task.row_probs(self.source.load(), self.logits, self.classes)

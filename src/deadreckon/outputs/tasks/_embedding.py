@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MissingError
 from deadreckon._numerics.arrays import Array, as_array
 from deadreckon.outputs._labels import classes_from_labels, resolve_labels, unique_names
 from deadreckon.outputs.tasks._classification import Classification
@@ -23,8 +23,9 @@ class Embedding(Classification):
 
     def check(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         if not self.recognises(fields):
-            raise InputError("The task embedding needs embeddings.")
-        classes, labels = fields["classes"], fields["labels"]
+            raise MissingError("The task embedding needs embeddings.")
+        classes = fields["classes"]
+        labels = fields["labels"]
         state: dict[str, Any] = {}
         if classes is not None or labels is not None:
             names = classes_from_labels(labels) if classes is None else unique_names(classes, "classes")

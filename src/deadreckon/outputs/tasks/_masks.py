@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit, softmax
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import AmbiguousError, InputError, MismatchError, OptionError, UnsupportedError
 from deadreckon._numerics.arrays import Array
 from deadreckon.outputs._fields import SUM_TOLERANCE
 from deadreckon.outputs._pictures import read_pixels
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 BACKGROUND = "background"
 """A class of this name is not scored."""
 MOST_CLASSES = 255
-IGNORED, WHITE = -1, 255
+IGNORED = -1
+WHITE = 255
 AREA_THRESHOLDS = (0.01, 0.1, 0.5, 0.9)
 
 
@@ -65,7 +66,8 @@ class Masks(CountedTask):
         return scores
 
     def row_items(self, probs: Array, classes: tuple[str, ...]) -> tuple[Array, Array]:
-        scores, scored = probs.reshape(len(classes), -1), _scored(classes)
+        scores = probs.reshape(len(classes), -1)
+        scored = _scored(classes)
         if len(classes) == 1:
             return scores, scores >= USUAL_THRESHOLD
         return scores[scored], scores.argmax(axis=0) == scored[:, None]
@@ -73,7 +75,7 @@ class Masks(CountedTask):
     def row_truth(self, label: Array, probs: Array, classes: tuple[str, ...]) -> tuple[Array, Array] | None:
         label = label[0] if label.ndim == 3 and len(label) == 1 else label
         if label.shape != probs.shape[-2:] or label.dtype.kind not in "biuf":
-            raise InputError(
+            raise MismatchError(
                 f"the mask has shape {label.shape}, and the scores {probs.shape[-2:]}. Give one class number a pixel, "
                 "and resize the scores to the mask."
             )
@@ -88,7 +90,7 @@ class Masks(CountedTask):
     def to_arrays(self, outputs: "Outputs") -> dict[str, Array]:
         probs = outputs.probs
         if probs.dtype == object:
-            raise InputError("One file cannot hold images of several sizes. Keep a folder of probs and masks.")
+            raise UnsupportedError("One file cannot hold images of several sizes. Keep a folder of probs and masks.")
         labels = np.full((len(probs), *probs.shape[-2:]), IGNORED, np.int16)
         for at, truth in enumerate(self.truths_of(outputs)):
             if truth is not None:
@@ -97,7 +99,7 @@ class Masks(CountedTask):
 
     def with_threshold(self, outputs: "Outputs", threshold: Any, positive: int) -> "Outputs":
         if len(outputs.classes) > 1 or np.ndim(threshold) or np.float32(threshold) not in EDGES:
-            raise InputError(outputs._about("a threshold for masks is for one class, and a multiple of 0.01."))
+            raise OptionError(outputs._about("a threshold for masks is for one class, and a multiple of 0.01."))
         decided = np.float32(threshold) <= BIN_SCORES
         return outputs._evolve(_predictions=np.broadcast_to(decided, outputs._require("_probs").shape))
 
@@ -110,7 +112,8 @@ class Masks(CountedTask):
 
     def predicted_sets(self, outputs: "Outputs", least: float) -> tuple[Array, Array]:
         """With one class both are (n, h, w) flags. With more, they are class numbers and (n, classes, h, w) flags."""
-        predictions, sets = [], []
+        predictions = []
+        sets = []
         for at in range(len(outputs)):
             probs, decided, kept = self.decided_items(outputs.take([at]), least)
             if probs.ndim == 2:
@@ -145,7 +148,9 @@ def class_numbers(mask: Array, classes: int) -> Array:
     white = numbers == WHITE
     if white.any():
         if classes == 1 and (numbers == 1).any():
-            raise InputError("the mask holds both 1 and 255. Mark the class by one of them, and ignored pixels by -1.")
+            raise AmbiguousError(
+                "the mask holds both 1 and 255. Mark the class by one of them, and ignored pixels by -1."
+            )
         numbers[white] = 1 if classes == 1 else IGNORED
     if (bad := ((numbers != values) & ~white) | (numbers < IGNORED) | (numbers >= max(classes, 2))).any():
         raise InputError(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import InputError, MismatchError, MissingError, listing
 from deadreckon._base.limits import MAX_CLASSES
 from deadreckon._numerics.arrays import Array, as_array, as_floats, row_name, same_rows
 from deadreckon.outputs._fields import within_limit
@@ -31,7 +31,7 @@ class MultiLabel(SetTask):
 
     def check(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         if (fields["probs"] is None) == (fields["logits"] is None):
-            raise InputError("Several labels a row need either probs or logits, with one column for each label.")
+            raise MissingError("Several labels a row need either probs or logits, with one column for each label.")
         name = "logits" if fields["probs"] is None else "probs"
         scores = within_limit(as_floats(fields[name], name, ndim=(2,)), name, MAX_CLASSES, "labels")
         same_rows(**{name: scores})
@@ -134,7 +134,7 @@ def _row(cell: Any, classes: Sequence[str]) -> Any:
 
 def _checked(flags: Array, width: int, name: str) -> Array:
     if flags.shape[1] != width:
-        raise InputError(f"{name} has {flags.shape[1]} columns, but there are scores for {width} labels.")
+        raise MismatchError(f"{name} has {flags.shape[1]} columns, but there are scores for {width} labels.")
     blank = np.isnan(flags).all(axis=1) | (flags == -1).all(axis=1)
     if (bad := ~blank & ((flags != 0) & (flags != 1)).any(axis=1)).any():
         raise InputError(
@@ -160,7 +160,8 @@ def _names_in(text: str, classes: Sequence[str]) -> list[str]:
 
 
 def _flags_of(names: Sequence[str], classes: Sequence[str]) -> Array:
-    found, flags = find_names(names, classes), np.zeros(len(classes), np.int8)
+    found = find_names(names, classes)
+    flags = np.zeros(len(classes), np.int8)
     if (found < 0).any():
         raise InputError(
             f"{names[int(found.argmin())][:60]!r}, which is not among {listing(classes)}. Write the model's labels "

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MissingError
 from deadreckon._numerics.arrays import Array, as_floats, row_name, same_rows
 from deadreckon.outputs.tasks._task import Task
 
@@ -27,7 +27,7 @@ class Regression(Task):
 
     def check(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         if not self.recognises(fields):
-            raise InputError("Regression needs predictions.")
+            raise MissingError("Regression needs predictions.")
         state: dict[str, Any] = {}
         predictions = fields["predictions"]
         if fields["member_predictions"] is not None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MissingError, OptionError, listing
 from deadreckon._numerics.arrays import Array, as_array
 from deadreckon._numerics.softmax import softmax
 
@@ -49,7 +49,7 @@ class Task(ABC):
     def check_task_fields(self, given: Mapping[str, Any]) -> dict[str, Array]:
         """The task's own arrays, as they are stored."""
         if unknown := given.keys() - set(self.task_fields):
-            raise InputError(f"The task {self.name} has no field {listing(sorted(unknown))}.")
+            raise MissingError(f"The task {self.name} has no field {listing(sorted(unknown))}.")
         return {name: as_array(values, name) for name, values in given.items()}
 
     def arguments(self, outputs: "Outputs", fields: dict[str, Any]) -> dict[str, Any]:
@@ -81,7 +81,7 @@ class Task(ABC):
 
     def with_threshold(self, outputs: "Outputs", threshold: Any, positive: int) -> "Outputs":
         """The outputs with the decisions that an owner's threshold gives."""
-        raise InputError(outputs._about(f"a threshold has no meaning for {self.name}. Leave it out."))
+        raise OptionError(outputs._about(f"a threshold has no meaning for {self.name}. Leave it out."))
 
     @abstractmethod
     def errors(self, outputs: "Outputs") -> Array:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import softmax
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import InputError, MismatchError, MissingError, TooLargeError, listing
 from deadreckon._numerics.arrays import Array
 from deadreckon.outputs._fields import SUM_TOLERANCE
 from deadreckon.outputs._labels import find_names
@@ -32,7 +32,7 @@ class Tokens(CountedTask):
     how_to_label = f"Write each row's entities in the label column, as PER: Ada Byron; LOC: London, or {NO_ENTITIES}."
 
     def default_classes(self, scores: Array) -> tuple[str, ...]:
-        raise InputError("Tokens need classes: the tags' names, such as O, B-PER and I-PER.")
+        raise MissingError("Tokens need classes: the tags' names, such as O, B-PER and I-PER.")
 
     def item_classes(self, classes: tuple[str, ...]) -> tuple[str, ...]:
         odd = [tag for tag in classes if tag != "O" and not tag.startswith(("B-", "I-"))]
@@ -45,7 +45,9 @@ class Tokens(CountedTask):
             raise InputError(f"a row's scores must be numbers of shape (words, {len(classes)}), not {scores.shape}.")
         words = np.flatnonzero(~np.isnan(scores).all(axis=1)).max(initial=-1) + 1
         if not 0 < words <= MOST_WORDS:
-            raise InputError(f"there are {words:,} words; the limits are 1 and {MOST_WORDS:,}. Give a sentence a row.")
+            raise TooLargeError(
+                f"there are {words:,} words; the limits are 1 and {MOST_WORDS:,}. Give a sentence a row."
+            )
         probs = scores[:words].astype(np.float32)
         probs = softmax(probs, axis=1) if logits else probs
         if not (probs.min() >= 0 and np.abs(probs.sum(axis=1) - 1).max() <= SUM_TOLERANCE):
@@ -57,7 +59,8 @@ class Tokens(CountedTask):
 
     def _span_chances(self, probs: Array, classes: tuple[str, ...]) -> Array:
         """(types, spans), with the spans in the order of ``np.triu_indices``."""
-        padded, types = np.column_stack([probs, np.zeros(len(probs))]), self.item_classes(classes)
+        padded = np.column_stack([probs, np.zeros(len(probs))])
+        types = self.item_classes(classes)
         begins, inside = (
             padded[:, [classes.index(tag) if (tag := f"{mark}-{kind}") in classes else -1 for kind in types]].T
             for mark in "BI"
@@ -77,7 +80,9 @@ class Tokens(CountedTask):
         if not len(tags):
             return None
         if len(tags) != len(probs):
-            raise InputError(f"there are {len(tags)} tags for {len(probs)} words. Give one tag and one score a word.")
+            raise MismatchError(
+                f"there are {len(tags)} tags for {len(probs)} words. Give one tag and one score a word."
+            )
         true = self._decoded(tags, classes)
         return np.ones(true.shape[1], bool), true
 
@@ -85,12 +90,14 @@ class Tokens(CountedTask):
         """Tags with spaces between them, or entities. An entity is marked wherever its words occur."""
         if set(text.split()) <= set(row.classes):
             return np.array(text.split())
-        words, types = words_of(row)[0], self.item_classes(row.classes)
+        words = words_of(row)[0]
+        types = self.item_classes(row.classes)
         tags = np.full(len(words), "O", object)
         entries = [] if text.lower() in (NO_ENTITIES, "none") else [part for part in text.split(";") if part.strip()]
         for entry in sorted(entries, key=len, reverse=True):
             kind, _, phrase = entry.partition(":")
-            at, wanted = find_names([kind.strip()], types)[0], phrase.split()
+            at = find_names([kind.strip()], types)[0]
+            wanted = phrase.split()
             starts = [i for i in range(len(words)) if wanted and words[i : i + len(wanted)] == wanted]
             if at < 0 or not starts:
                 raise InputError(
@@ -114,14 +121,17 @@ class Tokens(CountedTask):
         return {"probs": probs} | ({} if outputs.labels is None else {"labels": labels})
 
     def score_columns(self, outputs: "Outputs") -> Array:
-        """For each type the predicted and the expected number of entities, and last the row's doubt."""
-        counts, scores = outputs._require("_probs"), BIN_SCORES.astype(np.float64)
-        doubt = (counts @ np.where(ON_TOP, 1 - scores, scores)).sum(axis=1)
-        return np.column_stack([counts @ ON_TOP, counts @ scores, doubt])
+        """For each type the predicted and the expected number of entities, and last the row's expected mistakes."""
+        counts = outputs._require("_probs")
+        scores = BIN_SCORES.astype(np.float64)
+        mistakes = (counts @ np.where(ON_TOP, 1 - scores, scores)).sum(axis=1)
+        return np.column_stack([counts @ ON_TOP, counts @ scores, mistakes])
 
     def predicted_sets(self, outputs: "Outputs", least: float) -> tuple[Array, Array]:
         """For each row, a list of ``(type, first word, word after the last)``. A set's entities may overlap."""
-        types, predictions, sets = self.item_classes(outputs.classes), [], []
+        types = self.item_classes(outputs.classes)
+        predictions = []
+        sets = []
         for at in range(len(outputs)):
             probs, decided, kept = self.decided_items(outputs.take([at]), least)
             predictions.append(_spans(decided, len(probs), types))
@@ -129,7 +139,8 @@ class Tokens(CountedTask):
         return as_objects(predictions), as_objects(sets)
 
     def true_spans(self, outputs: "Outputs") -> list[list[tuple[str, int, int]] | None]:
-        classes, types = outputs.classes, self.item_classes(outputs.classes)
+        classes = outputs.classes
+        types = self.item_classes(outputs.classes)
         tags = [None if truth is None else _tag_numbers(truth, classes) for truth in self.truths_of(outputs)]
         return [None if own is None else _spans(self._decoded(own, classes), len(own), types) for own in tags]
 
@@ -139,7 +150,8 @@ class Tokens(CountedTask):
 
     def write_predictions(self, outputs: "Outputs") -> Array:
         """Counts by type, since the entities' words are the user's own text."""
-        items, types = self.items(outputs), self.item_classes(outputs.classes)
+        items = self.items(outputs)
+        types = self.item_classes(outputs.classes)
         counts = (items.counts * items.decided).sum(axis=2)
         texts = (", ".join(f"{n} {kind}" for n, kind in zip(row, types, strict=True) if n) for row in counts)
         return np.array([text or NO_ENTITIES for text in texts], object)

@@ -7,7 +7,7 @@ import numpy as np
 
 from deadreckon import adaptation
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, listing, naming
+from deadreckon._base.errors import MissingError, OptionError, listing, naming
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.adaptation import METHODS, PISCO, Adapter, Unchanged
 from deadreckon.assessment import Assessment, Assessor, Objective, ObjectiveOptions, Sample
@@ -62,20 +62,24 @@ def adapt(
         sample._check(align(target, reference))
     assessor = Assessor(reference, goal, train=train, rng=rng)
     assessment = assessor.assess(target._evolve(labels=None, _outside=None), details=False)
-    target, baseline, diagnosis = assessor.decide(target), assessor.baseline, assessment.diagnosis
+    target = assessor.decide(target)
+    baseline = assessor.baseline
+    diagnosis = assessment.diagnosis
     assert diagnosis is not None
     evidence = diagnosis._evidence
     labelled = None if sample is None else _labelled_pool(evidence, goal, target, sample)
-    fitted: dict[str, Adapter] = {"none": Unchanged().fit(baseline.near, evidence.near)}
+    fitted: dict[str, Adapter] = {"none": Unchanged().fit(baseline.subsample, evidence.subsample)}
     if styled:
-        fitted["pisco"] = PISCO().fit(reference, evidence.near, styled=styled)
+        fitted["pisco"] = PISCO().fit(reference, evidence.subsample, styled=styled)
     if method == "auto":
         choice = choose(assessment)
     else:
         choice = Choice(
             method, fitted.get(method), (f"{method} was asked for, so it was used without any safety check.",)
         )
-    chosen, reasons, hits = choice.method, [MEANINGS[diagnosis.kind], *choice.reasons], {}
+    chosen = choice.method
+    reasons = [MEANINGS[diagnosis.kind], *choice.reasons]
+    hits = {}
     if choice.adapter is not None:
         fitted[chosen] = choice.adapter
     gain = None
@@ -91,9 +95,9 @@ def adapt(
             gain = labelled.gain(hits[chosen], hits["none"], tried=len(hits) - 1)
     progress.step("Adapting")
     adapter = fitted.get(chosen) or ADAPTERS[chosen]().fit(
-        baseline.near, evidence.near if labelled is None else labelled.pool
+        baseline.subsample, evidence.subsample if labelled is None else labelled.pool
     )
-    adapter = keeping(adapter, goal, baseline.near, target)
+    adapter = keeping(adapter, goal, baseline.subsample, target)
     trials = {} if labelled is None else {name: float(labelled.weights @ right) for name, right in hits.items()}
     taught = sample.rows if isinstance(sample, Sample | TeachingLabels) else np.empty(0, int)
     return Adaptation._of(adapter, target, chosen, tuple(reasons), diagnosis.kind, trials, taught, gain)
@@ -113,30 +117,34 @@ def _check(
     check_outputs(reference=reference, train=train)
     check_outputs(target=target)
     if reference.task != "classification":
-        raise InputError(reference._about("adapt needs a classifier's outputs, with logits or probs."))
+        raise MissingError(reference._about("adapt needs a classifier's outputs, with logits or probs."))
     if sample is not None and not isinstance(sample, Sample | TeachingLabels | Outputs):
-        raise InputError(f"sample must come from plan.complete, or be labelled Outputs, not {type(sample).__name__}.")
+        raise OptionError(f"sample must come from plan.complete, or be labelled Outputs, not {type(sample).__name__}.")
     if method != "auto" and method not in ADAPTERS:
-        raise InputError(f"There is no method {method!r}. Choose from {listing(['auto', *ADAPTERS], 20)}.")
+        raise OptionError(f"There is no method {method!r}. Choose from {listing(['auto', *ADAPTERS], 20)}.")
     if method != "auto" and ADAPTERS[method].needs_labels and sample is None:
-        raise InputError(f"{method} needs a few labels. Get a sheet with `deadreckon label`, and pass it as --labels.")
+        raise MissingError(
+            f"{method} needs a few labels. Get a sheet with `deadreckon label`, and pass it as --labels."
+        )
     if method == "pisco" and not styled:
-        raise InputError("pisco needs outputs on the reference's rows in another style. Pass them as --styled.")
+        raise MissingError("pisco needs outputs on the reference's rows in another style. Pass them as --styled.")
     if styled and method != "pisco" and (sample is None or method != "auto"):
-        raise InputError("Only labels can show whether --styled helps. Add --labels, or insist with --method pisco.")
+        raise OptionError("Only labels can show whether --styled helps. Add --labels, or insist with --method pisco.")
 
 
 def _labelled_pool(
     evidence: Evidence, objective: Objective, target: Outputs, sample: Sample | TeachingLabels | Outputs
 ) -> LabelledPool:
-    reference, others = evidence.baseline.near, evidence.rows[: len(evidence.near)]
+    reference = evidence.baseline.subsample
+    others = evidence.rows[: len(evidence.subsample)]
     if isinstance(sample, Sample):
         rows = target.take(sample.rows)._evolve(labels=sample.outputs.labels, _outside=None)
         weights: Array = sample.weights
         others = others[~np.isin(others, sample.rows)]
     elif isinstance(sample, TeachingLabels):
         rows = target.take(sample.rows)._evolve(labels=sample.labels, _outside=None)
-        weights, others = np.full(len(rows), 1 / len(rows)), others[~np.isin(others, sample.rows)]
+        weights = np.full(len(rows), 1 / len(rows))
+        others = others[~np.isin(others, sample.rows)]
     else:
         rows = objective.decide(sample, reference)._labelled_rows("The sample")
         weights = np.full(len(rows), 1 / len(rows))
@@ -166,4 +174,8 @@ def _candidates(labelled: LabelledPool) -> list[str]:
     """GSR is left out: it gives up the average accuracy by which these are judged."""
     pool = labelled.pool
     names = ["prior", "prototypes", "pooled", "project_probe", "naive_bayes", "concatenated"]
-    return names + ["layer"] * bool(pool.layers) + ["teen"] * (UNKNOWN in pool._require("labels"))
+    if pool.layers:
+        names = [*names, "layer"]
+    if UNKNOWN in pool._require("labels"):
+        names = [*names, "teen"]
+    return names

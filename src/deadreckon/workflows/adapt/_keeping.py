@@ -11,7 +11,8 @@ def keeping(adapter: Adapter, objective: Objective, reference: Outputs, target: 
     """Give a fitted adapter the owner's decision rule. Both outputs have the owner's decisions."""
     if not objective.keeps_decisions:
         return adapter
-    positive, threshold = objective.position(reference), None
+    positive = objective.position(reference)
+    threshold = None
     if (
         positive is not None
         and not objective.needs_predictions

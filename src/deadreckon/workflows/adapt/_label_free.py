@@ -59,7 +59,8 @@ def _alone(*reasons: str) -> Choice:
 
 def _for_priors(evidence: Evidence) -> Choice:
     progress.step("Testing prior correction on the reference")
-    reference, labels = evidence.baseline.reference, evidence.baseline.labels
+    reference = evidence.baseline.reference
+    labels = evidence.baseline.labels
     assert evidence.priors is not None
     gained = np.zeros(len(labels))
     for out in folds(labels):
@@ -74,7 +75,8 @@ def _for_priors(evidence: Evidence) -> Choice:
 
 def _for_inputs(diagnosis: Diagnosis) -> Choice:
     evidence = diagnosis._evidence
-    reference, target = evidence.baseline.near, evidence.near
+    reference = evidence.baseline.subsample
+    target = evidence.subsample
     if reference.embeddings is None or target.embeddings is None:
         return _alone("Without labels, only embeddings can show where the classes went, and both files need them.")
     if len(target) < (needed := ROWS_PER_CLASS * len(reference.classes)):
@@ -100,8 +102,9 @@ def _for_inputs(diagnosis: Diagnosis) -> Choice:
 def _on_reference(evidence: Evidence) -> float:
     """What refinement gains where the labels are known. The two halves of the reference teach and judge."""
     progress.step("Testing prototype refinement on the reference")
-    reference = evidence.baseline.near
-    teacher, trial = reference.take(slice(0, None, 2)), reference.take(slice(1, None, 2))
+    reference = evidence.baseline.subsample
+    teacher = reference.take(slice(0, None, 2))
+    trial = reference.take(slice(1, None, 2))
     refined = PrototypeRefinement().fit(teacher, trial._evolve(labels=None, _outside=None)).apply(trial)
     return float(np.mean(refined.predictions == trial.labels) - np.mean(trial.predictions == trial.labels))
 
@@ -117,12 +120,16 @@ class Signs:
 
 
 def signs(evidence: Evidence, adapter: Adapter) -> Signs:
-    reference, target = evidence.baseline.near, evidence.near
-    labels, embeddings, classes = reference._require("labels"), target._require("embeddings"), len(target.classes)
+    reference = evidence.baseline.subsample
+    target = evidence.subsample
+    labels = reference._require("labels")
+    embeddings = target._require("embeddings")
+    classes = len(target.classes)
     links = neighbour_graph(unit_rows(embeddings - embeddings.mean(axis=0)), classes).tocoo()
     adapted = adapter.predict(target).argmax(axis=1)
     now, before = (np.bincount(side, minlength=classes) / len(side) for side in (adapted, labels[labels >= 0]))
-    same, chance = np.average(adapted[links.row] == adapted[links.col], weights=links.data), now @ now
+    same = np.average(adapted[links.row] == adapted[links.col], weights=links.data)
+    chance = now @ now
     return Signs(
         kappa=float((same - chance) / max(1 - chance, 1e-9)),
         scarcest=float(np.quantile(now[before > 0] / before[before > 0], 0.1, method="lower")),

@@ -37,7 +37,8 @@ class LabelledPool:
 
     def held_out_hits(self, adapter: Adapter) -> Array | None:
         """The same for an unfitted adapter, by cross-validation. None if some fold leaves it nothing to learn."""
-        reference, labels = adapter._begin(self.reference, self.pool), self.pool._require("labels")
+        reference = adapter._begin(self.reference, self.pool)
+        labels = self.pool._require("labels")
         hits = np.zeros(len(self.weights), bool)
         for out in folds(named_labels(self.labelled)):
             hidden = labels.copy()

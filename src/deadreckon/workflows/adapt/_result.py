@@ -52,7 +52,8 @@ class Adaptation:
     ) -> "Adaptation":
         target = adapter._decided(target)
         target.take(slice(1))._as_logits()
-        outputs, judged = adapter.apply(target), np.setdiff1d(np.flatnonzero(target.labelled), taught)
+        outputs = adapter.apply(target)
+        judged = np.setdiff1d(np.flatnonzero(target.labelled), taught)
         measured = None
         if len(judged):
             sides = {"before": target, "after": outputs}

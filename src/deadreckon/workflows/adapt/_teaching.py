@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MismatchError, MissingError, OptionError, listing
 from deadreckon._numerics.arrays import Array, Seed, as_array
 from deadreckon.adaptation import TEACHERS
 from deadreckon.assessment import fingerprint, read_sheet, write_sheet
@@ -31,12 +31,12 @@ class TeachingLabels:
     @classmethod
     def _of(cls, target: Outputs, rows: Array, labels: Array) -> "TeachingLabels":
         if not (filled := task_of(target).labelled(labels)).any():
-            raise InputError("No row has a label yet. Fill some in first.")
+            raise MissingError("No row has a label yet. Fill some in first.")
         return cls(rows[filled], labels[filled], fingerprint(target))
 
     def _check(self, target: Outputs) -> None:
         if fingerprint(target) != self._target:
-            raise InputError(target._about("the teaching rows were chosen among other rows. Choose them for these."))
+            raise MismatchError(target._about("the teaching rows were chosen among other rows. Choose them for these."))
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,9 @@ class TeachingPlan:
     def complete(self, labels: Any) -> TeachingLabels:
         """Take the labels of ``rows``, in that order. None or NaN skips a row."""
         if (given := as_array(labels, "labels").shape[:1]) != self.rows.shape:
-            raise InputError(f"The plan has {len(self.rows)} rows, but there are {sum(given)} labels. Give one a row.")
+            raise MismatchError(
+                f"The plan has {len(self.rows)} rows, but there are {sum(given)} labels. Give one a row."
+            )
         values = task_of(self._target).read_labels(labels, self._target, self._own_classes)
         return TeachingLabels._of(self._target, self.rows, values)
 
@@ -69,12 +71,13 @@ def plan_teaching(
     """
     check_outputs(reference=reference, target=target)
     if reference.task != "classification":
-        raise InputError(reference._about("adapt needs a classifier's outputs, with logits or probs."))
+        raise MissingError(reference._about("adapt needs a classifier's outputs, with logits or probs."))
     if method not in TEACHERS:
-        raise InputError(f"There is no method {method!r}. Choose from {listing(TEACHERS)}.")
+        raise OptionError(f"There is no method {method!r}. Choose from {listing(TEACHERS)}.")
     if budget != int(budget) or not 1 <= budget < len(target):
-        raise InputError(f"The budget must be a whole number from 1 to {len(target) - 1:,}, not {budget}.")
-    aligned, generator = align(target, reference), np.random.default_rng(rng)
+        raise OptionError(f"The budget must be a whole number from 1 to {len(target) - 1:,}, not {budget}.")
+    aligned = align(target, reference)
+    generator = np.random.default_rng(rng)
     rows = drawn_rows(aligned, geometry_rows(aligned), generator)
     some = aligned.take(rows)
     points = Space().fit(reference, some).points(some)

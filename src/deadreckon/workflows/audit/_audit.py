@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MissingError, TooFewError
 from deadreckon._base.results import Interval, plain
 from deadreckon._numerics.arrays import Seed
 from deadreckon._numerics.device import Device
@@ -123,7 +123,7 @@ class Report(Judged):
 
     def _require_target(self) -> Outputs:
         if self._given is None:
-            raise InputError("Planning labels needs a target. Pass one to audit.")
+            raise MissingError("Planning labels needs a target. Pass one to audit.")
         return self._given
 
 
@@ -168,11 +168,11 @@ def audit(
     """
     check_outputs(reference=reference, target=target, train=train)
     if sample is not None and target is None:
-        raise InputError("A labelled sample needs the target that it was drawn from.")
+        raise MissingError("A labelled sample needs the target that it was drawn from.")
     joined = None
     if outcomes is not None:
         if target is None:
-            raise InputError("Outcomes need the target whose rows they label.")
+            raise MissingError("Outcomes need the target whose rows they label.")
         late = outcomes if isinstance(outcomes, Outcomes) else Outcomes.read(outcomes, reference)
         target, joined = late.joined(target, reference)
     objective = Objective.of(
@@ -199,5 +199,5 @@ def _trials(given: StressFindings | PathLike | None) -> Rehearsal | None:
     if not isinstance(given, StressFindings):
         return None if given is None else Rehearsal.read(given)
     if given.rehearsal is None:
-        raise InputError("That stress test had too few rows to rehearse an audit. Run it on 100 or more.")
+        raise TooFewError("That stress test had too few rows to rehearse an audit. Run it on 100 or more.")
     return given.rehearsal

@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, OptionError
 from deadreckon._base.methods import Method
 from deadreckon._numerics.quantile import binomial_interval
 from deadreckon.assessment import (
@@ -77,7 +77,7 @@ def record_of(assessor: Assessor, assessment: Assessment, show_rows: bool) -> Au
 def trade_off(assessor: Assessor, assessment: Assessment) -> TradeOff:
     """On the target if there is one."""
     if (positive := assessor.counter.positive) is None:
-        raise InputError("A threshold needs a classifier, and with more than two classes --positive.")
+        raise OptionError("A threshold needs a classifier, and with more than two classes --positive.")
     if assessment.target is None:
         return TradeOff.measured(assessor.reference, positive)
     return TradeOff.on_target(assessment, positive)
@@ -85,9 +85,11 @@ def trade_off(assessor: Assessor, assessment: Assessment) -> TradeOff:
 
 def thresholds(assessor: Assessor, assessment: Assessment, wanted: Mapping[str, float]) -> Thresholds | None:
     """With nothing wanted, the goals are the reference's own figures."""
-    objective, reference, positive = assessor.objective, assessor.reference, assessor.counter.positive
+    objective = assessor.objective
+    reference = assessor.reference
+    positive = assessor.counter.positive
     stuck = any(check.problem == "stuck_score" for check in assessment.checks)
-    if not wanted and (positive is None or stuck or only_decisions(assessor.baseline.near)):
+    if not wanted and (positive is None or stuck or only_decisions(assessor.baseline.subsample)):
         return None
     curve = trade_off(assessor, assessment)
     assert positive is not None
@@ -109,15 +111,16 @@ def thresholds(assessor: Assessor, assessment: Assessment, wanted: Mapping[str, 
 def _calibration(assessor: Assessor) -> Calibration | None:
     if not task_of(assessor.reference).has_classes:
         return None
-    choice = CrossValidated(rng=assessor.baseline.seed).fit(assessor.baseline.near)
+    choice = CrossValidated(rng=assessor.baseline.seed).fit(assessor.baseline.subsample)
     return Calibration(choice.name_, choice.best_.keeps_ranking, choice.losses_)
 
 
 def _explanation(diagnosis: Diagnosis) -> dict[str, Explanation] | None:
     evidence = diagnosis._evidence
-    if diagnosis.detected and diagnosis.features and not task_of(evidence.near).derives_features:
+    if diagnosis.detected and diagnosis.features and not task_of(evidence.subsample).derives_features:
         with suppress(InputError):  # There are no numeric features.
-            sides, seed = (evidence.baseline.near, evidence.near), evidence.baseline.seed
+            sides = (evidence.baseline.subsample, evidence.subsample)
+            seed = evidence.baseline.seed
             return {"sparse": sparse_transport(*sides, rng=seed), "clusters": cluster_transport(*sides, rng=seed)}
     return None
 
@@ -151,7 +154,8 @@ def _selective(target: Outputs, positive: int | None) -> bool:
 
 
 def _classes(assessment: Assessment) -> ClassFigures | None:
-    estimate, target = assessment.estimate, assessment.target
+    estimate = assessment.estimate
+    target = assessment.target
     assert estimate is not None and target is not None
     if assessment.fully_labelled and task_of(target).has_classes:
         return _measured_classes(target._labelled_rows())
@@ -163,7 +167,9 @@ def _measured_classes(rows: Outputs) -> ClassFigures:
     np.add.at(confusion, (rows._require("labels"), rows.predictions), 1 if rows.weights is None else rows.weights)
     confusion /= confusion.sum()
     counts = confusion * independent_size(unit_codes(rows), rows.weights)
-    hits, actual, predicted = np.diagonal(counts), counts.sum(axis=1), counts.sum(axis=0)
+    hits = np.diagonal(counts)
+    actual = counts.sum(axis=1)
+    predicted = counts.sum(axis=0)
     figures = {
         name: {
             metric: binomial_interval(hits[at], max(hits[at], of_actual * actual[at] + of_predicted * predicted[at]))
@@ -189,7 +195,8 @@ def _methods_used(
     assessor: Assessor, assessment: Assessment, calibration: Calibration | None, explained: bool
 ) -> tuple[Method, ...]:
     used: dict[str, list[str]] = {"metrics": list(assessor.measurements.values)}
-    diagnosis, estimate = assessment.diagnosis, assessment.estimate
+    diagnosis = assessment.diagnosis
+    estimate = assessment.estimate
     if calibration is not None:
         used["calibration"] = [calibration.method]
         if diagnosis is not None:

@@ -12,7 +12,8 @@ from deadreckon.outputs import Outputs, drawn_rows, task_of, working_rows
 from deadreckon.shift import with_features
 from deadreckon.workflows.guard import FITTERS, Decisions, Setting
 
-COVERAGE, MAX_RISK = 0.9, 0.05
+COVERAGE = 0.9
+MAX_RISK = 0.05
 MOST_GROUPS = 200
 
 
@@ -22,10 +23,12 @@ def by_group(assessor: Assessor, assessment: Assessment) -> GroupFigures | None:
     side: Literal["reference", "target"] = "reference"
     rows = baseline.reference
     if assessment.target is not None and assessment.fully_labelled:
-        side, rows = "target", assessment.target._labelled_rows()
+        side = "target"
+        rows = assessment.target._labelled_rows()
         rows = rows.take(drawn_rows(rows, working_rows(rows), baseline.generator(), by_labels=True))
     inputs = [name for name in rows.feature_names if name not in baseline.bookkeeping]
-    scored, rows = rows, with_features(rows, () if task_of(rows).derives_features else inputs)
+    scored = rows
+    rows = with_features(rows, () if task_of(rows).derives_features else inputs)
     if (rows.groups is None and rows.features is None) or (side == "reference" and not task_of(rows).has_model):
         return None
     progress.step("Comparing groups")
@@ -45,11 +48,12 @@ def _with_objective(group: Group, rows: Outputs, assessor: Assessor) -> Group:
 
 
 def _decisions(assessor: Assessor, assessment: Assessment, rows: Outputs) -> Decisions | None:
-    """Those of a guard with the reference's own thresholds, which defers for doubt alone."""
+    """Those of a guard with the reference's own thresholds, which defers only uncertain rows."""
     if task_of(rows).holds_counts or not task_of(rows).has_model:
-        return None  # Masks would fill the memory, and without a model there is no doubt.
-    baseline, diagnosis = assessor.baseline, assessment.diagnosis
-    evidence = diagnosis._evidence if diagnosis else baseline.observe(baseline.near)
+        return None  # Masks would fill the memory, and without a model there is no uncertainty.
+    baseline = assessor.baseline
+    diagnosis = assessment.diagnosis
+    evidence = diagnosis._evidence if diagnosis else baseline.observe(baseline.subsample)
     fit = FITTERS[rows.task](Setting(evidence, assessor.objective, None, COVERAGE, MAX_RISK))
     novelty = np.full(len(rows), np.nan)
     fields, sure = fit.rule.decide(rows, novelty)

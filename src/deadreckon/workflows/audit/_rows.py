@@ -14,8 +14,10 @@ MOST_CHARACTERS = 300
 
 
 def rows_to_look_at(estimate: Estimate, show_rows: bool) -> tuple[NotableRow, ...]:
-    diagnosis, evidence = estimate.diagnosis, estimate.diagnosis._evidence
-    rows, ranked = evidence.near, {}
+    diagnosis = estimate.diagnosis
+    evidence = estimate.diagnosis._evidence
+    rows = evidence.subsample
+    ranked = {}
     if evidence.novelty is not None:
         ranked["least familiar"] = np.argsort(-evidence.novelty, kind="stable")
     if diagnosis.detected and isinstance(domain := diagnosis.tests.get("domain"), DomainTest):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError, TooFewError
 from deadreckon._base.progress import track
 from deadreckon._base.results import document
 from deadreckon.ensembles import has_members, join
@@ -62,36 +62,42 @@ def compare(models: Models, *, shifted: Models | None = None, average: bool = Fa
     >>> dr.compare({"good": good, "poor": poor}).rankings["nll"].entries[0].model
     'good'
     """
-    near = named(models)
-    far = {} if shifted is None else shifted_like(near, shifted)
-    first = next(iter(near.values()))
+    on_familiar = named(models)
+    on_shifted = {} if shifted is None else shifted_like(on_familiar, shifted)
+    first = next(iter(on_familiar.values()))
     first._require_task("Comparing uncertainty", "classification", "regression")
     if (labelled := len(first._labelled_rows("Comparing models"))) < LEAST_ROWS:
-        raise InputError(first._about(f"comparing models needs at least {LEAST_ROWS} labelled rows, not {labelled}."))
+        raise TooFewError(first._about(f"comparing models needs at least {LEAST_ROWS} labelled rows, not {labelled}."))
     if average:
-        if AVERAGE in near:
-            raise InputError(f"A model is named {AVERAGE!r} already. Rename it.")
-        for group in filter(None, (near, far)):
+        if AVERAGE in on_familiar:
+            raise OptionError(f"A model is named {AVERAGE!r} already. Rename it.")
+        for group in filter(None, (on_familiar, on_shifted)):
             group[AVERAGE] = join(list(group.values()))
-    measured = {name: measure(near[name], far.get(name)) for name in track(near, "Measuring models")}
-    ranked, ensembles = rankings(measured), [name for name in near if has_members(near[name])]
+    measured = {
+        name: measure(on_familiar[name], on_shifted.get(name)) for name in track(on_familiar, "Measuring models")
+    }
+    ranked = rankings(measured)
+    ensembles = [name for name in on_familiar if has_members(on_familiar[name])]
     sets = [
-        (name, group[name], prefix) for name in ensembles for prefix, group in (("", near), ("shifted_", far)) if group
+        (name, group[name], prefix)
+        for name in ensembles
+        for prefix, group in (("", on_familiar), ("shifted_", on_shifted))
+        if group
     ]
     return Comparison(
-        models=tuple(near),
+        models=tuple(on_familiar),
         rows=len(first),
         labelled_rows=labelled,
-        shifted_rows=max(map(len, far.values()), default=0),
-        unknown_rows=sum(int(unknown(rows).sum()) for rows in (first, *list(far.values())[:1])),
+        shifted_rows=max(map(len, on_shifted.values()), default=0),
+        unknown_rows=sum(int(unknown(rows).sum()) for rows in (first, *list(on_shifted.values())[:1])),
         rankings=ranked,
         reversals=tuple(reversals(measured, METRICS[first.task][0].name)),
         gains=tuple(
             gain for name, outputs, prefix in sets if has_members(outputs) for gain in gains(name, outputs, prefix)
         ),
-        entanglements=tuple(found for name in ensembles for found in entanglements(name, near[name])),
-        skipped=_skipped(first, ranked, bool(far), bool(ensembles)),
-        notes=(*_floored(near, "rows"), *_floored(far, "shifted rows")),
+        entanglements=tuple(found for name in ensembles for found in entanglements(name, on_familiar[name])),
+        skipped=_skipped(first, ranked, bool(on_shifted), bool(ensembles)),
+        notes=(*_floored(on_familiar, "rows"), *_floored(on_shifted, "shifted rows")),
     )
 
 

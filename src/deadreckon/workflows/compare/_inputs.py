@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MismatchError, MissingError, OptionError, listing
 from deadreckon.ensembles import on_same_rows
 from deadreckon.outputs import Outputs, align
 
@@ -22,13 +22,13 @@ def named(models: Models) -> dict[str, Outputs]:
 def shifted_like(familiar: dict[str, Outputs], shifted: Models) -> dict[str, Outputs]:
     given = _listed(shifted)
     if len(given) != len(familiar):
-        raise InputError(
+        raise MismatchError(
             f"There are {len(familiar)} models but {len(given)} shifted outputs. Give one for each, in order."
         )
     if isinstance(shifted, Mapping):
         by_name = {str(name): outputs for name, outputs in shifted.items()}
         if missing := [name for name in familiar if name not in by_name]:
-            raise InputError(f"There are no shifted outputs for {listing(missing)}. Use the same names for both.")
+            raise MissingError(f"There are no shifted outputs for {listing(missing)}. Use the same names for both.")
         given = [by_name[name] for name in familiar]
     aligned = [align(outputs, own) for outputs, own in zip(given, familiar.values(), strict=True)]
     return dict(zip(familiar, _sharing_labels(on_same_rows(aligned)), strict=True))
@@ -39,7 +39,7 @@ def _listed(models: Any) -> list[Outputs]:
         [models] if isinstance(models, Outputs) else list(models.values() if isinstance(models, Mapping) else models)
     )
     if not given or not all(isinstance(outputs, Outputs) for outputs in given):
-        raise InputError("Give each model's Outputs, in a list or in a dict by name. dr.read makes them from files.")
+        raise OptionError("Give each model's Outputs, in a list or in a dict by name. dr.read makes them from files.")
     return given
 
 

@@ -37,7 +37,8 @@ class Figure:
 
 def difference(a: Figure, b: Figure, comparisons: int = 1) -> Interval:
     """a - b, with an interval that holds for all of ``comparisons`` differences at once (Bonferroni)."""
-    gap, rows = a.interval.value - b.interval.value, min(a.rows, b.rows)
+    gap = a.interval.value - b.interval.value
+    rows = min(a.rows, b.rows)
     variance = np.square(a.influence - b.influence).sum() + 2 * (max(a.scale, b.scale) / rows) ** 2
     margin = _quantile(rows, comparisons) * math.sqrt(variance)
     return Interval(gap, gap - margin - a.bias, gap + margin + b.bias)
@@ -59,20 +60,22 @@ def calibration_error(confidence: Array, right: Array) -> Figure:
     return Figure(interval, _centred(side * (confidence - right)), len(right), bias=float(noise))
 
 
-def deferral(doubt: Array, losses: Array) -> Figure:
-    """The AUGRC: the mean of each row's loss times the share of rows that are doubted more."""
-    rows, own = len(doubt), losses * _mass_above(doubt, np.ones(len(doubt)))
-    value, influence = float(own.mean()), _centred(own + _mass_above(-doubt, losses))
+def deferral(uncertainty: Array, losses: Array) -> Figure:
+    """The AUGRC: the mean of each row's loss times the share of rows that are more uncertain."""
+    rows = len(uncertainty)
+    own = losses * _mass_above(uncertainty, np.ones(len(uncertainty)))
+    value = float(own.mean())
+    influence = _centred(own + _mass_above(-uncertainty, losses))
     if np.isin(losses, (0, 1)).all():
         return Figure(share_interval(value, float(influence @ influence), rows), influence, rows, 0.5)
     margin = _quantile(rows) * math.sqrt(influence @ influence)
     return Figure(Interval(value, max(0.0, value - margin), value + margin), influence, rows, value)
 
 
-def detection(doubt: Array, strange: Array) -> Figure:
+def detection(uncertainty: Array, unfamiliar: Array) -> Figure:
     """The AUROC for finding the strange rows."""
-    rarer = int(min(strange.sum(), (~strange).sum()))
-    return Figure(auroc_interval(strange, doubt), auroc_influence(strange, doubt)[1], rarer)
+    rarer = int(min(unfamiliar.sum(), (~unfamiliar).sum()))
+    return Figure(auroc_interval(unfamiliar, uncertainty), auroc_influence(unfamiliar, uncertainty)[1], rarer)
 
 
 def rank_correlation(x: Array, y: Array) -> Figure | None:

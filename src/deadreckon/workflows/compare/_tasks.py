@@ -87,20 +87,22 @@ def quality(outputs: Outputs) -> dict[str, Figure]:
 
 
 def measure(familiar: Outputs, shifted: Outputs | None) -> Measured:
-    doubts = scores(familiar)
-    found = _with_labels(familiar, doubts) | _with_votes(familiar, doubts)
-    known, novel = familiar.labelled & ~unknown(familiar), unknown(familiar)
+    uncertainties = scores(familiar)
+    found = _with_labels(familiar, uncertainties) | _with_votes(familiar, uncertainties)
+    known = familiar.labelled & ~unknown(familiar)
+    novel = unknown(familiar)
     if shifted is not None:
         far = scores(shifted)
         found |= {(f"shifted_{task}", score): figure for (task, score), figure in _with_labels(shifted, far).items()}
-        doubts = {name: np.r_[doubts[name], far[name]] for name in doubts if name in far}
+        uncertainties = {name: np.r_[uncertainties[name], far[name]] for name in uncertainties if name in far}
         moved = np.arange(len(familiar) + len(shifted)) >= len(familiar)
-        known, novel = np.pad(known, (0, len(shifted))), np.r_[novel, unknown(shifted)]
-        found |= _detections("shift", doubts, ~moved & ~novel, moved)
-    return found | _detections("novelty", doubts, known, novel)
+        known = np.pad(known, (0, len(shifted)))
+        novel = np.r_[novel, unknown(shifted)]
+        found |= _detections("shift", uncertainties, ~moved & ~novel, moved)
+    return found | _detections("novelty", uncertainties, known, novel)
 
 
-def _with_labels(outputs: Outputs, doubts: dict[str, Array]) -> Measured:
+def _with_labels(outputs: Outputs, uncertainties: dict[str, Array]) -> Measured:
     found: Measured = {(task, None): figure for task, figure in quality(outputs).items()}
     if not found:
         return {}
@@ -109,24 +111,29 @@ def _with_labels(outputs: Outputs, doubts: dict[str, Array]) -> Measured:
     if task_of(rows).has_classes:
         found["brier", None] = _paired.mean_loss(brier_losses(rows))
         found["ece", None] = _paired.calibration_error(expit(confidence_odds(rows)), 1 - errors)
-    return found | {("deferral", name): _paired.deferral(x[outputs.labelled], errors) for name, x in doubts.items()}
+    return found | {
+        ("deferral", name): _paired.deferral(x[outputs.labelled], errors) for name, x in uncertainties.items()
+    }
 
 
-def _with_votes(outputs: Outputs, doubts: dict[str, Array]) -> Measured:
+def _with_votes(outputs: Outputs, uncertainties: dict[str, Array]) -> Measured:
     if (votes := outputs.soft_labels) is None:
         return {}
     # Rounding lets the same votes for other classes tie.
     ambiguity = entropy(np.sort(votes, axis=1)).round(6)
     found: Measured = {("human_distance", None): _paired.mean_loss(np.square(outputs.probs - votes).sum(1, float))}
-    agreements = {name: _paired.rank_correlation(doubt, ambiguity) for name, doubt in doubts.items()}
+    agreements = {name: _paired.rank_correlation(uncertainty, ambiguity) for name, uncertainty in uncertainties.items()}
     return found | {("human_agreement", name): figure for name, figure in agreements.items() if figure}
 
 
-def _detections(task: str, doubts: dict[str, Array], usual: Array, strange: Array) -> Measured:
-    if min(usual.sum(), strange.sum()) < LEAST_ROWS:
+def _detections(task: str, uncertainties: dict[str, Array], usual: Array, unfamiliar: Array) -> Measured:
+    if min(usual.sum(), unfamiliar.sum()) < LEAST_ROWS:
         return {}
-    used = usual | strange
-    return {(task, name): _paired.detection(doubt[used], strange[used]) for name, doubt in doubts.items()}
+    used = usual | unfamiliar
+    return {
+        (task, name): _paired.detection(uncertainty[used], unfamiliar[used])
+        for name, uncertainty in uncertainties.items()
+    }
 
 
 def unknown(outputs: Outputs) -> Array:

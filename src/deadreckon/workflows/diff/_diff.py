@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Unpack
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._base.results import FORMAT_VERSION, Interval, plain
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.assessment import ObjectiveOptions
@@ -95,7 +95,7 @@ def diff(
     check_outputs(old=old)
     check_outputs(new=new)
     if guard is not None and not isinstance(guard, Guard):
-        raise InputError(f"guard must be a Guard, not {type(guard).__name__}. Use dr.Guard.load.")
+        raise OptionError(f"guard must be a Guard, not {type(guard).__name__}. Use dr.Guard.load.")
     versions = Versions.of(old, new, objective, guard=guard, show_rows=show_rows, rng=rng)
     return _diff(versions, None if sheet is None else read_labels(sheet, versions))
 

@@ -37,10 +37,14 @@ CALIBRATION = ("ece", "brier", "nll")
 
 
 def findings_of(versions: Versions, sample: Labels | None) -> Difference:
-    old, new, changed = versions.pair.old, versions.pair.new, versions.changed
-    labelled, size = Labelled.of(versions, sample), len(changed) / versions.design_effect
+    old = versions.pair.old
+    new = versions.pair.new
+    changed = versions.changed
+    labelled = Labelled.of(versions, sample)
+    size = len(changed) / versions.design_effect
     churn = binomial_interval(np.average(changed, weights=old.weights) * size, size)
-    changes, measured = changes_of(versions, labelled), labelled.basis == "measured"
+    changes = changes_of(versions, labelled)
+    measured = labelled.basis == "measured"
     rises = _rises(old, new) if measured else changed.astype(float)
     return Difference(
         task=old.task,
@@ -81,7 +85,8 @@ def _moves(old: Outputs, new: Outputs, changed: Array) -> tuple[Move, ...]:
 
 
 def _calibration(versions: Versions, measured: bool) -> dict[str, tuple[float, float]]:
-    old, new = versions.pair.old, versions.pair.new
+    old = versions.pair.old
+    new = versions.pair.new
     if not (versions.metrics and task_of(old).has_classes):
         return {}
     before, after = (side.probs[np.arange(len(side)), side.predictions].mean() for side in (old, new))
@@ -125,9 +130,13 @@ def _guard(versions: Versions) -> GuardCheck | None:
 
 
 def _examples(versions: Versions, labelled: Labelled) -> tuple[Example, ...]:
-    old, new, rows = versions.pair.old, versions.pair.new, np.arange(len(versions.changed))
+    old = versions.pair.old
+    new = versions.pair.new
+    rows = np.arange(len(versions.changed))
     if labelled.basis == "sampled":
-        old, new, rows = labelled.old, labelled.new, labelled.rows
+        old = labelled.old
+        new = labelled.new
+        rows = labelled.rows
     found = []
     for example in examples_of(old, new, versions.changed[rows], EXAMPLES, show_rows=versions.show_rows):
         inputs = (_input(new, example.row) or _input(old, example.row)) if versions.show_rows else ()

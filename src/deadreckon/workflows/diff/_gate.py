@@ -26,14 +26,16 @@ class Labelled:
 
     @classmethod
     def of(cls, versions: Versions, sample: Labels | None) -> "Labelled":
-        old, new = versions.pair.old, versions.pair.new
+        old = versions.pair.old
+        new = versions.pair.new
         known = old.labelled & new.labelled & bool(versions.metrics)
         if sample is None or known.all():
             rows = np.flatnonzero(known)
             basis = "measured" if known.all() else "partly_labelled" if known.any() else "unlabelled"
             return cls(basis, rows, old.take(rows), new.take(rows))  # type: ignore[arg-type]
         filled = task_of(new).labelled(sample.values)
-        rows, labels = sample.rows[filled], sample.values[filled]
+        rows = sample.rows[filled]
+        labels = sample.values[filled]
         old = old.take(rows) if old.task in GRADED else old.take(rows)._evolve(labels=labels)
         return cls("sampled", rows, old, new.take(rows)._evolve(labels=labels))
 
@@ -51,7 +53,8 @@ def _from_flips(versions: Versions, labelled: Labelled, metric: Metric) -> Chang
     before, after = (np.asarray(row_losses(metric, side), float) for side in (labelled.old, labelled.new))
     weights = versions.pair.old.weights
     differences = (after - before) * (1.0 if weights is None else weights[labelled.rows] / weights.mean())
-    changed, total = len(versions.pool), len(versions.changed)
+    changed = len(versions.pool)
+    total = len(versions.changed)
     change = change_from_flips(differences, changed, total, design_effect=versions.design_effect)
     # The unchanged rows' part of the old figure is not known. Leaving it out makes a relative margin stricter.
     return Change.of(metric, change, margin_of(versions.objective, metric, before.mean() * changed / total))

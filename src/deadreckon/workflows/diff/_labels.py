@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, MismatchError, MissingError, OptionError, TooFewError, UnsupportedError
 from deadreckon._numerics.arrays import Array, Seed, count_of
 from deadreckon.assessment import fingerprint, read_sheet, write_sheet
 from deadreckon.io import PathLike
@@ -41,13 +41,14 @@ class DiffPlan:
     def complete(self, labels: Any) -> "Diff":
         """The comparison again, with the labels of ``rows``, in that order. None or NaN skips a row."""
         if (given := count_of(labels)) != len(self.rows):
-            raise InputError(f"The plan has {len(self.rows)} rows, but there are {given} labels. Give one a row.")
-        new, own = self._versions.pair.new, self._versions.given[1]
+            raise MismatchError(f"The plan has {len(self.rows)} rows, but there are {given} labels. Give one a row.")
+        new = self._versions.pair.new
+        own = self._versions.given[1]
         classes = own.classes if own._named and set(own.classes) == set(new.classes) else new.classes
         earlier = self._asked.values[: -len(self.rows)]
         values = np.array([*earlier, *task_of(new).read_labels(labels, new, classes)])
         if not task_of(new).labelled(values).any():
-            raise InputError("No row has a label yet. Fill some in first.")
+            raise MissingError("No row has a label yet. Fill some in first.")
         return self._finish(Labels(self._asked.rows, values))
 
     def save(self, sheet: PathLike) -> None:
@@ -61,19 +62,20 @@ class DiffPlan:
 def plan(
     versions: Versions, earlier: Labels | None, budget: int, rng: Seed, finish: Callable[[Labels], "Diff"]
 ) -> DiffPlan:
-    old, new = versions.pair.old, versions.pair.new
+    old = versions.pair.old
+    new = versions.pair.new
     if budget != int(budget) or budget < 1:
-        raise InputError(f"The budget must be a whole number of labels, at least 1, not {budget}.")
+        raise OptionError(f"The budget must be a whole number of labels, at least 1, not {budget}.")
     new._require_prediction()
     if task_of(new).holds_counts:
-        raise InputError(f"diff draws no sheet for {new.task}. Give the labels with either version's outputs.")
+        raise UnsupportedError(f"diff draws no sheet for {new.task}. Give the labels with either version's outputs.")
     if old.task in GRADED and not old.labelled[versions.pool].all():
         raise InputError("A sheet grades the new version's answers, so the old version's must be graded already.")
     asked = earlier or Labels(np.empty(0, int), np.empty(0))
     order = canonical_order(new)
     left = order[np.isin(order, versions.pool) & ~np.isin(order, asked.rows)]
     if not len(left):
-        raise InputError("No row is left to label: none changed, or every one that did is on the sheet already.")
+        raise TooFewError("No row is left to label: none changed, or every one that did is on the sheet already.")
     rows = np.random.default_rng(rng).permutation(left)[: int(budget)]
     blanks = task_of(new).blank_labels(new, len(rows))
     asked = Labels(np.concatenate([asked.rows, rows]), np.array([*asked.values, *blanks]))

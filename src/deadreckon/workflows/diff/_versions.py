@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.assessment import Objective, ObjectiveOptions
 from deadreckon.metrics import Metric, Totals
@@ -31,12 +31,13 @@ class Versions:
     def of(
         cls, old: Outputs, new: Outputs, options: ObjectiveOptions, *, guard: Guard | None, show_rows: bool, rng: Seed
     ) -> "Versions":
-        pair, objective = Pair.of(old, new), None
+        pair = Pair.of(old, new)
+        objective = None
         if task_of(old).predicts:
             objective = Objective.of(pair.old, pair.new, **options)
             pair = replace(pair, old=objective.decide(pair.old, pair.old), new=objective.decide(pair.new, pair.old))
         elif any(value is not None for value in options.values()):
-            raise InputError("Embeddings alone have no metric or threshold. Leave those options out.")
+            raise OptionError("Embeddings alone have no metric or threshold. Leave those options out.")
         return cls(pair, (old, new), objective, guard, show_rows, int(np.random.default_rng(rng).integers(2**63)))
 
     @cached_property
@@ -46,7 +47,8 @@ class Versions:
     @cached_property
     def design_effect(self) -> float:
         """How much units and weights add to the variance of the share of changed rows."""
-        old, share = self.pair.old, self.changed.mean()
+        old = self.pair.old
+        share = self.changed.mean()
         totals = Totals.of((self.changed - share)[:, None], old.weights, old.units)
         if share in (0, 1):
             return len(old) / totals.effective_size

@@ -25,9 +25,12 @@ def concepts_of(evidence: Evidence, target: Outputs | None, rng: np.random.Gener
     pooled = np.concatenate(points)
     out = np.arange(len(pooled)) % 5 == 0
     ensemble = SparseEnsemble(rng=rng).fit(pooled[~out])
-    sets, codes = ensemble.recurring(), [ensemble.encode(side) for side in points]
-    relied, vocabulary = reliance(ensemble, reference, concepts=sets), Vocabulary(reference)
-    is_linear, found = relied.linearity >= LINEAR, []
+    sets = ensemble.recurring()
+    codes = [ensemble.encode(side) for side in points]
+    relied = reliance(ensemble, reference, concepts=sets)
+    vocabulary = Vocabulary(reference)
+    is_linear = relied.linearity >= LINEAR
+    found = []
     for number, at in enumerate(np.argsort(-np.linalg.norm(relied.by_class, axis=1), kind="stable"), 1):
         active = [np.asarray(side[:, sets[at]].any(axis=1)) for side in codes]
         strength = codes[0][:, sets[at]].sum(axis=1)

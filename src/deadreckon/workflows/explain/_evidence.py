@@ -67,7 +67,9 @@ class Evidence:
     def of_shortcut(self, shortcut: Shortcut, number: int) -> FoundShortcut:
         """Examples are drawn at random from each side, so that they do not flatter the finding."""
         rows = self.shuffled[shortcut._held_out_values[self.shuffled] >= 0]
-        values, labels, usual = shortcut._held_out_values[rows], self.labels[rows], shortcut.usual
+        values = shortcut._held_out_values[rows]
+        labels = self.labels[rows]
+        usual = shortcut.usual
         against = values != np.array(list(usual.values()))[labels]
         vocabulary = Vocabulary(self.reference.take(rows))
 
@@ -100,6 +102,7 @@ class Evidence:
     def of_slice(self, found: ErrorSlice) -> Slice:
         rows = np.concatenate([found.rows, found.others])
         names = Vocabulary(self.reference.take(rows)).names(1.0 * np.isin(rows, found.rows))
-        inside, elsewhere = self.accuracy(found.rows), self.accuracy(found.others).value
+        inside = self.accuracy(found.rows)
+        elsewhere = self.accuracy(found.others).value
         examples = self.examples(found.rows, names, 2 * EXAMPLES)
         return Slice(found.method, len(found.rows), inside, elsewhere, names, examples)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import InputError, OptionError, TooFewError
 from deadreckon._numerics.arrays import Seed
 from deadreckon.io import PathLike
 from deadreckon.outputs import Outputs, align, check_outputs
@@ -57,25 +57,29 @@ def explain(
     reference._require_task("explain", "classification")
     labelled = int((reference._labelled_rows("explain")._require("labels") >= 0).sum())
     if labelled < FEWEST_ROWS:
-        raise InputError(reference._about(f"explain needs {FEWEST_ROWS} labelled rows, and there are {labelled}."))
+        raise TooFewError(reference._about(f"explain needs {FEWEST_ROWS} labelled rows, and there are {labelled}."))
     if model is None and (head is not None or len(rows)):
-        raise InputError("A head and rows are for attributions, which need the model too. Give --model.")
+        raise OptionError("A head and rows are for attributions, which need the model too. Give --model.")
     target = None if target is None else align(target, reference)
     progress.step("Looking for shortcuts")
     shortcuts = find_shortcuts(reference, train=train, rng=rng)
-    generator, skipped = np.random.default_rng(rng), {}
-    evidence, seed = Evidence(reference, generator), int(generator.integers(2**31))
+    generator = np.random.default_rng(rng)
+    skipped = {}
+    evidence = Evidence(reference, generator)
+    seed = int(generator.integers(2**31))
     predictions = None if model is None else predictions_of(evidence, model, head, rows, np.random.default_rng(seed))
     try:
         finders = progress.track(FINDERS, "Looking for slices")
         slices = tuple(evidence.of_slice(error_slice(reference, method=name, rng=seed)) for name in finders)
     except InputError as error:
-        slices, skipped["slices"] = (), str(error)
+        slices = ()
+        skipped["slices"] = str(error)
     try:
         progress.step("Learning concepts")
         concepts = concepts_of(evidence, target, generator)
     except InputError as error:
-        concepts, skipped["concepts"] = None, str(error)
+        concepts = None
+        skipped["concepts"] = str(error)
     used = {"shortcuts": [found.method for found in slices], "concepts": ["topk", "ensemble"] if concepts else []}
     if predictions is not None:
         used["nn.explanation"] = [predictions.method, "deletion", "randomisation"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, import_extra, listing
+from deadreckon._base.errors import MismatchError, MissingError, OptionError, import_extra, listing
 from deadreckon._numerics.arrays import Array
 from deadreckon.io import PathLike
 from deadreckon.outputs import Outputs
@@ -35,18 +35,19 @@ def predictions_of(
     elif reference.texts is not None:
         opened = on_texts(model, reference.texts[rows].tolist(), head)
     else:
-        raise InputError(
+        raise MissingError(
             reference._about(
                 "--model needs the rows' paths or texts, which `collect` saves. "
                 "For a table, call dr.nn.explanation.attribute_inputs with the model and some rows."
             )
         )
     if not np.array_equal(opened.predictions(), reference.probs[rows].argmax(axis=1)):
-        raise InputError(
+        raise MismatchError(
             reference._about(f"{model} does not give these predictions. Name the model and head that made them.")
         )
     found = attribute_inputs(opened.module, opened.inputs, rng=rng)
-    values, attributed = found.values.cpu().numpy(), []
+    values = found.values.cpu().numpy()
+    attributed = []
     for at, example in enumerate(evidence.examples(shown, (), len(shown))):
         if opened.tokens:
             pairs = zip(opened.tokens[at], values[at].tolist(), strict=True)
@@ -58,7 +59,8 @@ def predictions_of(
 
 
 def _surest_errors(evidence: Evidence) -> Array:
-    reference, rows = evidence.reference, evidence.shuffled
+    reference = evidence.reference
+    rows = evidence.shuffled
     wrong = (evidence.labels >= 0) & (reference.predictions != evidence.labels)
     return rows[np.lexsort([-reference.probs.max(axis=1)[rows], ~wrong[rows]])][:SHOWN]
 
@@ -66,5 +68,5 @@ def _surest_errors(evidence: Evidence) -> Array:
 def _named(reference: Outputs, asked: Sequence[str | int]) -> Array:
     names = np.arange(len(reference)).astype(str) if reference.ids is None else reference.ids
     if absent := [name for name in map(str, asked) if name not in names]:
-        raise InputError(reference._about(f"there is no row {listing(absent)}. Name rows like {listing(names[:1])}."))
+        raise OptionError(reference._about(f"there is no row {listing(absent)}. Name rows like {listing(names[:1])}."))
     return np.array([np.argmax(names == name) for name in dict.fromkeys(map(str, asked))])

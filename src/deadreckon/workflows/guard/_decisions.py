@@ -66,7 +66,8 @@ class Decisions:
             own = {name: getattr(self, name) for name in ("low", "high", "confidence", "supported")}
             columns |= {"prediction": self.predictions} | {name: x for name, x in own.items() if x is not None}
         else:
-            names, (rows, members) = pa.array(typed_classes(self.classes)), np.nonzero(self.sets)
+            names = pa.array(typed_classes(self.classes))
+            (rows, members) = np.nonzero(self.sets)
             sizes = np.bincount(rows, minlength=len(self))
             several = np.flatnonzero(sizes[rows] > 1)
             order = np.lexsort((-self.probs[rows[several], members[several]], rows[several]))

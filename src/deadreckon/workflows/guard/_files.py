@@ -43,7 +43,8 @@ def apply_to_file(
 ) -> DecisionTally:
     """Write the decisions in the rows' order, and return their tally. The options are those of ``read``."""
     remembered = {name: value for name, value in (guard._stored.columns or {}).items() if name not in ONLY_FOR_FITTING}
-    path, options = local(path), with_task(options or remembered, guard._stored.schema.task)
+    path = local(path)
+    options = with_task(options or remembered, guard._stored.schema.task)
     total: Counter[str] = Counter()
     with table_writer(out) as append, mapper(scheduler, workers) as run:
         decided: Iterator[Decided]
@@ -81,15 +82,18 @@ def decide_block(guard: Guard, block: Outputs) -> Decided:
     if (labelled := block.labelled).any():
         labels = align(block, guard._stored.schema)._require("labels")
         if decisions.p_values is not None:
-            judged, covered = labels == 0, decisions.accepted
+            judged = labels == 0
+            covered = decisions.accepted
         elif decisions.confidence is not None:
             judged = covered = np.zeros(len(block), bool)
             acted = labelled & decisions.accepted
             counts.update(acted=int(acted.sum()), wrong=int(task_of(block).errors(block)[acted].sum()))
         elif decisions.sets is None:
-            judged, covered = labelled, (decisions.low <= labels) & (labels <= decisions.high)
+            judged = labelled
+            covered = (decisions.low <= labels) & (labels <= decisions.high)
         else:
-            judged, covered = labels >= 0, decisions.sets[np.arange(len(labels)), np.maximum(labels, 0)]
+            judged = labels >= 0
+            covered = decisions.sets[np.arange(len(labels)), np.maximum(labels, 0)]
             acted = labelled & decisions.accepted
             counts.update(acted=int(acted.sum()), wrong=int((acted & (decisions.predictions != labels)).sum()))
             if isinstance(guard._stored.rule, ByClassRule):
@@ -102,7 +106,8 @@ def _of_sets(rule: SetRule, rows: Outputs, accepted: Array) -> dict[str, Any]:
     """Coverage is counted in true items, or for masks in images, each with the share of it that is held."""
     if not rows.labelled.any():
         return {}
-    task, acted = set_task_of(rows), rows.labelled & accepted
+    task = set_task_of(rows)
+    acted = rows.labelled & accepted
     held, true = task.held(rows, rule.least)
     counts = {"labelled": int(rows.labelled.sum()), "judged": float(true.sum()), "covered": float(held.sum())}
     return counts | (
@@ -114,7 +119,8 @@ def _by_class(decisions: Decisions, labels: Array, acted: Array, covered: Array)
     wrong = acted & (decisions.predictions != labels)
     counts: dict[str, int] = {}
     for position in range(len(decisions.classes)):
-        own, decided = labels == position, decisions.predictions == position
+        own = labels == position
+        decided = decisions.predictions == position
         masks = {
             "judged": own,
             "covered": own & covered,

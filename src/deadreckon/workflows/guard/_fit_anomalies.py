@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon._numerics.quantile import conformal_quantile, rows_needed
@@ -31,6 +31,8 @@ def fit_anomalies(setting: Setting) -> Fit[AnomalyRule]:
     """A target changes nothing, since its anomalies must not pass for a shift of the normal rows."""
     normal = np.sort(setting.novelty.usual)
     if len(normal) < (needed := max(10, rows_needed(setting.coverage))):
-        raise InputError(f"A coverage of {setting.coverage:g} needs {2 * needed:,} independent normal rows. Give more.")
+        raise TooFewError(
+            f"A coverage of {setting.coverage:g} needs {2 * needed:,} independent normal rows. Give more."
+        )
     cut = conformal_quantile(normal, setting.coverage)
     return Fit(AnomalyRule(normal, cut), "normal_rows", len(normal), novelty_cut=cut)

@@ -17,12 +17,12 @@ from deadreckon.workflows.guard._fit_classifier import split_for_temperature
 from deadreckon.workflows.guard._rules import ByClassRule, Fit, Remedy
 from deadreckon.workflows.guard._setting import Setting, falls_short
 from deadreckon.workflows.guard._thresholds import (
-    borne_out,
     covering,
     effective_rows,
-    most_doubt,
-    most_doubt_expected,
+    expected_uncertainty_limit,
     row_weights,
+    tightened_to_sample,
+    uncertainty_limit,
 )
 
 
@@ -32,7 +32,8 @@ def fit_by_class(setting: Setting) -> Fit[ByClassRule]:
     rule = _from_reference(rule, rows, setting)
     remedy: Remedy = "reference"
     if setting.kind not in (None, "none"):
-        rule, remedy = _for_target(rule, setting), "class_priors" if setting.kind == "label" else "class_estimates"
+        rule = _for_target(rule, setting)
+        remedy = "class_priors" if setting.kind == "label" else "class_estimates"
     if setting.sample is not None:
         checked = _with_sample(rule, setting)
         if not (np.array_equal(checked.least, rule.least) and np.array_equal(checked.limits, rule.limits)):
@@ -44,8 +45,10 @@ def fit_by_class(setting: Setting) -> Fit[ByClassRule]:
 
 def _calibrated(setting: Setting) -> tuple[ByClassRule, Outputs]:
     """The rule's probabilities, and the labelled rows that did not shape their order."""
-    baseline, classes = setting.evidence.baseline, len(setting.evidence.near.classes)
-    reference, calibrator = baseline.reference, baseline.calibrator
+    baseline = setting.evidence.baseline
+    classes = len(setting.evidence.subsample.classes)
+    reference = baseline.reference
+    calibrator = baseline.calibrator
     unset: dict[str, Any] = {
         "least": np.zeros(classes),
         "limits": np.full(classes, -math.inf),
@@ -55,7 +58,8 @@ def _calibrated(setting: Setting) -> tuple[ByClassRule, Outputs]:
         fitting, rest = split_for_temperature(reference)
         factor = best_factor(reference._as_logits(calibrator.floor_)[fitting], baseline.labels[fitting])[0]
         return ByClassRule(calibrator.floor_, factor, ranking=factor, **unset), reference.take(rest)
-    factor, biases = float(calibrator.factors_[0]), np.array(calibrator.biases_, np.float64)
+    factor = float(calibrator.factors_[0])
+    biases = np.array(calibrator.biases_, np.float64)
     rule = ByClassRule(calibrator.floor_, factor, biases, ranking=factor, **unset)
     if setting.kind not in (None, "none"):
         rows, chances = _target(setting)
@@ -74,13 +78,17 @@ def _target(setting: Setting) -> tuple[Outputs, Array]:
 
 
 def _from_reference(rule: ByClassRule, rows: Outputs, setting: Setting) -> ByClassRule:
-    labels, said, probs = rows._require("labels"), rows.predictions, rule.probs(rows)
-    doubt = rule.doubt(rows, said)
-    least, limits = [], []
+    labels = rows._require("labels")
+    predicted = rows.predictions
+    probs = rule.probs(rows)
+    error_odds = rule.error_odds(rows, predicted)
+    least = []
+    limits = []
     for position, max_risk in enumerate(setting.max_risks):
-        own, decided = labels == position, said == position
+        own = labels == position
+        decided = predicted == position
         least.append(max(0.0, -covering(-probs[own, position], rows.take(own), setting.coverage)))
-        limits.append(most_doubt(doubt[decided], labels[decided] != position, rows.take(decided), max_risk))
+        limits.append(uncertainty_limit(error_odds[decided], labels[decided] != position, rows.take(decided), max_risk))
     rule = replace(rule, least=np.array(least), limits=np.array(limits))
     if setting.recall is None:
         return rule
@@ -92,7 +100,8 @@ def _keeping(scores: Array, events: Outputs, recall: float) -> float:
     """The highest score at or above which, with 90% confidence, ``recall`` of all events lie."""
     if not len(scores):
         return 0.0
-    order, size = np.argsort(-scores, kind="stable"), effective_rows(events)
+    order = np.argsort(-scores, kind="stable")
+    size = effective_rows(events)
     kept = row_weights(events)[order].cumsum()
     enough = np.flatnonzero(binomial_lower(size * kept / kept[-1], size, 1 - LEVEL) >= recall)
     return float(scores[order[enough[0]]]) if len(enough) else 0.0
@@ -102,17 +111,20 @@ def _for_target(rule: ByClassRule, setting: Setting) -> ByClassRule:
     """No looser than the reference's thresholds, and tighter wherever the estimate expects more errors."""
     assert setting.assessment is not None and setting.assessment.estimate is not None
     rows, chances = _target(setting)
-    said, probs = rows.predictions, rule.probs(rows)
-    doubt, least, limits = rule.doubt(rows, said), np.array(rule.least), np.array(rule.limits)
+    predicted = rows.predictions
+    probs = rule.probs(rows)
+    error_odds = rule.error_odds(rows, predicted)
+    least = np.array(rule.least)
+    limits = np.array(rule.limits)
     precisions = {name: figures["precision"] for name, figures in setting.assessment.estimate.classes.items()}
     if setting.sample is not None and "precision" in setting.sample.values and setting.positive is not None:
         precisions[rows.classes[setting.positive]] = setting.sample.values["precision"]
     for position, max_risk in enumerate(setting.max_risks):
-        if (decided := said == position).any():
-            wrong = np.maximum(expit(doubt[decided]), 1 - chances[decided, position])
+        if (decided := predicted == position).any():
+            wrong = np.maximum(expit(error_odds[decided]), 1 - chances[decided, position])
             if rows.classes[position] in precisions:
-                wrong = np.maximum(wrong, matched(doubt[decided], 1 - precisions[rows.classes[position]].low))
-            expected = most_doubt_expected(doubt[decided], wrong, np.ones(decided.sum()), max_risk)
+                wrong = np.maximum(wrong, matched(error_odds[decided], 1 - precisions[rows.classes[position]].low))
+            expected = expected_uncertainty_limit(error_odds[decided], wrong, np.ones(decided.sum()), max_risk)
             # A new mix of classes moves the risk at a threshold either way, so the reference's own limit is no guide.
             limits[position] = expected if setting.kind == "label" else min(limits[position], expected)
         if setting.kind != "label":
@@ -128,17 +140,25 @@ def _for_target(rule: ByClassRule, setting: Setting) -> ByClassRule:
 def _with_sample(rule: ByClassRule, setting: Setting) -> ByClassRule:
     """Every threshold that the sample's own rows refute is moved until they do not."""
     assert setting.sample is not None
-    rows, weights = setting.sample.outputs, setting.sample.weights
-    labels, said, probs = rows._require("labels"), rows.predictions, rule.probs(rows)
-    doubt, least, limits = rule.doubt(rows, said), np.array(rule.least), np.array(rule.limits)
+    rows = setting.sample.outputs
+    weights = setting.sample.weights
+    labels = rows._require("labels")
+    predicted = rows.predictions
+    probs = rule.probs(rows)
+    error_odds = rule.error_odds(rows, predicted)
+    least = np.array(rule.least)
+    limits = np.array(rule.limits)
     for position, max_risk in enumerate(setting.max_risks):
-        own, decided = labels == position, said == position
-        if falls_short(rule.sets(probs, said)[own, position], weights[own], setting.coverage):
+        own = labels == position
+        decided = predicted == position
+        if falls_short(rule.sets(probs, predicted)[own, position], weights[own], setting.coverage):
             least[position] = -weighted_quantile(-probs[own, position], weights[own], setting.coverage)
-        accepted = decided & (doubt <= limits[position])
+        accepted = decided & (error_odds <= limits[position])
         if falls_short(labels[accepted] == position, weights[accepted], 1 - max_risk):
             wrong = labels[decided] != position
-            limits[position] = borne_out(limits[position], doubt[decided], wrong, weights[decided], max_risk)
+            limits[position] = tightened_to_sample(
+                limits[position], error_odds[decided], wrong, weights[decided], max_risk
+            )
     rule = replace(rule, least=least, limits=limits)
     events = labels == setting.positive
     if setting.recall is not None and events.any():

@@ -17,15 +17,16 @@ from deadreckon.sampling import unit_codes
 from deadreckon.workflows.guard._rules import ClassifierRule, Fit
 from deadreckon.workflows.guard._setting import Setting, falls_short
 from deadreckon.workflows.guard._thresholds import (
-    borne_out,
     covering,
     effective_rows,
-    most_doubt,
-    most_doubt_expected,
+    expected_uncertainty_limit,
     row_weights,
+    tightened_to_sample,
+    uncertainty_limit,
 )
 
-TEMPERATURE_SHARE, TEMPERATURE_ROWS = 0.25, 2_000
+TEMPERATURE_SHARE = 0.25
+TEMPERATURE_ROWS = 2_000
 SOFTEST = 1e-4
 CAUTION = 0.5
 """How far from the estimate towards the bad end of its range the sets and intervals are sized."""
@@ -51,7 +52,9 @@ def fit_classifier(setting: Setting) -> Fit[ClassifierRule]:
 def _from_reference(setting: Setting) -> Fit[ClassifierRule]:
     """No row both fits a score and sets its threshold, so both promises hold in finite samples."""
     baseline = setting.evidence.baseline
-    reference, labels, floor = baseline.reference, baseline.labels, baseline.calibrator.floor_
+    reference = baseline.reference
+    labels = baseline.labels
+    floor = baseline.calibrator.floor_
     fitting = calibrating = np.flatnonzero(labels >= 0)
     if len(reference.classes) > 2:  # With two classes, no temperature changes the order of the scores.
         fitting, calibrating = split_for_temperature(reference)
@@ -59,14 +62,18 @@ def _from_reference(setting: Setting) -> Fit[ClassifierRule]:
     rule = ClassifierRule(floor, factor, members=_members(setting))
     rows = reference.take(calibrating)
     least = max(0.0, -covering(-chosen(rule.probs(rows), labels[calibrating]), rows, setting.coverage))
-    doubt, wrong = rule.doubt(reference, reference.predictions), reference.predictions != labels
-    rule = replace(rule, least=least, most_doubt=most_doubt(doubt, wrong, reference, setting.max_risk))
+    error_odds = rule.error_odds(reference, reference.predictions)
+    wrong = reference.predictions != labels
+    rule = replace(
+        rule, least=least, uncertainty_limit=uncertainty_limit(error_odds, wrong, reference, setting.max_risk)
+    )
     return Fit(rule, "reference", round(effective_rows(rows)))
 
 
 def split_for_temperature(reference: Outputs) -> tuple[Array, Array]:
     """The rows of known classes that fit a temperature, and the others. No unit is on both sides."""
-    known, codes = np.flatnonzero(reference._require("labels") >= 0), unit_codes(reference)
+    known = np.flatnonzero(reference._require("labels") >= 0)
+    codes = unit_codes(reference)
     share = min(TEMPERATURE_SHARE, TEMPERATURE_ROWS / max(len(known), 1))
     # The reference begins with one row of each unit.
     fitting = np.isin(codes[known], codes[known[: int(share * len(np.unique(codes[known])))]])
@@ -77,17 +84,23 @@ def _from_priors(setting: Setting) -> Fit[ClassifierRule]:
     """Weighted conformal sets with the candidate class's weight at infinity (Podkopaev, Ramdas 2021)."""
     evidence = setting.evidence
     assert evidence.priors is not None
-    reference, labels, calibrator = evidence.baseline.reference, evidence.baseline.labels, evidence.baseline.calibrator
-    factor, ratios = float(calibrator.factors_[0]), np.maximum(evidence.priors.weights, 1e-9)
+    reference = evidence.baseline.reference
+    labels = evidence.baseline.labels
+    calibrator = evidence.baseline.calibrator
+    factor = float(calibrator.factors_[0])
+    ratios = np.maximum(evidence.priors.weights, 1e-9)
     biases = _shrunk(calibrator.biases_, evidence.baseline.probs) + np.log(ratios)
     rule = ClassifierRule(calibrator.floor_, factor, biases, members=_members(setting), ranking=factor)
-    probs, known = rule.probs(reference), labels >= 0
+    probs = rule.probs(reference)
+    known = labels >= 0
     weights = (evidence.weights * row_weights(reference) / row_weights(reference).mean())[known]
     unit_size = len(reference) / effective_rows(reference)
     least = -weighted_quantile(-chosen(probs, labels)[known], weights, setting.coverage, ratios * unit_size)
-    said = rule.predictions(reference, probs)
-    most = most_doubt(rule.doubt(reference, said), said != labels, reference, setting.max_risk, evidence.weights)
-    rule = replace(rule, least=np.maximum(least, 0), most_doubt=most)
+    predicted = rule.predictions(reference, probs)
+    most = uncertainty_limit(
+        rule.error_odds(reference, predicted), predicted != labels, reference, setting.max_risk, evidence.weights
+    )
+    rule = replace(rule, least=np.maximum(least, 0), uncertainty_limit=most)
     return Fit(rule, "priors", round(effective_rows(reference.take(known), evidence.weights[known])))
 
 
@@ -98,7 +111,7 @@ def _shrunk(biases: Array, probs: Array) -> Array:
 
 
 def _members(setting: Setting) -> int:
-    sides = setting.evidence.baseline.reference, setting.evidence.near
+    sides = setting.evidence.baseline.reference, setting.evidence.subsample
     counts = {len(side._require("member_logits")) if has_members(side) else 0 for side in sides}
     return counts.pop() if len(counts) == 1 else 0
 
@@ -117,15 +130,17 @@ def _with_novel_rows(fit: Fit[ClassifierRule], setting: Setting) -> Fit[Classifi
 def _softened(fit: Fit[ClassifierRule], setting: Setting) -> Fit[ClassifierRule]:
     """Lower the confidence to the estimated accuracy, then take the sets that these probabilities expect to cover."""
     assert setting.performance is not None
-    near, accuracy = setting.evidence.near, setting.performance
-    rule = _matching(fit.rule, near, accuracy.value)
-    wary = _matching(rule, near, accuracy.value - CAUTION * (accuracy.value - accuracy.low))
-    grid, expected = _expected_coverage(rule, wary, near)
+    subsample = setting.evidence.subsample
+    accuracy = setting.performance
+    rule = _matching(fit.rule, subsample, accuracy.value)
+    wary = _matching(rule, subsample, accuracy.value - CAUTION * (accuracy.value - accuracy.low))
+    grid, expected = _expected_coverage(rule, wary, subsample)
     # A shift that looks harmless is no reason for smaller sets than the reference needs.
-    usual, probs = _mean_size(fit.rule.probs(near), fit.rule.least), rule.probs(near)
+    usual = _mean_size(fit.rule.probs(subsample), fit.rule.least)
+    probs = rule.probs(subsample)
     least = grid[np.argmax(expected >= setting.coverage)]
     if _mean_size(probs, least) < usual:
-        least = np.quantile(probs, 1 - usual / len(near.classes))
+        least = np.quantile(probs, 1 - usual / len(subsample.classes))
     return Fit(_deferring(replace(rule, least=float(least), ranking=rule.factor), setting), "softened", 0)
 
 
@@ -165,7 +180,8 @@ def _share_in(grid: Array, entries: Array, mass: Array) -> Array:
 
 def _expected_coverage(rule: ClassifierRule, belief: ClassifierRule, rows: Outputs) -> tuple[Array, Array]:
     """Falling thresholds, and the coverage of the rule's sets at each if ``belief`` gives the true probabilities."""
-    entries, mass = _entries(rule, rows), belief.probs(rows)
+    entries = _entries(rule, rows)
+    mass = belief.probs(rows)
     grid = np.quantile(entries, np.linspace(0, 1, GRID), weights=mass, method="inverted_cdf")
     grid = np.unique(np.append(grid, 0))[::-1]
     return grid, _share_in(grid, entries, mass)
@@ -174,29 +190,35 @@ def _expected_coverage(rule: ClassifierRule, belief: ClassifierRule, rows: Outpu
 def _deferring(rule: ClassifierRule, setting: Setting) -> ClassifierRule:
     """Accept the surest familiar rows while their expected errors, at the low end of the accuracy's range, allow."""
     assert setting.performance is not None
-    near = setting.evidence.near
-    doubt = rule.doubt(near, rule.predictions(near, rule.probs(near)), setting.scores)
+    subsample = setting.evidence.subsample
+    error_odds = rule.error_odds(subsample, rule.predictions(subsample, rule.probs(subsample)), setting.scores)
     # Doubt about the share of novel rows is in ``familiar`` already, where it falls on the unfamiliar rows.
     accuracy = setting.performance.low if rule.familiar is None else setting.performance.value
-    wrong = np.maximum(matched(doubt, 1 - accuracy), expit(doubt))
+    wrong = np.maximum(matched(error_odds, 1 - accuracy), expit(error_odds))
     familiar = ~(setting.scores > setting.novelty_cut())
-    return replace(rule, most_doubt=most_doubt_expected(doubt, wrong, familiar, setting.max_risk))
+    return replace(rule, uncertainty_limit=expected_uncertainty_limit(error_odds, wrong, familiar, setting.max_risk))
 
 
 def _outcomes(rule: ClassifierRule, setting: Setting) -> tuple[Array, Array, Array]:
-    """For each row of the sample: whether its set covers it, whether it is right, and its doubt."""
+    """For each row of the sample: whether its set covers it, whether it is right, and its log-odds of error."""
     assert setting.sample is not None
     rows = setting.sample.outputs
-    labels, probs = rows._require("labels"), rule.probs(rows)
-    said = rule.predictions(rows, probs)
-    return chosen(rule.sets(probs, said), labels), said == labels, rule.doubt(rows, said, setting.novelty.score(rows))
+    labels = rows._require("labels")
+    probs = rule.probs(rows)
+    predicted = rule.predictions(rows, probs)
+    return (
+        chosen(rule.sets(probs, predicted), labels),
+        predicted == labels,
+        rule.error_odds(rows, predicted, setting.novelty.score(rows)),
+    )
 
 
 def _refuted(rule: ClassifierRule, setting: Setting) -> bool:
     assert setting.sample is not None
-    weights, known = setting.sample.weights, setting.sample.outputs._require("labels") >= 0
-    covered, right, doubt = _outcomes(rule, setting)
-    accepted = doubt <= rule.most_doubt
+    weights = setting.sample.weights
+    known = setting.sample.outputs._require("labels") >= 0
+    covered, right, error_odds = _outcomes(rule, setting)
+    accepted = error_odds <= rule.uncertainty_limit
     return (
         setting.sample.contradicts
         or falls_short(covered[known], weights[known], setting.coverage)
@@ -207,15 +229,19 @@ def _refuted(rule: ClassifierRule, setting: Setting) -> bool:
 def _from_sample(fit: Fit[ClassifierRule], setting: Setting) -> Fit[ClassifierRule]:
     """Coverage is read from the weighted labels, and pooled with what the softened probabilities expect."""
     assert setting.sample is not None and setting.performance is not None
-    sample, near = setting.sample, setting.evidence.near
+    sample = setting.sample
+    subsample = setting.evidence.subsample
     known = sample.outputs._require("labels") >= 0
     if not known.any():
-        return Fit(replace(fit.rule, least=0.0, most_doubt=-math.inf), "sample", 0)
-    rows, weights = sample.outputs.take(known), sample.weights[known]
-    labels, rule, size = rows._require("labels"), fit.rule, effective_size(weights)
+        return Fit(replace(fit.rule, least=0.0, uncertainty_limit=-math.inf), "sample", 0)
+    rows = sample.outputs.take(known)
+    weights = sample.weights[known]
+    labels = rows._require("labels")
+    rule = fit.rule
+    size = effective_size(weights)
     if fit.remedy != "softened":
-        rule = _matching(rule, near, np.average(_outcomes(rule, setting)[1][known], weights=weights))
-    grid, expected = _expected_coverage(rule, rule, near)
+        rule = _matching(rule, subsample, np.average(_outcomes(rule, setting)[1][known], weights=weights))
+    grid, expected = _expected_coverage(rule, rule, subsample)
     seen = _share_in(grid, chosen(_entries(rule, rows), labels), weights)
     believed = replace(rule, least=float(grid[np.argmax(expected >= setting.coverage)]))
     refuted = falls_short(_outcomes(believed, setting)[0][known], weights, setting.coverage)
@@ -229,5 +255,10 @@ def _from_sample(fit: Fit[ClassifierRule], setting: Setting) -> Fit[ClassifierRu
 def _borne_out(rule: ClassifierRule, setting: Setting) -> ClassifierRule:
     """Tighten the deferral until the sample's own accepted rows are within the bound."""
     assert setting.sample is not None
-    _, right, doubt = _outcomes(rule, setting)
-    return replace(rule, most_doubt=borne_out(rule.most_doubt, doubt, ~right, setting.sample.weights, setting.max_risk))
+    _, right, error_odds = _outcomes(rule, setting)
+    return replace(
+        rule,
+        uncertainty_limit=tightened_to_sample(
+            rule.uncertainty_limit, error_odds, ~right, setting.sample.weights, setting.max_risk
+        ),
+    )

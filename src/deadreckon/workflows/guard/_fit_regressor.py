@@ -12,8 +12,9 @@ from deadreckon.workflows.guard._thresholds import covering, effective_rows
 
 
 def fit_regressor(setting: Setting) -> Fit[RegressorRule]:
-    reference, near = setting.evidence.baseline.reference, setting.evidence.near
-    band = Band.best_for(reference, near)
+    reference = setting.evidence.baseline.reference
+    subsample = setting.evidence.subsample
+    band = Band.best_for(reference, subsample)
     if band.field is None and setting.evidence.baseline.memory:
         band = Band(None, ErrorGrowth.of(reference))
     threshold = covering(band.scores(reference), reference, setting.coverage)
@@ -35,12 +36,14 @@ def fit_regressor(setting: Setting) -> Fit[RegressorRule]:
 def _widened(band: Band, threshold: float, setting: Setting) -> float:
     """The threshold at which the mean width has grown as much as the error may have. It never shrinks."""
     assert setting.performance is not None
-    reference, near = setting.evidence.baseline.reference, setting.evidence.near
+    reference = setting.evidence.baseline.reference
+    subsample = setting.evidence.subsample
     before = np.abs(reference._require("labels") - reference.predictions).mean()
     if not np.isfinite(threshold) or before == 0:
         return threshold
-    usual, now = (np.diff(band.ends(rows, threshold), axis=0).mean() for rows in (reference, near))
-    value, high = setting.performance.value, setting.performance.high
+    usual, now = (np.diff(band.ends(rows, threshold), axis=0).mean() for rows in (reference, subsample))
+    value = setting.performance.value
+    high = setting.performance.high
     error = value * (high / value) ** CAUTION if 0 < value < high < np.inf else value
     missing = usual * error / before - now
-    return threshold + max(0.0, float(missing / 2 / band.scale(near).mean()))
+    return threshold + max(0.0, float(missing / 2 / band.scale(subsample).mean()))

@@ -18,11 +18,11 @@ from deadreckon.sampling import unit_codes
 from deadreckon.workflows.guard._rules import Fit
 from deadreckon.workflows.guard._setting import Setting, falls_short
 from deadreckon.workflows.guard._thresholds import (
-    borne_out,
     effective_rows,
-    most_doubt,
-    most_doubt_expected,
+    expected_uncertainty_limit,
     row_weights,
+    tightened_to_sample,
+    uncertainty_limit,
 )
 
 
@@ -31,19 +31,19 @@ from deadreckon.workflows.guard._thresholds import (
 class SetRule:
     least: float
     """The smallest score in a set."""
-    most_doubt: float
+    uncertainty_limit: float
     """The most mistakes that the model itself may expect in an accepted row. Infinite where no row is exact."""
 
     @property
     def can_accept(self) -> bool:
-        return self.most_doubt > -math.inf
+        return self.uncertainty_limit > -math.inf
 
     def decide(self, outputs: Outputs, novelty: Array) -> tuple[dict[str, Any], Array]:
         predictions, sets = set_task_of(outputs).predicted_sets(outputs, self.least)
         return {"predictions": predictions, "sets": sets}, self.sure(outputs)
 
     def sure(self, outputs: Outputs) -> Array:
-        return _doubt(outputs) <= self.most_doubt
+        return _expected_mistakes(outputs) <= self.uncertainty_limit
 
     def sizes(self, outputs: Outputs) -> Array:
         """(n,) the items in each set, or for masks their share of the image."""
@@ -56,7 +56,7 @@ def fit_sets(setting: Setting) -> Fit[SetRule]:
     reference = setting.evidence.baseline.reference
     limit = math.inf
     if set_task_of(reference).can_be_exact:
-        limit = most_doubt(_doubt(reference), is_wrong(reference), reference, setting.max_risk)
+        limit = uncertainty_limit(_expected_mistakes(reference), is_wrong(reference), reference, setting.max_risk)
     rule = SetRule(controlling(reference, row_weights(reference), setting.coverage), limit)
     fit = Fit(rule, "reference", round(effective_rows(reference)))
     if setting.kind not in (None, "none"):
@@ -65,16 +65,19 @@ def fit_sets(setting: Setting) -> Fit[SetRule]:
         fit = replace(fit, rule=replace(rule, least=_lowered(rule.least, setting)))
     if (sample := setting.sample) is None:
         return fit
-    rows, weights = sample.outputs, sample.weights
+    rows = sample.outputs
+    weights = sample.weights
     if math.isfinite(limit):
-        limit = borne_out(fit.rule.most_doubt, _doubt(rows), is_wrong(rows), weights, setting.max_risk)
+        limit = tightened_to_sample(
+            fit.rule.uncertainty_limit, _expected_mistakes(rows), is_wrong(rows), weights, setting.max_risk
+        )
     held, true = set_task_of(rows).held(rows, fit.rule.least)
     counted = true > 0
     short = falls_short(held[counted] / true[counted], (weights * true)[counted], setting.coverage)
     own = controlling(rows, weights, setting.coverage)
     if short or sample.contradicts or (fit.remedy == "enlarged" and 0 < own < fit.rule.least):
         return Fit(SetRule(own, limit), "sample", round(effective_size(weights)))
-    return replace(fit, rule=replace(fit.rule, most_doubt=limit))
+    return replace(fit, rule=replace(fit.rule, uncertainty_limit=limit))
 
 
 def controlling(rows: Outputs, weights: Array, coverage: float) -> float:
@@ -95,7 +98,7 @@ def is_wrong(rows: Outputs) -> Array:
     return mistakes(set_task_of(rows).overlaps(rows)) > 0
 
 
-def _doubt(rows: Outputs) -> Array:
+def _expected_mistakes(rows: Outputs) -> Array:
     """It is rounded, so that a row's batch cannot move it across the limit."""
     items = set_task_of(rows).items(rows)
     return mistakes(items.overlaps(items.counts * items.scores)).round(9)
@@ -110,9 +113,12 @@ def _lowered(least: float, setting: Setting) -> float:
 
     The first holds up when all scores sink together, and the second when the rows get harder. It never rises.
     """
-    reference, target = setting.evidence.baseline.reference, setting.evidence.target
-    task, calibration = set_task_of(reference), ItemCalibration(reference)
-    before, after = task.items(reference), task.items(target)
+    reference = setting.evidence.baseline.reference
+    target = setting.evidence.target
+    task = set_task_of(reference)
+    calibration = ItemCalibration(reference)
+    before = task.items(reference)
+    after = task.items(target)
     thresholds = [least]
     for stakes in (
         lambda items: _sizes(items, task.rows_count_alike),
@@ -126,12 +132,13 @@ def _lowered(least: float, setting: Setting) -> float:
 
 
 def _tightened(limit: float, setting: Setting) -> float:
-    """A row's odds of being wrong follow its doubt, raised by as much as the estimate may be too high."""
+    """A row's odds of being wrong follow its expected mistakes, raised by as much as the estimate may be too high."""
     if not math.isfinite(limit):
         return limit
     assert setting.performance is not None
-    reference, doubt = setting.evidence.baseline.reference, _doubt(setting.evidence.target)
-    usual = np.interp(doubt, *isotonic(_doubt(reference), is_wrong(reference).astype(float)))
+    reference = setting.evidence.baseline.reference
+    expected = _expected_mistakes(setting.evidence.target)
+    usual = np.interp(expected, *isotonic(_expected_mistakes(reference), is_wrong(reference).astype(float)))
     low, value = logit(np.clip([setting.performance.low, setting.performance.value], 1e-3, 1 - 1e-3))
     wrong = expit(logit(np.clip(usual, 1e-3, 1 - 1e-3)) + value - low)
-    return min(limit, most_doubt_expected(doubt, wrong, np.ones(len(doubt)), setting.max_risk))
+    return min(limit, expected_uncertainty_limit(expected, wrong, np.ones(len(expected)), setting.max_risk))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, check_fraction
+from deadreckon._base.errors import MismatchError, MissingError, OptionError, check_fraction
 from deadreckon._numerics.arrays import Array, Seed
 from deadreckon.adaptation import Adapter
 from deadreckon.assessment import Assessor, Objective, ObjectiveOptions, Sample
@@ -90,7 +90,7 @@ class Guard:
         check_outputs(reference=reference, target=target, train=train)
         levels = check_fraction("coverage", coverage), check_fraction("max_risk", max_risk)
         if sample is not None and target is None:
-            raise InputError("A labelled sample needs the target that it was drawn from.")
+            raise MissingError("A labelled sample needs the target that it was drawn from.")
         stages = Stages.of(head, adapter)
         stages.check_head(reference)
         reference, target, sample = _staged(stages, reference, target, sample)
@@ -99,12 +99,13 @@ class Guard:
         goal = Objective.of(reference, target, **objective)
         for name, promised in (("precision", precision), ("recall", recall)):
             if promised is not None and goal.positive is None:
-                raise InputError(f"A promise of {name} needs a classifier, and with over two classes --positive.")
+                raise OptionError(f"A promise of {name} needs a classifier, and with over two classes --positive.")
             if promised is not None:
                 check_fraction(name, promised)
         assessor = Assessor(reference, goal, train=train, rng=rng)
         if target is None:
-            evidence, assessment = assessor.baseline.observe(assessor.baseline.near), None
+            evidence = assessor.baseline.observe(assessor.baseline.subsample)
+            assessment = None
         else:
             assessment = assessor.assess(target._evolve(labels=None, _outside=None), sample, details=False)
             assert assessment.diagnosis is not None
@@ -115,7 +116,9 @@ class Guard:
             and not goal.keeps_decisions
             and METRICS[reference.task][0].name not in setting.sample.values
         ):
-            raise InputError("The sheet holds alerts alone. Give the --metric and --threshold that it was drawn for.")
+            raise MismatchError(
+                "The sheet holds alerts alone. Give the --metric and --threshold that it was drawn for."
+            )
         return cls(replace(stored_for(setting), stages=stages))
 
     @classmethod
@@ -138,9 +141,9 @@ class Guard:
         stored = self._stored
         outputs = stored.stages.apply(outputs)
         if outputs.adapted_by != stored.adapted_by:
-            raise InputError(outputs._about(OTHER_MODEL))
+            raise MismatchError(outputs._about(OTHER_MODEL))
         if stored.objective.needs_predictions and outputs._predictions is None:
-            raise InputError(outputs._about(NO_PREDICTIONS))
+            raise MissingError(outputs._about(NO_PREDICTIONS))
         outputs = stored.objective.decide(outputs, stored.schema)
         for name in stored.novelty.needs:
             outputs._require(name, "This guard's novelty score")
@@ -184,11 +187,14 @@ class Guard:
 def _staged(
     stages: Stages, reference: Outputs, target: Outputs | None, sample: Sample | None
 ) -> tuple[Outputs, Outputs | None, Sample | None]:
-    reference, target = stages.scored(reference), None if target is None else stages.scored(target)
+    reference = stages.scored(reference)
+    target = None if target is None else stages.scored(target)
     if stages.adapter is None:
         return reference, target, sample
     if target is None or target.adapted_by or reference.adapted_by:
-        raise InputError("With an adapter, give the model's own outputs: the reference, and the target it adapted to.")
+        raise MismatchError(
+            "With an adapter, give the model's own outputs: the reference, and the target it adapted to."
+        )
     if sample is None:
         return stages.apply(reference), stages.apply(target), None
     sample._check(align(target, reference))
@@ -197,13 +203,15 @@ def _staged(
 
 def stored_for(setting: Setting) -> Stored:
     progress.step("Setting the thresholds")
-    evidence, sample = setting.evidence, setting.sample
+    evidence = setting.evidence
+    sample = setting.sample
     reference = evidence.baseline.whole
     fit = FITTERS[reference.task](setting)
     if isinstance(fit.rule, SetRule):  # Counts are enough, where the sets themselves would be whole images.
-        fields, sure = {"sizes": fit.rule.sizes(evidence.near)}, fit.rule.sure(evidence.near)
+        fields = {"sizes": fit.rule.sizes(evidence.subsample)}
+        sure = fit.rule.sure(evidence.subsample)
     else:
-        fields, sure = fit.rule.decide(evidence.near, setting.scores)
+        fields, sure = fit.rule.decide(evidence.subsample, setting.scores)
     # Under a guarantee, novelty may thin the accepted rows only as far as the margin on the risk allows.
     most_novelty = setting.novelty_cut(NOVEL * float(sure.mean() if fit.remedy == "reference" and sure.any() else 1))
     most_novelty = max(most_novelty, fit.least_novelty_cut) if fit.novelty_cut is None else fit.novelty_cut

@@ -29,12 +29,14 @@ class NoveltyClassifier:
     """A logistic classifier of target against reference rows. Rows of a new class resemble each other."""
 
     def __init__(self, evidence: Evidence, detector: Detector, novelty: Array) -> None:
-        known = evidence.baseline.near.take(detector.rows_)
-        self.space = DoubleSpace(shareable_space(evidence.baseline.near, evidence.near))
-        points = np.concatenate([self.space.points(known), self.space.points(evidence.near)])
-        scores, before = np.concatenate([detector.scores_, novelty]), evidence.weights[detector.rows_]
+        known = evidence.baseline.subsample.take(detector.rows_)
+        self.space = DoubleSpace(shareable_space(evidence.baseline.subsample, evidence.subsample))
+        points = np.concatenate([self.space.points(known), self.space.points(evidence.subsample)])
+        scores = np.concatenate([detector.scores_, novelty])
+        before = evidence.weights[detector.rows_]
         self.design = DomainDesign(points, scores)
-        design, new = self.design.of(points, scores), np.arange(len(points)) >= len(known)
+        design = self.design.of(points, scores)
+        new = np.arange(len(points)) >= len(known)
         self.coefficients = fit_sides(design, new, before)
         usual = design[~new] @ self.coefficients
         self.usual = float(usual.mean()), max(float(usual.std()), 1e-6)
@@ -64,11 +66,11 @@ class Novelty:
         """With ``learn``, the target's own novel rows sharpen the score."""
         if evidence.detector is None:
             return cls(None, None, np.empty(0))
-        detector = _in_double_precision(evidence.detector._summarised(evidence.baseline.near))
+        detector = _in_double_precision(evidence.detector._summarised(evidence.baseline.subsample))
         if not learn or evidence.points is None or evidence.novelty is None:
             return cls(detector, None, detector.scores_.round(DECIMALS))
-        strangers = NoveltyClassifier(evidence, detector, detector._combined(detector._parts(evidence.near)))
-        known = evidence.baseline.near.take(detector.rows_)
+        strangers = NoveltyClassifier(evidence, detector, detector._combined(detector._parts(evidence.subsample)))
+        known = evidence.baseline.subsample.take(detector.rows_)
         return cls(detector, strangers, _joined(strangers, known, detector.scores_).round(DECIMALS))
 
     def score(self, outputs: Outputs) -> Array:

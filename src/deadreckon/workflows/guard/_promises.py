@@ -84,7 +84,8 @@ def describe(stored: Stored) -> GuardDescription:
 
 
 def _promises(stored: Stored) -> Iterator[tuple[str, dict[str, Any]]]:
-    record, rule = stored.record, stored.rule
+    record = stored.record
+    rule = stored.rule
     proven = record.remedy in ("reference", "normal_rows")
     terms = {"basis": "guaranteed" if proven else "estimated", "assumption": ASSUMPTIONS[record.remedy]}
     share = f"{'at least' if proven else 'about'} {100 * record.coverage:g}%"
@@ -120,7 +121,8 @@ def _promises(stored: Stored) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _risk(stored: Stored, can_accept: bool, fault: str, terms: dict[str, str]) -> dict[str, Any]:
-    risk, proven = stored.record.max_risk, terms["basis"] == "guaranteed"
+    risk = stored.record.max_risk
+    proven = terms["basis"] == "guaranteed"
     statement = f"At most {'' if proven else 'about '}{100 * risk:g}% of the accepted rows {fault}"
     statement += f", with {LEVEL:.0%} confidence." if proven else "."
     if not can_accept:
@@ -146,7 +148,8 @@ def _of_answers(stored: Stored, rule: AnswerRule, terms: dict[str, str]) -> Iter
 
 def _by_class(stored: Stored, rule: ByClassRule, terms: dict[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
     """A promise about a true class survives any change in the mix of classes. One about a decision does not."""
-    record, positive = stored.record, stored.objective.positive
+    record = stored.record
+    positive = stored.objective.positive
     name = str(positive).replace("{", "{{").replace("}", "}}")
     within_class = terms
     if record.remedy in ("reference", "class_priors"):
@@ -181,7 +184,8 @@ def _by_class(stored: Stored, rule: ByClassRule, terms: dict[str, str]) -> Itera
 
 
 def _notes(stored: Stored) -> Iterator[str]:
-    record, rule = stored.record, stored.rule
+    record = stored.record
+    rule = stored.rule
     if record.shift is None:
         yield "No target was given, so nothing has checked the assumption. Under a shift the promises are void."
     elif record.shift == "none" and record.rows["target"] < FEW_ROWS:

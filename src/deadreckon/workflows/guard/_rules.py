@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 import numpy as np
 from scipy.special import log_expit
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError
 from deadreckon._base.results import Interval
 from deadreckon._base.saveable import Attributes, migration, saveable
 from deadreckon._numerics.arrays import Array
@@ -74,11 +74,11 @@ class ClassifierRule:
     """The factor on the logits that rows are ranked by for deferral."""
     familiar: tuple[float, float] | None = None
     """The intercept and the slope, on the novelty score, of the log-odds that a row's class is one of the model's."""
-    most_doubt: float = -math.inf
+    uncertainty_limit: float = -math.inf
 
     @property
     def can_accept(self) -> bool:
-        return self.most_doubt > -math.inf
+        return self.uncertainty_limit > -math.inf
 
     def probs(self, outputs: Outputs) -> Array:
         return map_rows(lambda z: softmax_block(self._scaled(z, self.factor)), outputs._as_logits(self.floor))
@@ -91,12 +91,16 @@ class ClassifierRule:
         sets[np.arange(len(sets)), predictions] = True
         return sets
 
-    def doubt(self, outputs: Outputs, predictions: Array, novelty: Array | None = None) -> Array:
+    def error_odds(self, outputs: Outputs, predictions: Array, novelty: Array | None = None) -> Array:
         """The log-odds that each prediction is wrong."""
-        voices = members_of(outputs, "This guard") if self.members else [outputs._as_logits(self.floor)]
-        if len(voices) != max(self.members, 1):
-            raise InputError(outputs._about(f"there are {len(voices)} members, but the guard is for {self.members}."))
-        each = [map_rows(lambda z, at: log_odds(self._scaled(z, self.ranking), at), z, predictions) for z in voices]
+        member_logits = members_of(outputs, "This guard") if self.members else [outputs._as_logits(self.floor)]
+        if len(member_logits) != max(self.members, 1):
+            raise MismatchError(
+                outputs._about(f"there are {len(member_logits)} members, but the guard is for {self.members}.")
+            )
+        each = [
+            map_rows(lambda z, at: log_odds(self._scaled(z, self.ranking), at), z, predictions) for z in member_logits
+        ]
         if len(each) == 1 and self.familiar is None:
             return -each[0]
         # These are the logarithms of sums over the members, whose number cancels in the odds.
@@ -109,9 +113,9 @@ class ClassifierRule:
     def decide(self, outputs: Outputs, novelty: Array) -> tuple[dict[str, Any], Array]:
         """The fields of the decisions, and which rows are sure enough."""
         probs = self.probs(outputs)
-        said = self.predictions(outputs, probs)
-        sure = self.doubt(outputs, said, novelty) <= self.most_doubt
-        return {"predictions": said, "probs": probs, "sets": self.sets(probs, said)}, sure
+        predicted = self.predictions(outputs, probs)
+        sure = self.error_odds(outputs, predicted, novelty) <= self.uncertainty_limit
+        return {"predictions": predicted, "probs": probs, "sets": self.sets(probs, predicted)}, sure
 
     def _scaled(self, logits: Array, factor: float) -> Array:
         scaled = np.multiply(logits, factor, dtype=np.float64, order="C")
@@ -124,7 +128,7 @@ class ByClassRule(ClassifierRule):
     """It never changes a decision, and has thresholds of its own for each class."""
 
     limits: Array
-    """(k,) the most doubt that is accepted in each predicted class."""
+    """(k,) the largest log-odds of an error that is accepted in each predicted class."""
     positive: int | None
     review_from: float = math.inf
     """A row that is not flagged is deferred if its probability of the positive class is at least this."""
@@ -141,11 +145,12 @@ class ByClassRule(ClassifierRule):
         return np.where(outputs.predictions == self.positive, 1.0, self.probs(outputs)[:, self.positive])
 
     def decide(self, outputs: Outputs, novelty: Array) -> tuple[dict[str, Any], Array]:
-        probs, said = self.probs(outputs), outputs.predictions
-        sure = self.doubt(outputs, said) <= self.limits[said]
+        probs = self.probs(outputs)
+        predicted = outputs.predictions
+        sure = self.error_odds(outputs, predicted) <= self.limits[predicted]
         if self.review_from < math.inf:
-            sure &= (said == self.positive) | (probs[:, self.positive] < self.review_from)
-        return {"predictions": said, "probs": probs, "sets": self.sets(probs, said)}, sure
+            sure &= (predicted == self.positive) | (probs[:, self.positive] < self.review_from)
+        return {"predictions": predicted, "probs": probs, "sets": self.sets(probs, predicted)}, sure
 
 
 @saveable("guard.regressor")
@@ -198,6 +203,11 @@ class Stored:
     stages: Stages = Stages()  # noqa: RUF009
     columns: Mapping[str, Any] | None = None
     """The options that its files were read with, which name the fields of a request."""
+
+
+@migration("guard.classifier", to_version=2)
+def _with_named_limit(rule: Attributes) -> Attributes:
+    return {"uncertainty_limit" if name == "most_doubt" else name: value for name, value in rule.items()}
 
 
 @migration("guard", to_version=2)

@@ -55,17 +55,17 @@ class Setting:
         """The task's default metric on the target, such as the accuracy: from the sample if it shows that."""
         if self.assessment is None or self.assessment.estimate is None:
             return None
-        name = METRICS[self.evidence.near.task][0].name
+        name = METRICS[self.evidence.subsample.task][0].name
         return (self.sample.values.get(name) if self.sample else None) or self.assessment.estimate[name]
 
     @property
     def positive(self) -> int | None:
-        return self.objective.position(self.evidence.near)
+        return self.objective.position(self.evidence.subsample)
 
     @property
     def max_risks(self) -> list[float]:
         """For each predicted class."""
-        risks = [self.max_risk] * len(self.evidence.near.classes)
+        risks = [self.max_risk] * len(self.evidence.subsample.classes)
         if self.precision is not None and self.positive is not None:
             risks[self.positive] = 1 - self.precision
         return risks
@@ -78,8 +78,8 @@ class Setting:
 
     @cached_property
     def scores(self) -> Array:
-        """The novelty of the evidence's ``near`` rows."""
-        return self.novelty.score(self.evidence.near)
+        """The novelty of the evidence's ``subsample`` rows."""
+        return self.novelty.score(self.evidence.subsample)
 
     def novelty_cut(self, share: float = NOVEL) -> float:
         """The score that about ``share`` of the usual rows exceed. A small reference may have twice that."""

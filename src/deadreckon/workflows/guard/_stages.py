@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError, UnsupportedError
 from deadreckon._base.saveable import saveable
 from deadreckon.adaptation import PISCO, Adapter, Linear, Unchanged, folds
 from deadreckon.assessment import Sample
@@ -49,7 +49,7 @@ class Stages:
             return outputs
         embeddings = outputs._require("embeddings", "This guard's head")
         if embeddings.shape[1] != len(self.head.slopes):
-            raise InputError(
+            raise MismatchError(
                 outputs._about(f"the embeddings have {embeddings.shape[1]} dimensions, not {len(self.head.slopes)}.")
             )
         labels = None if outputs.labels is None else outputs.label_names
@@ -61,7 +61,7 @@ class Stages:
         bare = Outputs(embeddings=reference._require("embeddings", "Shipping a head")[:100])
         own = self.scored(bare)
         if own.classes != reference.classes or not np.allclose(own.probs, reference.probs[:100], atol=0.01):
-            raise InputError(reference._about("these scores are not those of this head. Collect them with it."))
+            raise MismatchError(reference._about("these scores are not those of this head. Collect them with it."))
 
 
 def adapted_with_sample(
@@ -72,9 +72,10 @@ def adapted_with_sample(
     The adapter may have learned from these very labels. So each labelled row is also adapted by a refit that did not
     see it, and the guard gets whichever version of those rows is less often right.
     """
-    own, adapted = adapter._decided(target), adapter.apply(target)
+    own = adapter._decided(target)
+    adapted = adapter.apply(target)
     if adapted.classes != own.classes:
-        raise InputError("This adapter adds classes. Fit the guard on new labelled rows that went through it.")
+        raise UnsupportedError("This adapter adds classes. Fit the guard on new labelled rows that went through it.")
     labels = sample.outputs._require("labels")
     if not isinstance(adapter, PISCO) and len(labels) > 1:  # PISCO learns from the reference alone.
         held_out = _held_out(adapter, reference, own, adapted, sample)
@@ -83,13 +84,17 @@ def adapted_with_sample(
 
 
 def _held_out(adapter: Adapter, reference: Outputs, own: Outputs, adapted: Outputs, sample: Sample) -> Outputs:
-    rng, labels = np.random.default_rng(0), sample.outputs._require("labels")
+    rng = np.random.default_rng(0)
+    labels = sample.outputs._require("labels")
     others = rng.permutation(np.setdiff1d(np.arange(len(own)), sample.rows))[:REFIT_ROWS]
-    pool, known = own.take(np.append(sample.rows, others)), reference.take(rng.permutation(len(reference))[:REFIT_ROWS])
-    probs, decisions = adapted.probs.copy(), adapted.predictions.copy()
+    pool = own.take(np.append(sample.rows, others))
+    known = reference.take(rng.permutation(len(reference))[:REFIT_ROWS])
+    probs = adapted.probs.copy()
+    decisions = adapted.predictions.copy()
     for out in progress.track(folds(labels), "Refitting the adapter without each label"):
         taught = np.append(np.where(out, UNLABELLED, labels), np.full(len(others), UNLABELLED))
         refit = copy.deepcopy(adapter).fit(known, pool._evolve(labels=taught, _outside=None))
         rows = refit.apply(own.take(sample.rows[out]))
-        probs[sample.rows[out]], decisions[sample.rows[out]] = rows.probs, rows.predictions
+        probs[sample.rows[out]] = rows.probs
+        decisions[sample.rows[out]] = rows.predictions
     return adapted._evolve(_probs=probs, _predictions=None if adapted._predictions is None else decisions)

@@ -34,32 +34,34 @@ def covering(scores: Array, rows: Outputs, coverage: float) -> float:
     return float(weighted_quantile(scores, weights, coverage, weights.sum() / effective_rows(rows)))
 
 
-def most_doubt(doubt: Array, wrong: Array, rows: Outputs, max_risk: float, weights: Array | None = None) -> float:
-    """The largest doubt up to which the error is shown to be within ``max_risk``, or minus infinity."""
-    if not len(doubt):
+def uncertainty_limit(
+    uncertainty: Array, wrong: Array, rows: Outputs, max_risk: float, weights: Array | None = None
+) -> float:
+    """The largest uncertainty up to which the error is shown to be within ``max_risk``, or minus infinity."""
+    if not len(uncertainty):
         return -math.inf
     size = effective_rows(rows, weights)
     weights = row_weights(rows) * (1 if weights is None else weights)
     weights = weights * (size / weights.sum())
-    thresholds, point = np.unique(doubt, return_inverse=True)
+    thresholds, point = np.unique(uncertainty, return_inverse=True)
     accepted, mistakes = (np.bincount(point, part).cumsum().round(9) for part in (weights, weights * wrong))
     best = learn_then_test(accepted, mistakes, RISK_MARGIN * max_risk, 1 - LEVEL)
     return float(thresholds[best]) if best >= 0 else -math.inf
 
 
-def most_doubt_expected(doubt: Array, wrong: Array, counted: Array, max_risk: float) -> float:
+def expected_uncertainty_limit(uncertainty: Array, wrong: Array, counted: Array, max_risk: float) -> float:
     """The same from each row's chance of being wrong. Expected errors must pass the test that real ones must, so a
     handful of sure rows is never enough.
     """
-    thresholds, point = np.unique(doubt, return_inverse=True)
+    thresholds, point = np.unique(uncertainty, return_inverse=True)
     accepted, mistakes = (np.bincount(point, part).cumsum() for part in (counted, counted * wrong))
     passing = np.flatnonzero(binomial_upper(mistakes, accepted, 1 - LEVEL) <= max_risk)
     return float(thresholds[passing[-1]]) if len(passing) else -math.inf
 
 
-def borne_out(limit: float, doubt: Array, wrong: Array, weights: Array, max_risk: float) -> float:
+def tightened_to_sample(limit: float, uncertainty: Array, wrong: Array, weights: Array, max_risk: float) -> float:
     """``limit``, tightened until a labelled sample's own accepted rows are within the bound."""
-    thresholds, point = np.unique(doubt, return_inverse=True)
+    thresholds, point = np.unique(uncertainty, return_inverse=True)
     excess = np.bincount(point, weights * (wrong - max_risk)).cumsum()[thresholds <= limit]
     if not len(excess) or excess[-1] <= 0:
         return limit

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import MissingError, OptionError, listing
 from deadreckon._base.saveable import saveable
 from deadreckon._numerics.arrays import Array
 
@@ -29,17 +29,17 @@ class Calendar:
     @classmethod
     def checked(cls, every: str | None, rows: int | None, timezone: str, timed: bool) -> "Calendar":
         if (every is None) == (rows is None):
-            raise InputError("Give either --every, such as month, or --rows, such as 5000.")
+            raise OptionError("Give either --every, such as month, or --rows, such as 5000.")
         if every is not None and every not in UNITS:
-            raise InputError(f"--every must be one of {listing(UNITS)}, not {every!r}.")
+            raise OptionError(f"--every must be one of {listing(UNITS)}, not {every!r}.")
         if rows is not None and rows < 1:
-            raise InputError(f"--rows must be at least 1, not {rows}.")
+            raise OptionError(f"--rows must be at least 1, not {rows}.")
         if every is not None and not timed:
-            raise InputError("The stream has no times. Name their column with --time, or use --rows.")
+            raise MissingError("The stream has no times. Name their column with --time, or use --rows.")
         try:
             ZoneInfo(timezone)
         except (KeyError, ValueError, OSError):
-            raise InputError(f"There is no time zone {timezone!r}. Use a name such as Europe/Oslo.") from None
+            raise OptionError(f"There is no time zone {timezone!r}. Use a name such as Europe/Oslo.") from None
         return cls(every, rows, timezone, timed)
 
     def usable(self, times: Array) -> Array:
@@ -52,7 +52,8 @@ class Calendar:
         """Each row's window, as a number. Consecutive windows have consecutive numbers."""
         if self.every is None:
             return np.maximum(np.searchsorted(self.starts, clock, "right") - 1, 0) if self.timed else clock // self.rows
-        (unit, step), times = UNITS[self.every], clock.astype("datetime64[us]")
+        (unit, step) = UNITS[self.every]
+        times = clock.astype("datetime64[us]")
         # Hours are cut in UTC, since a local hour can occur twice.
         if self.timezone != "UTC" and unit != "h":
             import pyarrow as pa
@@ -79,7 +80,8 @@ class Calendar:
         Rows of one time stay together, so a window can hold more than was asked for.
         """
         assert self.rows is not None
-        later, starts = np.sort(later), self.starts.tolist()
+        later = np.sort(later)
+        starts = self.starts.tolist()
         at = max(0, self.rows - filled) if starts else 0
         while (at := int(np.searchsorted(later, later[at - 1], "right")) if 0 < at < len(later) else at) < len(later):
             starts.append(int(later[at]))

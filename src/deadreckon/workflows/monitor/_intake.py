@@ -118,7 +118,8 @@ class Intake:
 
     def _offsets(self, ledger: Ledger, fresh: Sequence[str]) -> dict[str, int]:
         """Without times, a new file's rows follow all that were counted."""
-        offsets, end = {}, _end(ledger)
+        offsets = {}
+        end = _end(ledger)
         for name in fresh:
             offsets[name] = end
             if not (ledger.calendar.timed or self.in_memory or name == fresh[-1]):

@@ -61,7 +61,8 @@ class Ledger:
 
     def unread(self, digests: dict[str, str]) -> list[str]:
         """The files that are new or changed, or were put back as they were before a change."""
-        counted, present = {source.digest for source in self.sources.values()}, set(digests.values())
+        counted = {source.digest for source in self.sources.values()}
+        present = set(digests.values())
         changed = {source.name for source in self.sources.values() if source.digest not in present}
         outdated = {source.digest for source in self.sources.values() if source.content is None}
         return [
@@ -167,9 +168,12 @@ def _joined_into(new: Source, gone: Mapping[int, Source]) -> set[int]:
     """A run of vanished files, in the order of their times or of their arrival, that add up to this one."""
     inside = [at for at, old in gone.items() if old.rows < new.rows]
     for order in (sorted(inside), sorted(inside, key=lambda at: (gone[at].first, gone[at].last))):
-        rows, content, before = 0, 0, {(0, 0): 0}
+        rows = 0
+        content = 0
+        before = {(0, 0): 0}
         for end, at in enumerate(order, 1):
-            rows, content = rows + gone[at].rows, (content + (gone[at].content or 0)) % 2**64
+            rows = rows + gone[at].rows
+            content = (content + (gone[at].content or 0)) % 2**64
             if (start := before.get((rows - new.rows, (content - (new.content or 0)) % 2**64))) is not None:
                 return set(order[start:end])
             before[rows, content] = end

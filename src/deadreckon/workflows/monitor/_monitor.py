@@ -9,7 +9,7 @@ from typing import Any
 
 from deadreckon._base import progress
 from deadreckon._base.cluster import mapper
-from deadreckon._base.errors import InputError, check_fraction, listing
+from deadreckon._base.errors import MissingError, OptionError, check_fraction, listing
 from deadreckon._base.results import plain
 from deadreckon._numerics.arrays import Seed
 from deadreckon.assessment import Assessor, Objective
@@ -66,15 +66,15 @@ def monitor(
     check_outputs(reference=reference, train=train)
     stream = stream if isinstance(stream, Outputs) else local(stream)
     if columns and outcomes is None and isinstance(stream, Outputs):
-        raise InputError(f"{listing(columns)} can only be used with a file. Outputs carry their own times and labels.")
+        raise OptionError(f"{listing(columns)} can only be used with a file. Outputs carry their own times and labels.")
     check_fraction("false_alarms", false_alarms)
     # The files are listed under the lock, so that a run which had to wait sees them as they are by then.
     with _state.locked(state):
         intake = Intake(stream, columns if positive is None else columns | {"positive": positive})
         if (first := intake.first_block()) is None:
-            raise InputError(f"{stream}: no row has a score or a prediction.")
+            raise MissingError(f"{stream}: no row has a score or a prediction.")
         if first.times is None and columns.get("time"):
-            raise InputError(f"{stream}: there is no column {columns['time']!r}. Check --time.")
+            raise MissingError(f"{stream}: there is no column {columns['time']!r}. Check --time.")
         calendar = Calendar.checked(every, rows, timezone, first.times is not None)
         objective = Objective.of(
             reference, first, metric=metric, threshold=threshold, positive=positive, costs=costs, tolerance=tolerance
@@ -85,12 +85,12 @@ def monitor(
             ledger = _state.load(state, ledger, reference.take(slice(0)))
         if outcomes is not None:
             if first.ids is None:
-                raise InputError(f"{intake.source or 'The stream'}: {NO_IDS}")
+                raise MissingError(f"{intake.source or 'The stream'}: {NO_IDS}")
             ledger.outcomes = Outcomes.read(outcomes, reference, **columns).after(ledger.outcomes)
         with mapper(scheduler, workers) as run:
             intake.update(ledger, assessor, run)
         if not (counted := dict(ledger.windows(assessor.counter))):
-            raise InputError("No row of the stream has a time. Check --time.")
+            raise MissingError("No row of the stream has a time. Check --time.")
         aside = strays({number: w.rows + w.unreadable for number, w in counted.items()}, ledger.calendar)
         kept = {number: window for number, window in counted.items() if number not in aside}
         windows = dict(_audited(ledger, kept, assessor, false_alarms, "" if train is None else content_hash(train)))
@@ -119,11 +119,14 @@ def monitor(
 def _audited(
     ledger: Ledger, windows: Mapping[int, Counted], assessor: Assessor, false_alarms: float, train: str
 ) -> Iterator[tuple[int, Window]]:
-    earlier, ledger.results = ledger.results, {}
-    turns, release = {number: turn for turn, number in enumerate(windows, 1)}, version("deadreckon")
+    earlier = ledger.results
+    ledger.results = {}
+    turns = {number: turn for turn, number in enumerate(windows, 1)}
+    release = version("deadreckon")
     numbers = range(min(windows), max(windows) + 1) if _span(windows) <= MOST_WINDOWS else list(windows)
     for number in progress.track(numbers, "Auditing windows"):
-        window, found = windows.get(number), Window()
+        window = windows.get(number)
+        found = Window()
         if window is not None and window.counts is not None and len(window.sample):
             rows = _hash([content_hash(window.sample), plain(window.counts), window.unreadable])
             share = _share_of_look(ledger, number, rows) if number == numbers[-1] else 1 / 2

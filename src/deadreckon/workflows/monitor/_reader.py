@@ -45,7 +45,9 @@ class Reader:
     def starts(self, blocks: Iterable[Readable], lengths: Iterable[int]) -> dict[int, int]:
         """The ``content`` that the first so many rows would have as a file of their own."""
         found: dict[int, int] = {}
-        wanted, start, total = sorted(set(lengths)), 0, 0
+        wanted = sorted(set(lengths))
+        start = 0
+        total = 0
         for block in blocks:
             hashes = np.zeros(len(block.empty), np.uint64)
             if block.outputs is not None:
@@ -53,14 +55,16 @@ class Reader:
                 hashes[~block.empty] = details(decided, contents(decided)) ^ row_names(decided)
             sums = np.cumsum(hashes)
             found |= {n: (total + int(sums[n - start - 1])) % 2**64 for n in wanted if start < n <= start + len(sums)}
-            start, total = start + len(sums), total + int(sums[-1])
+            start = start + len(sums)
+            total = total + int(sums[-1])
             if start >= wanted[-1]:
                 break
         return found
 
     def _of(self, block: Outputs, source: int, positions: Array, offset: int) -> Summary:
         times = block._require("times", "Monitoring by time") if self.calendar.timed else None
-        content, names = contents(block), row_names(block)
+        content = contents(block)
+        names = row_names(block)
         detailed = details(block, content)
         summary = Summary(rows=len(block), labelled=int(block.labelled.sum()), notes=block.notes[1:])
         summary.content = int((detailed ^ names).sum())
@@ -74,7 +78,8 @@ class Reader:
         ids = None if block.ids is None else id_hashes(block.ids)
         counted = Rows(self._for_counting(sampled.outputs), places, names, content, ids)
         for number, inside in self._by_window(times, offset + positions, summary):
-            named, unnamed = inside[names[inside] != 0], inside[names[inside] == 0]
+            named = inside[names[inside] != 0]
+            unnamed = inside[names[inside] == 0]
             counts = {source: self.counter(counted.outputs.take(unnamed))} if len(unnamed) else {}
             kept = (counted.take(named),) if len(named) else ()
             summary.windows[number] = Tally(sampled.take(inside), counts=counts, named=kept)
@@ -96,7 +101,8 @@ class Reader:
         if not len(rows):
             return iter(())
         clock = (positions if times is None else times.astype(np.int64))[rows]
-        summary.first, summary.last = int(clock.min()), int(clock.max())
+        summary.first = int(clock.min())
+        summary.last = int(clock.max())
         windows = self.calendar.windows(clock)
         order = np.argsort(windows, kind="stable")
         numbers, firsts = np.unique(windows[order], return_index=True)

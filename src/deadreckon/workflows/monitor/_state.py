@@ -10,7 +10,7 @@ import filelock
 import numpy as np
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import MismatchError
 from deadreckon._base.saveable import Attributes, migration, saveable
 from deadreckon._numerics.arrays import Array
 from deadreckon.assessment import Counts, Objective
@@ -82,7 +82,7 @@ def load(path: PathLike, fresh: Ledger, no_rows: Outputs) -> Ledger:
     """The saved ledger, if it was kept under the settings of ``fresh``."""
     state = load_object(path, _State)
     if what := _difference(state, fresh):
-        raise InputError(f"{path}: this state was made with another {what}. Use those again, or a new --state.")
+        raise MismatchError(f"{path}: this state was made with another {what}. Use those again, or a new --state.")
     windows = {}
     for number, saved in state.windows.items():
         named = tuple(_rows(rows, no_rows) for rows in saved["named"])
@@ -121,7 +121,8 @@ def _plain(rows: Rows) -> dict[str, Any]:
 
 
 def _rows(saved: dict[str, Any], no_rows: Outputs) -> Rows:
-    return Rows(**saved | {"outputs": no_rows._evolve(**saved["outputs"] or {})})
+    fields: dict[str, Any] = saved | {"outputs": no_rows._evolve(**saved["outputs"] or {})}
+    return Rows(**fields)
 
 
 def _counts_serve(saved: Objective | None, objective: Objective) -> bool:
@@ -138,7 +139,9 @@ def _with_counts(state: Attributes) -> Attributes:
 
 
 def _window_of(window: Attributes) -> Attributes:
-    errors, keys, sources = window["losses"], window["keys"], window["sources"].astype(np.int64)
+    errors = window["losses"]
+    keys = window["keys"]
+    sources = window["sources"].astype(np.int64)
     # Version 1 counted repeats, and scaled a window down by their share of its sample. An odd key marked an id.
     order = np.lexsort([np.isnan(errors), keys])
     repeated = np.zeros(len(keys), bool)
@@ -172,7 +175,9 @@ def _counts_of(sums: Array) -> Counts:
         products = np.array([total_of_squares, total, total, count])
         return Totals(np.array([total, count]), np.arange(4), products, count, count, int(count), int(count))
 
-    right, unlabelled, empty = labelled - errors, rows - labelled, mean_of(0, 0, 0)
+    right = labelled - errors
+    unlabelled = rows - labelled
+    empty = mean_of(0, 0, 0)
     totals = {
         "accuracy": (mean_of(labelled, right, right), empty, mean_of(unlabelled, unlabelled, unlabelled)),
         "mae": (mean_of(labelled, errors, squares), empty, mean_of(unlabelled, 0, 0)),

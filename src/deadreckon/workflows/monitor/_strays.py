@@ -26,5 +26,6 @@ def strays(rows: Mapping[int, int], calendar: Calendar) -> list[int]:
     before = np.cumsum(sizes)[:-1]
     early = np.flatnonzero(apart & (before <= few))
     late = np.flatnonzero((apart | future) & (sizes.sum() - before <= few))
-    first, last = early.max(initial=-1) + 1, late.min(initial=len(numbers) - 1)
+    first = early.max(initial=-1) + 1
+    last = late.min(initial=len(numbers) - 1)
     return [*numbers[:first].tolist(), *numbers[last + 1 :].tolist()]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooLargeError
 from deadreckon._numerics.arrays import Array
 from deadreckon.assessment import Counts
 from deadreckon.io import joined_sketch, row_bytes
@@ -14,7 +14,8 @@ from deadreckon.outputs import Outputs, concatenate
 
 MOST_WINDOWS = 5_000
 MOST_BYTES = 2**27
-FEWEST_ROWS, MOST_ROWS = 200, 5_000
+FEWEST_ROWS = 200
+MOST_ROWS = 5_000
 NO_CUT = 2**64 - 1
 POSITION_BITS = 40
 OPTIONAL = ("ids", "times", "units", "weights", "amounts")
@@ -85,7 +86,8 @@ class Tally:
     def merged(self, other: "Tally") -> "Tally":
         cut = min(self.cut, other.cut)
         sample = Rows.joined([side._under(cut) for side in (self, other)])
-        counts, unreadable = _added(self.counts, other.counts), _added(self.unreadable, other.unreadable)
+        counts = _added(self.counts, other.counts)
+        unreadable = _added(self.unreadable, other.unreadable)
         return Tally(sample, cut, counts, self.named + other.named, unreadable)
 
     def thinned(self, rows: int) -> "Tally":
@@ -137,7 +139,7 @@ class Summary:
         for number, tally in later.windows.items():
             self.windows[number] = self.windows[number].merged(tally) if number in self.windows else tally
         if len(self.windows) > MOST_WINDOWS:
-            raise InputError(f"The stream has over {MOST_WINDOWS:,} windows. Use a longer --every, or more --rows.")
+            raise TooLargeError(f"The stream has over {MOST_WINDOWS:,} windows. Use a longer --every, or more --rows.")
         if sample := next((tally.sample for tally in self.windows.values() if len(tally.sample)), None):
             share = MOST_BYTES // (len(self.windows) * max(8, row_bytes(sample.outputs)))
             self.windows = {n: t.thinned(int(np.clip(share, FEWEST_ROWS, MOST_ROWS))) for n, t in self.windows.items()}

@@ -22,7 +22,8 @@ from deadreckon.results.monitoring import (
 from deadreckon.shift import FALSE_ALARMS, Diagnosis, stability_of
 
 MOST_MOVED = 3
-MOST_GROUPS, FEWEST_GROUP_ROWS = 50, 10
+MOST_GROUPS = 50
+FEWEST_GROUP_ROWS = 10
 FULLY_LABELLED = 0.95
 
 
@@ -82,9 +83,12 @@ def _groups(assessor: Assessor, assessment: Assessment, sample: Outputs) -> Iter
     for column, members in zip(sample.group_names, cells.T, strict=True):
         values, sizes = np.unique(members, return_counts=True)
         for at in np.argsort(-sizes, kind="stable")[: min(MOST_GROUPS, (sizes >= FEWEST_GROUP_ROWS).sum())]:
-            value, rows = str(values[at]), sample.take(members == values[at])
+            value = str(values[at])
+            rows = sample.take(members == values[at])
             if rows.labelled.mean() >= FULLY_LABELLED:
-                figure, basis = assessor.measure(rows).values.get(name), "measured"
+                figure = assessor.measure(rows).values.get(name)
+                basis = "measured"
             else:
-                figure, basis = estimates.get(column, {}).get(value, {}).get(name), "estimated"
+                figure = estimates.get(column, {}).get(value, {}).get(name)
+                basis = "estimated"
             yield WindowGroup(column, value, len(rows) / len(sample), figure, basis)

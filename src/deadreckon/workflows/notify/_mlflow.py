@@ -13,7 +13,9 @@ from deadreckon.workflows.notify._webhook import DeliveryError
 def log_to_mlflow(result: Judged, uri: str, experiment: str) -> str:
     """The figures are metrics, with a step for each window, and the page and the JSON are artifacts."""
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-    mlflow, briefing, now = import_extra("mlflow", "mlflow"), result._briefing(), int(1000 * time.time())
+    mlflow = import_extra("mlflow", "mlflow")
+    briefing = result._briefing()
+    now = int(1000 * time.time())
     metrics = [
         mlflow.entities.Metric(name, float(value), now, step)
         for name, values in briefing.series.items()

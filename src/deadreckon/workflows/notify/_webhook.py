@@ -5,12 +5,14 @@ from pathlib import Path
 
 import filelock
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.io import write_text
 from deadreckon.report.briefing import chat_message
 from deadreckon.results.briefing import Briefing
 
-RETRIES, BACKOFF, TIMEOUT = 3, 0.5, 10
+RETRIES = 3
+BACKOFF = 0.5
+TIMEOUT = 10
 MOST_WAITING = 20
 
 
@@ -20,7 +22,7 @@ class DeliveryError(OSError):
 
 def check_webhook(url: str) -> None:
     if not url.startswith(("https://", "http://")):
-        raise InputError("--webhook must begin with https:// or http://.")
+        raise OptionError("--webhook must begin with https:// or http://.")
 
 
 def notify(briefing: Briefing, url: str, memory: Path) -> int:

@@ -19,7 +19,8 @@ from deadreckon.workflows.serve._contract import Contract, Row
 from deadreckon.workflows.serve._decider import Decider
 from deadreckon.workflows.serve._log import Log
 
-MAX_BYTES, MAX_ROWS = 4 * 2**20, 10_000
+MAX_BYTES = 4 * 2**20
+MAX_ROWS = 10_000
 MOST_ERRORS = 20
 
 
@@ -39,7 +40,8 @@ def create_app(
 ) -> FastAPI:
     """The routes are plain Starlette ones, since FastAPI's own parsing would cost more than a decision does."""
     contract = Contract.of(guard, columns or {})
-    decider, statuses = Decider(contract, None if log is None else Log(log)), Counter[int]()
+    decider = Decider(contract, None if log is None else Log(log))
+    statuses = Counter[int]()
     rows_type = Annotated[list[contract.row_type()], Field(max_length=MAX_ROWS)]  # type: ignore[misc,valid-type]
     body_type: TypeAdapter[Any] = TypeAdapter(TypedDict("Request", {"rows": rows_type}))  # type: ignore[operator]
 
@@ -123,7 +125,8 @@ def _checked(body: bytearray, body_type: TypeAdapter[Any], contract: Contract) -
 
 def _fault(contract: Contract, rows: list[Row], error: InputError) -> dict[str, Any]:
     """The first row that fails by itself, such as one whose probabilities do not sum to 1."""
-    start, stop = 0, len(rows)
+    start = 0
+    stop = len(rows)
     while stop - start > 1 and contract.forms:
         middle = (start + stop) // 2
         try:

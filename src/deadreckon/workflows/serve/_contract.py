@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, FiniteFloat, Strict, StrictBool, StrictInt, StrictStr
 from typing_extensions import TypedDict
 
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import InputError, OptionError, UnsupportedError, listing
 from deadreckon.io import Options, read, with_task
 from deadreckon.outputs import Outputs, find_names, task_of, text_of
 from deadreckon.workflows.guard import Guard
@@ -70,7 +70,9 @@ class Contract:
         """The columns are named as they were for ``guard fit``, unless others are given."""
         stored = guard._stored
         if task_of(stored.schema).holds_counts:
-            raise InputError(f"A guard for {stored.schema.task} cannot be served. Call guard.apply beside the model.")
+            raise UnsupportedError(
+                f"A guard for {stored.schema.task} cannot be served. Call guard.apply beside the model."
+            )
         contract = cls(guard, Options.of(**with_task(given or stored.columns or {}, stored.schema.task)))
         if (describe := OUTPUT_FIELDS.get(stored.schema.task)) is not None:
             describe(contract)
@@ -88,7 +90,8 @@ class Contract:
     def row_type(self) -> Any:
         if not self.forms:
             return dict[str, Any]
-        options, classes = self.options, self.guard._stored.schema.classes
+        options = self.options
+        classes = self.guard._stored.schema.classes
         # The log's reader takes these, so one bad cell would stop the monitor.
         label = Annotated[Name | None, AfterValidator(partial(_class_or_gap, classes))] if classes else Number | None
         optional: dict[str, Any] = {name: Name | None for name in (options.unit, *options.group) if name}
@@ -126,7 +129,8 @@ class Contract:
         schema = self.guard._stored.schema
         if not (names := [name for name in schema.feature_names if name in self.required]):
             return {}
-        columns, categories = [], {}
+        columns = []
+        categories = {}
         for name in names:
             cells = [row[name] for row in rows]
             if name in schema.categories:
@@ -139,7 +143,9 @@ class Contract:
 
     def _add_inputs(self) -> None:
         stored = self.guard._stored
-        schema, needs, adapter = stored.schema, stored.novelty.needs, stored.stages.adapter
+        schema = stored.schema
+        needs = stored.novelty.needs
+        adapter = stored.stages.adapter
         adapted_on = None if adapter is None else adapter.space_.field
         for name in schema.feature_names:
             kind = (Name if name in schema.categories else Number) | None
@@ -157,12 +163,14 @@ class Contract:
             try:
                 return read(path, **{name: value for name, value in vars(self.options).items() if value})
             except InputError as error:
-                raise InputError(str(error).replace(f"{path}: ", "")) from None
+                raise type(error)(str(error).replace(f"{path}: ", "")) from None
 
 
 def _of_classifier(contract: Contract) -> None:
-    stored, options = contract.guard._stored, contract.options
-    classes, decision = stored.schema.classes, options.prediction or "prediction"
+    stored = contract.guard._stored
+    options = contract.options
+    classes = stored.schema.classes
+    decision = options.prediction or "prediction"
     if options.score:
         logit = options.score.lower().startswith("logit")
         contract.forms = [Form("logits" if logit else "probs", {options.score: Number if logit else Share})]
@@ -193,7 +201,7 @@ def _score_columns(patterns: Sequence[str], classes: Sequence[str]) -> list[str]
         return [given[0][:-1] + name for name in classes]
     columns = [min(fnmatch.filter(given, f"*{name}"), key=len, default="") for name in classes]
     if not all(columns):
-        raise InputError(f"--scores must name one column for each of {listing(classes)}, or be a prefix and a *.")
+        raise OptionError(f"--scores must name one column for each of {listing(classes)}, or be a prefix and a *.")
     return columns
 
 

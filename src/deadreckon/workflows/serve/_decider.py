@@ -6,7 +6,7 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import TooFewError
 from deadreckon.outputs import Outputs
 from deadreckon.workflows.serve._contract import Contract, Form, Row
 from deadreckon.workflows.serve._log import Log
@@ -34,7 +34,8 @@ class Decider:
         if (len(self._waiting) > seen or rounds < 2) and rounds < MOST_ROUNDS:
             asyncio.get_running_loop().call_soon(self._gather, len(self._waiting), rounds + 1)
             return
-        waiting, self._waiting = self._waiting, []
+        waiting = self._waiting
+        self._waiting = []
         # Rows that are read as a file is could change how their neighbours are read.
         for requests in [waiting] if self.contract.forms else [[request] for request in waiting]:
             self._answer(requests)
@@ -68,10 +69,11 @@ class Decider:
             outputs = contract.guard._stored.stages.scored(contract.outputs(some, form))
             found = contract.guard.apply(outputs).to_table().to_pylist()
             if len(found) != len(some):
-                raise InputError(f"Only {len(found):,} of the {len(some):,} rows could be read.")
+                raise TooFewError(f"Only {len(found):,} of the {len(some):,} rows could be read.")
             logged = some if self.log is None else self._in_one_form(some, form, outputs)
             for at, decision, row in zip(positions, found, logged, strict=True):
-                decisions[at], seen[at] = decision, row
+                decisions[at] = decision
+                seen[at] = row
         if self.log is not None:
             now = datetime.now(UTC).isoformat()
             seen = [{contract.id: row.get(contract.id) or uuid.uuid4().hex, contract.time: now} | row for row in seen]

@@ -7,7 +7,7 @@ from typing import Any
 
 import uvicorn
 
-from deadreckon._base.errors import InputError
+from deadreckon._base.errors import OptionError
 from deadreckon.workflows.guard import Guard
 from deadreckon.workflows.serve._app import create_app
 
@@ -17,7 +17,7 @@ GRACE_SECONDS = 20
 def serve(guard: Guard, host: str, port: int, token: str | None, ready: Callable[[str], None], **options: Any) -> None:
     """Run until a signal, then finish the requests that have begun. ``ready`` is told the address."""
     if not token and not _is_loopback(host):
-        raise InputError(f"Others can reach {host}, so it needs a token. Set DEADRECKON_TOKEN, or leave out --host.")
+        raise OptionError(f"Others can reach {host}, so it needs a token. Set DEADRECKON_TOKEN, or leave out --host.")
     app = create_app(guard, token=token, **options)
     with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -49,10 +49,12 @@ class Rehearser:
             kept &= self.rng.random(len(kept)) < run.weights / run.weights.max()
         if self.assessor is None or kept.sum() < FEWEST_ROWS:
             return run.result
-        rows, assessor = run.outputs.take(kept), self.assessor
+        rows = run.outputs.take(kept)
+        assessor = self.assessor
         assessment = assessor.assess(rows._evolve(labels=None, _outside=None, ids=None), details=False)
         assert assessment.estimate is not None and assessment.diagnosis is not None
-        truth, estimate = assessor.metrics[0].measure(rows).value, assessment.estimate
+        truth = assessor.metrics[0].measure(rows).value
+        estimate = assessment.estimate
         self.trials.append(Trial(estimate.diagnosis.kind, truth, estimate.headline.value, estimate.methods))
         harmful = any(
             change.loss.value >= judgement.tolerance * (1 if change.is_share else abs(change.old or 0))

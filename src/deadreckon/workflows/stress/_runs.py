@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from deadreckon._base.errors import InputError, naming
+from deadreckon._base.errors import MismatchError, OptionError, UnsupportedError, naming
 from deadreckon._numerics.arrays import Array
 from deadreckon.assessment import Objective
 from deadreckon.io import PathLike
@@ -20,7 +20,8 @@ from deadreckon.perturbations import Perturbation, class_mix_weights
 
 CLASS_MIX = "class_mix"
 MIX_SHARES = (0.2, 0.4, 0.6, 0.8, 0.9)
-MOST_MIXES, FEWEST_OF_A_CLASS = 10, 10
+MOST_MIXES = 10
+FEWEST_OF_A_CLASS = 10
 BLOCK_ROWS = {"image": 128, "text": 1024, "table": 100_000}
 EXAMPLES = 4
 VARIANT = re.compile(r"(.+?)(?:[-_](\d+))?")
@@ -39,8 +40,11 @@ class Run:
 
 class Runner:
     def __init__(self, model: Model, rows: Array, objective: Objective, show_rows: bool, seed: int) -> None:
-        self.model, self.rows, self.objective = model, rows, objective
-        self.show_rows, self.seed = show_rows, seed
+        self.model = model
+        self.rows = rows
+        self.objective = objective
+        self.show_rows = show_rows
+        self.seed = seed
         self.errors: dict[str, str] = {}
         self.clean = objective.decide(model.outputs.take(rows), model.outputs)
         names = self.clean.ids if self.clean.ids is not None else model.positions[rows]
@@ -86,9 +90,11 @@ class Runner:
     def variants(self, folder: PathLike) -> Iterator[list[Run]]:
         """Each entry of the folder is laid out like the data, and is named NAME or NAME-STRENGTH."""
         if self.model.read is None:
-            raise InputError("A folder of variants needs a model that reads files: a named one, or one for texts.")
+            raise UnsupportedError(
+                "A folder of variants needs a model that reads files: a named one, or one for texts."
+            )
         if not Path(folder).is_dir():
-            raise InputError(f"{folder} is not a folder of variants.")
+            raise OptionError(f"{folder} is not a folder of variants.")
         ladders: dict[str, list[tuple[int, Path]]] = defaultdict(list)
         for path in sorted(Path(folder).iterdir()):
             found = VARIANT.fullmatch(path.name if path.is_dir() else path.name.partition(".")[0])
@@ -114,12 +120,13 @@ class Runner:
         where = {key: at for at, key in enumerate(keys(variant))}
         rows = np.array([at for at, key in enumerate(keys(self.clean)) if key in where], int)
         if len(rows) < 2 or len(where) < len(variant):
-            raise InputError("its rows do not match the data's one to one. Use the same file names or ids.")
+            raise MismatchError("its rows do not match the data's one to one. Use the same file names or ids.")
         clean = self.clean.take(rows)
         return self._like(variant.take([where[key] for key in keys(clean)]), clean), rows
 
     def _outputs(self, change: Perturbation, strength: int) -> Outputs:
-        parts, size = [], BLOCK_ROWS[self.model.kind]
+        parts = []
+        size = BLOCK_ROWS[self.model.kind]
         for block in (slice(start, start + size) for start in range(0, len(self.rows), size)):
             inputs = self.model.inputs(self.rows[block])
             parts.append(self.model.run(change.apply(inputs, strength, self.seeds[block].tolist())))
@@ -135,7 +142,8 @@ class Runner:
         rows = np.arange(len(self.clean)) if rows is None else rows
         clean = self.clean.take(rows)
         changes = tuple(paired_change(self.objective, metric, clean, outputs) for metric in self.objective.metrics)
-        first, changed = changes[0], flips(clean, outputs)
+        first = changes[0]
+        changed = flips(clean, outputs)
         assert first.old is not None and first.new is not None
         worse = any(change.gate == "fail" for change in changes)
         # At strength 0 the figure is the clean one by construction.
@@ -151,7 +159,8 @@ class Runner:
 
     def _example(self, example: Example, change: Perturbation | None = None, strength: int = 0) -> Example:
         """With its position in the data, and its inputs if they were asked for."""
-        row, inputs = self.rows[[example.row]], []
+        row = self.rows[[example.row]]
+        inputs = []
         if self.show_rows and self.model.kind != "table":
             inputs = self.model.inputs(row)
             if change is not None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from deadreckon._base import progress
-from deadreckon._base.errors import InputError, listing
+from deadreckon._base.errors import OptionError, TooFewError, listing
 from deadreckon._base.results import FORMAT_VERSION, plain
 from deadreckon._numerics.arrays import Seed
 from deadreckon.assessment import Objective, ObjectiveOptions
@@ -85,9 +85,9 @@ def stress(
     ['stuck:0']
     """
     if rows < FEWEST_ROWS:
-        raise InputError(f"rows must be at least {FEWEST_ROWS}, not {rows}.")
+        raise OptionError(f"rows must be at least {FEWEST_ROWS}, not {rows}.")
     if not strengths or not set(strengths) <= {0, *STRENGTHS}:
-        raise InputError(f"Strengths run from 0 to {STRENGTHS[-1]}, not {listing(strengths) or 'none'}.")
+        raise OptionError(f"Strengths run from 0 to {STRENGTHS[-1]}, not {listing(strengths) or 'none'}.")
     goal: Any = {name: options.pop(name) for name in ObjectiveOptions.__annotations__ if name in options}
     generator = np.random.default_rng(rng)
     progress.step("Running the model on the unchanged rows")
@@ -95,16 +95,18 @@ def stress(
     outputs = bound.outputs
     outputs._require_prediction()
     if len(outputs._labelled_rows("A stress test")) < FEWEST_ROWS:
-        raise InputError(f"A stress test needs {FEWEST_ROWS} labelled rows, and there are {outputs.labelled.sum()}.")
-    objective, order = Objective.of(outputs, **goal), generator.permutation(canonical_order(outputs, by_labels=True))
+        raise TooFewError(f"A stress test needs {FEWEST_ROWS} labelled rows, and there are {outputs.labelled.sum()}.")
+    objective = Objective.of(outputs, **goal)
+    order = generator.permutation(canonical_order(outputs, by_labels=True))
     order = order[outputs.labelled[order]]
     chosen = _chosen(bound, () if perturbations is None and variants is not None else perturbations)
     runner = Runner(bound, order[:rows], objective, show_rows, int(generator.integers(2**32)))
-    rehearser, results = Rehearser(runner, order), []
+    rehearser = Rehearser(runner, order)
+    results = []
     for ladder in _ladders(runner, chosen, sorted(set(strengths) - {0}), variants):
         results += rehearser.results_of(ladder)
     if not results and not runner.errors:
-        raise InputError("There is nothing to run. Name some perturbations, or give a folder of variants.")
+        raise OptionError("There is nothing to run. Name some perturbations, or give a folder of variants.")
     headline = objective.metric(objective.metrics[0], runner.clean)
     return Stress(
         task=outputs.task,
@@ -149,7 +151,7 @@ def _chosen(model: Model, wanted: Sequence[str | Perturbation] | None) -> list[P
             chosen |= matching
         else:
             families = dict.fromkeys(name.partition(":")[0] for name in offered)
-            raise InputError(
+            raise OptionError(
                 f"There is no perturbation {item!r} of {model.kind}s. Choose from {listing(families, 12)}."
             )
     return list(chosen.values())
