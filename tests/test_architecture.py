@@ -7,9 +7,9 @@ import deadreckon as dr
 from deadreckon.estimation import ESTIMATORS
 from deadreckon.estimation._default import TASK_ESTIMATORS
 from deadreckon.estimation._estimator import Estimator
+from deadreckon.estimation._result import Estimate
 from deadreckon.metrics import METRICS
 from deadreckon.metrics._decision_metrics import ClassifierMetric, chance_of
-from deadreckon.metrics._measure import USUAL
 from deadreckon.metrics._metric import Ratio
 from deadreckon.outputs.tasks import TASKS
 from deadreckon.workflows.guard._fitters import FITTERS
@@ -21,6 +21,7 @@ def calibrated(seed, rows=1500):
     return dr.Outputs(probs=chances, labels=1 * (rng.random(rows) < chances))
 
 
+@pytest.mark.slow
 def test_a_new_metric_serves_audit_labels_monitor_and_diff(monkeypatch):
     class Specificity(ClassifierMetric, Ratio):
         name = "specificity"
@@ -75,8 +76,28 @@ def test_a_new_task_needs_only_the_required_rows(monkeypatch, tmp_path):
     class Durations(type(TASKS["regression"])):
         name = "durations"
 
+    class NoChange:
+        def __init__(self, baseline, metrics):
+            self.values = {metric.name: metric.measure(baseline.reference, 0.99) for metric in metrics}
+
+        def estimate(self, diagnosis, *, details=True):
+            return Estimate(
+                values=self.values,
+                methods={"no_change": self.values["mae"].value},
+                weights={},
+                reason="The reference's figure.",
+                skipped={},
+                classes={},
+                confusion=None,
+                groups={},
+                diagnosis=diagnosis,
+                _rows=np.full(len(diagnosis._evidence.target), self.values["mae"].value),
+                _headline="mae",
+            )
+
+    monkeypatch.setitem(TASK_ESTIMATORS, "durations", NoChange)
     monkeypatch.setitem(TASKS, "durations", Durations())
-    for table in (METRICS, USUAL, TASK_ESTIMATORS, FITTERS):
+    for table in (METRICS, FITTERS):
         monkeypatch.setitem(table, "durations", table["regression"])
     rng = np.random.default_rng(0)
     predictions = rng.normal(size=2000)

@@ -13,6 +13,7 @@ from deadreckon.cli._help import JOBS
 from deadreckon.workflows._catalogue import catalogue
 
 
+@pytest.mark.slow
 def test_the_surface_matches_its_record():
     recorded, current = set(generate.RECORD.read_text().splitlines()), set(surface.lines())
     assert sorted(recorded - current) == [], "Released programs may use these."
@@ -20,11 +21,13 @@ def test_the_surface_matches_its_record():
     assert sorted(shown - recorded) == [], "These will be supported for good. If that is meant, run: make docs"
 
 
+@pytest.mark.slow
 def test_generated_pages_are_current():
     stale = [path.name for path, text in generate.pages().items() if path.read_text(encoding="utf-8") != text]
     assert stale == [], "Run: make docs"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", catalogue())
 def test_every_listed_method_is_public(family):
     for method in catalogue()[family]:
@@ -49,6 +52,7 @@ def test_version_and_completion(cli):
     assert "--install-completion" in cli("--help").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("arguments", "absent"), [(["--help"], "numpy"), (["demo"], "torch")])
 def test_heavy_imports_wait_until_they_are_needed(arguments, absent, tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "deadreckon", *arguments]

@@ -41,6 +41,7 @@ def files(tmp_path, monkeypatch):
     write_table({"model": ids[:20], **dict(zip(ids[:30], right, strict=True))}, "scores.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: "-".join(command.split()[:2]))
 def test_no_name_takes_effect(command, cli):
     if "model.guard" in command:
@@ -59,6 +60,7 @@ def test_no_name_takes_effect(command, cli):
                 assert not [cell for row in csv.reader(file) for cell in row if cell.startswith("=")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sheet", ["sheet.csv", "sheet.xlsx"])
 def test_names_survive_the_label_sheet(sheet, cli):
     assert cli("label", "reference.csv", "<script>.csv", "--out", sheet).code == 0

@@ -1,6 +1,7 @@
 """Write the method index, the API reference and the record of the public surface. Run it as ``make docs``."""
 
 import inspect
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -45,7 +46,7 @@ def _entry(name: str, found: Any) -> Iterator[str]:
 def _call(name: str, found: Any) -> str:
     parameters = surface.parameters(found) if callable(found) else []
     plain = not callable(found) or (isinstance(found, type) and not parameters)
-    return name if plain else f"{name}{inspect.Signature(parameters)}"
+    return name if plain else name + re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(parameters)))
 
 
 def _summary(found: Any) -> str:

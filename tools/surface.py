@@ -112,30 +112,30 @@ def lines() -> list[str]:
 
 
 def shown(every_line: list[str]) -> list[str]:
-    """The lines that end in a name, an argument, a flag or a key that the manual shows. Only these are promised."""
-    words = _code_in_manual()
+    """The lines whose names, argument, flag or key stand together on some page of the manual."""
+    pages = _code_by_page()
     kept = []
     for line in every_line:
         path = line.partition(":")[0]
         if " --json " in path:
-            names = re.findall(r"\w+", path.partition(" --json ")[2])
+            names = [path.split()[1], *re.findall(r"\w+", path.partition(" --json ")[2])]
         elif path.startswith("dr."):
             names = re.findall(r"\w+", path)[1:]
         else:
             names = [word for word in path.split() if word.startswith("-")]
-        if set(names) <= words:
+        if any(set(names) <= words for words in pages):
             kept.append(line)
     return kept
 
 
-def _code_in_manual() -> set[str]:
-    """Every word in code type, in the written pages and the tutorials."""
+def _code_by_page() -> list[set[str]]:
+    """The words in code type, for each written page and tutorial."""
     root = Path(__file__).parents[1]
-    pages = [root / "README.md", *(page for page in root.glob("docs/*.md") if page.name != "api.md")]
     code = [example.read_text(encoding="utf-8") for example in root.glob("examples/*.*")]
-    for page in pages:
-        code += re.findall(r"```.*?```|`[^`]+`", page.read_text(encoding="utf-8"), re.S)
-    return set(re.findall(r"--[\w-]+|\w+", " ".join(code)))
+    for page in [root / "README.md", *root.glob("docs/*.md")]:
+        if page.name != "api.md":
+            code.append(" ".join(re.findall(r"```.*?```|`[^`]+`", page.read_text(encoding="utf-8"), re.S)))
+    return [set(re.findall(r"--[\w-]+|\w+", text)) for text in code]
 
 
 def _keys(value: Any, path: str = "", names: int = 0) -> Iterator[str]:

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from refusals import refused, was_refused
 from synthetic import classifier, regressor, unlabelled
 
 import deadreckon as dr
@@ -21,6 +22,7 @@ def sample_of(reference, target, budget=60):
     return plan, plan.complete(target.labels[plan.rows])
 
 
+@pytest.mark.slow
 def test_unshifted_targets_are_left_alone():
     targets = [classifier(300, seed=seed, gap=4) for seed in range(1, 11)]
     results = [dr.adapt(REFERENCE, unlabelled(target)) for target in targets]
@@ -80,6 +82,7 @@ def test_too_little_evidence_leaves_the_model_alone(target, reason):
     assert result.method == "none" and (reason in " ".join(result.reasons) or result.shift == "label")
 
 
+@pytest.mark.slow
 def test_labels_mend_what_no_label_free_method_can_see():
     target = classifier(600, seed=1, gap=4)
     target = target.replace(labels=(target.labels + 1) % 4)
@@ -87,6 +90,7 @@ def test_labels_mend_what_no_label_free_method_can_see():
     assert result.trials["none"] < 0.1 and result.measured["after"].value > 0.9
 
 
+@pytest.mark.slow
 def test_trials_are_held_out():
     noise = np.random.default_rng(0).integers(4, size=600)
     reference, target = classifier(300, d=64), classifier(600, d=64, seed=1).replace(labels=noise)
@@ -103,27 +107,28 @@ def test_new_classes_are_added_by_name():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"reference": regressor(), "target": regressor()}, "classifier"),
-        ({"method": "magic"}, "no method"),
-        ({"method": "teen"}, "needs a few labels"),
-        ({"method": "pisco"}, "--styled"),
-        ({"method": "gsr", "sample": SHIFTED.take(slice(20))}, "needs groups"),
-        ({"target": SHIFTED.logits}, "must be Outputs"),
-        ({"train": SHIFTED.logits}, "train must be Outputs"),
-        ({"sample": unlabelled(SHIFTED)}, "needs labels"),
+        ({"reference": regressor(), "target": regressor()}, "missing"),
+        ({"method": "magic"}, "bad_option"),
+        ({"method": "teen"}, "missing"),
+        ({"method": "pisco"}, "missing --styled"),
+        ({"method": "gsr", "sample": SHIFTED.take(slice(20))}, "missing"),
+        ({"target": SHIFTED.logits}, "bad_value"),
+        ({"train": SHIFTED.logits}, "bad_value"),
+        ({"sample": unlabelled(SHIFTED)}, "missing"),
     ],
 )
 def test_bad_input(arguments, message):
-    with pytest.raises(dr.InputError, match=message):
+    with refused(message):
         dr.adapt(**{"reference": REFERENCE, "target": SHIFTED} | arguments)
 
 
 def test_one_label_and_a_foreign_sample():
     assert dr.adapt(REFERENCE, SHIFTED, sample=SHIFTED.take([0])).method == "prototypes"
-    with pytest.raises(dr.InputError, match="other rows"):
+    with refused("mismatch"):
         dr.adapt(REFERENCE, SHIFTED.take(slice(500)), sample=sample_of(REFERENCE, SHIFTED)[1])
 
 
+@pytest.mark.slow
 def test_the_command_saves_an_adapter_for_later_data(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     dr.write(REFERENCE, "reference.npz")
@@ -135,7 +140,7 @@ def test_the_command_saves_an_adapter_for_later_data(cli, tmp_path, monkeypatch)
     later = json.loads(cli("adapt", "adapted.adapter", "later.npz", "--json").out)
     assert later["measured"]["after"]["value"] > later["measured"]["before"]["value"] + 0.05
     refused = cli("adapt", "reference.npz", "target.npz", "--out", "target.npz")
-    assert refused.code == 2 and "also an input" in refused.err
+    assert was_refused(refused, "would_overwrite")
 
     sample_of(REFERENCE, SHIFTED)[0].save("sheet.csv")
     header, *lines = (tmp_path / "sheet.csv").read_text(encoding="utf-8-sig").splitlines()
@@ -146,6 +151,7 @@ def test_the_command_saves_an_adapter_for_later_data(cli, tmp_path, monkeypatch)
     assert taught["trials"][taught["method"]] > taught["trials"]["none"] + 0.1
 
 
+@pytest.mark.slow
 def test_thirty_labels_give_a_gain_whose_interval_holds():
     target = classifier(600, seed=1, gap=4, offset=8.0, priors=[0.1, 0.45, 0.4, 0.05])
     report, held = dr.audit(REFERENCE, unlabelled(target)), []
@@ -165,6 +171,7 @@ def test_the_unchanged_model_needs_a_lead_to_veto_and_a_rival_a_clear_one(fixed,
     assert winner(pool, hits | {"lucky": hits["pooled"] | (position == 29)}, "pooled")[0] == method
 
 
+@pytest.mark.slow
 def test_teaching_rows_cover_the_clusters_and_measure_nothing(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     target = classifier(600, seed=1, gap=8, offset=8.0)

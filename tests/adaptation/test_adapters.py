@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from refusals import refused
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -136,7 +137,7 @@ def test_the_layer_that_survives_the_shift_is_chosen(zero_shot):
         reference.replace(layers={"early": reference.embeddings}), broken
     )
     assert adapter.layer_ == "early"
-    with pytest.raises(dr.InputError, match="'early' is missing"):
+    with refused("missing 'early'"):
         adapter.predict(target)
 
 

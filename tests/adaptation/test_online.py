@@ -3,9 +3,9 @@ import math
 
 import pytest
 import torch
+from refusals import refused
 from torch import nn
 
-import deadreckon as dr
 from deadreckon.nn.adaptation import Online, source_free_agreement
 from deadreckon.nn.adaptation._disagreement import radius_factors
 from deadreckon.nn.adaptation._learners import class_confusion, entropy, regional
@@ -81,7 +81,7 @@ def test_tent_trains_other_norms(norm):
     online = Online(model, method="tent")
     first, _, third = online(x), online(x), online(x)
     assert torch.equal(first, model(x)) and entropy(third).mean() < entropy(first).mean()
-    with pytest.raises(dr.InputError, match="needs batch normalisation"):
+    with refused("unsupported"):
         Online(model, method="rotta")
 
 
@@ -135,7 +135,7 @@ def test_batches_of_one_class_are_passed_over(model):
 
 def test_bad_batches_teach_nothing(model):
     online, x = Online(model, method="unmix_tns"), images(8)[0]
-    with pytest.raises(dr.InputError, match="NaN"):
+    with refused("bad_value NaN"):
         online(x * torch.nan)
     assert torch.equal(online(x), Online(model, method="unmix_tns")(x))
 

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from refusals import refused
 
 import deadreckon as dr
 
@@ -69,6 +70,7 @@ def ask(model, folder, rows, **options):
     return list(dr.answers.records_of(dr.ask(model, questions(folder, rows), out=folder / "log.jsonl", **options)))
 
 
+@pytest.mark.slow
 def test_answers_come_in_order_with_bounded_concurrency(server, tmp_path):
     found = ask("m", tmp_path, 12, url=server.url, samples=2, p_true=True, at_once=3)
     assert [row["answer"] for row in found] == [f"q{at}" for at in range(12)]
@@ -126,7 +128,7 @@ def test_refused_parameters_are_dropped_and_a_refused_question_is_named(server, 
 
 
 def test_a_bad_question_stops_the_run_before_any_request(server, tmp_path):
-    with pytest.raises(dr.InputError, match="line 2: there is no prompt"):
+    with refused("missing line 2"):
         ask("m", tmp_path, [{"prompt": "a"}, {"text": "b"}], url=server.url)
     assert server.answered == []
 
@@ -135,7 +137,7 @@ def test_questions_as_data_sets_hold_them(server, tmp_path):
     chat = json.dumps([{"role": "user", "content": "hello"}])
     rows = [{"Question": "Which?", "choices": ["red", "blue"], "Gold": "B", "label": 1}, {"messages": chat}]
     assert [row["answer"] for row in ask("m", tmp_path, rows, url=server.url)] == ["Which?\nA. red\nB. blue", "hello"]
-    with pytest.raises(dr.InputError, match="gold"):
+    with refused("ambiguous"):
         ask("m", tmp_path, [{"question": "2 + 2?", "answer": "4"}], url=server.url)
 
 
@@ -151,6 +153,7 @@ def check_france(row):
     assert [row["token_logprobs"][0], row["token_logprobs"][-1]] == pytest.approx([-0.185, -0.986], abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_hub_model_gives_the_same_probabilities_in_a_padded_batch(tmp_path):
     pytest.importorskip("transformers")
     longer = {"prompt": "Name a colour of the sky on a clear day in summer.", "context": "The sky is blue."}
@@ -164,6 +167,7 @@ def test_llama_server(tmp_path):
     assert len(row["samples"]) == 3 and 0 < row["p_true"] < 1
 
 
+@pytest.mark.slow
 def test_entailment_sees_a_negation_and_the_end_of_a_long_context():
     pytest.importorskip("transformers")
     model = dr.models.Entailment()
@@ -176,6 +180,7 @@ def test_entailment_sees_a_negation_and_the_end_of_a_long_context():
     )
 
 
+@pytest.mark.slow
 def test_apricot_learns_from_the_answers_text():
     pytest.importorskip("transformers")
     small = "sentence-transformers/all-MiniLM-L6-v2"

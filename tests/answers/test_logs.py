@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from refusals import refused
 
 import deadreckon as dr
 
@@ -83,7 +84,7 @@ def test_inspect_epochs_are_samples(tmp_path):
     log = {"status": "success", "eval": {}, "samples": [sample(2, "Lyon", "I"), first]}
     (record,) = records(saved(tmp_path / "log.json", log))
     assert has(record, prompt="Capital?", answer="Paris", samples=["Lyon"], correct=1, token_logprobs=[-0.5])
-    with pytest.raises(dr.InputError, match="inspect log convert"):
+    with refused("unsupported"):
         dr.read(saved(tmp_path / "log.eval", log))
 
 

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from refusals import refused
 
 import deadreckon as dr
 
@@ -59,7 +60,7 @@ def test_logs_with_new_ids_are_matched_by_question():
 def test_label_beside_gold_is_refused_until_it_is_named(tmp_path):
     path = tmp_path / "log.jsonl"
     path.write_text(json.dumps({"answer": "negative", "gold": "negative", "label": 0}))
-    with pytest.raises(dr.InputError, match="--ignore label"):
+    with refused("ambiguous --ignore"):
         dr.read(path, task="answers")
     assert dr.read(path, task="answers", ignore=["label"]).labels.tolist() == [1]
     assert dr.read(path, task="answers", label="label").labels.tolist() == [0]
@@ -72,5 +73,5 @@ def test_lists_as_pandas_writes_them(tmp_path):
 
 
 def test_a_confidence_from_one_to_ten_is_refused():
-    with pytest.raises(dr.InputError, match="stated_confidence"):
+    with refused("ambiguous stated_confidence"):
         dr.answers.outputs({"answer": "a", "stated_confidence": value} for value in range(1, 11))

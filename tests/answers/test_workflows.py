@@ -93,6 +93,7 @@ def test_labels_correct_a_judge_that_has_turned(reference):
     assert np.mean([figure.value for figure in found]) == pytest.approx(1 - right.mean(), abs=0.03)
 
 
+@pytest.mark.slow
 def test_the_guard_holds_its_risk():
     new = outputs(1500, 99)
     chance = expit(new.features[:, new.feature_names.index("judge")])
@@ -123,6 +124,7 @@ def test_a_guard_defers_a_row_without_its_signal_and_drops_unsupported_sentences
     assert b"secret" not in (tmp_path / "guard").read_bytes()
 
 
+@pytest.mark.slow
 def test_from_a_sheet_to_a_guard(tmp_path, cli, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows, right = log(300, 1, skill=0, topic="dog", graded=False)

@@ -20,6 +20,7 @@ def failed(target, assessor=ASSESSOR):
     return [(check.column, check.problem) for check in assessment.checks]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labelled", [False, True])
 @pytest.mark.parametrize(
     ("column", "change", "problem"),
@@ -47,6 +48,7 @@ def test_a_broken_column(column, change, problem, labelled):
     assert failed(target if labelled else unlabelled(target)) == [(column, problem)]
 
 
+@pytest.mark.slow
 def test_the_report_leads_with_the_check():
     report = dr.audit(REFERENCE, events(ROWS, seed=1, broken=lambda x: x | {"spend": 0 * x["spend"]}))
     assert "spend" in report.verdict.headline and report.to_dict()["checks"][0]["column"] == "spend"
@@ -59,6 +61,7 @@ def test_duplicates():
     assert failed(target.take(np.arange(2000) % ROWS)) == [("rows", "duplicates")]
 
 
+@pytest.mark.slow
 def test_sound_data_pass_every_check():
     shares = (0.01, 0.05, 0.3)
     assert not any(failed(events(size, seed=size, share=share)) for size in (15, 100, 700) for share in shares)
@@ -85,12 +88,14 @@ def test_counters_ids_and_file_names_are_left_out():
     assert report.shift._evidence.left_out == {"n": "counter", "order_id": "id", "file": "file"}
 
 
+@pytest.mark.slow
 def test_a_new_category_is_not_a_new_class():
     target = events(ROWS, seed=1, broken=lambda x: x | {"channel": np.where(np.arange(ROWS) % 4, x["channel"], "app")})
     report = dr.audit(REFERENCE, unlabelled(target))
     assert (report.verdict.level, report.shift.kind) == ("caution", "covariate")
 
 
+@pytest.mark.slow
 def test_a_text_column_of_many_levels_is_no_shift():
     def rows(seed):
         rng = np.random.default_rng(seed)
@@ -101,6 +106,7 @@ def test_a_text_column_of_many_levels_is_no_shift():
     assert sum(dr.shift.diagnose(rows(2 * seed), rows(2 * seed + 1)).detected for seed in range(20)) <= 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("field", ["features", "embeddings"])
 def test_rounding_and_flat_inputs_are_no_shift(field):
     def rows(seed, dtype):

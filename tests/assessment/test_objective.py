@@ -61,6 +61,7 @@ def test_costs_are_sums_of_a_fee_and_a_share_of_the_amount():
     assert costs == {"fp": (5, 0), "fn": (10, 0.5), "tp": (-2, -1)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share", [0.012, 0.05, 0.2])
 def test_estimates_follow_a_new_share_of_the_event(share):
     target = events(seed=3, share=share, decisions=True)
@@ -71,12 +72,14 @@ def test_estimates_follow_a_new_share_of_the_event(share):
     assert (report.verdict.level == "alarm") == (share == 0.012)
 
 
+@pytest.mark.slow
 def test_changed_inputs_do_not_bend_precision_to_fit_an_accuracy():
     target = events(seed=4, share=0.03, decisions=True, broken=lambda x: x | {"age": x["age"] + 8})
     report = dr.audit(REFERENCE, unlabelled(target))
     assert abs(report.estimate["precision"].value - truth(target, "precision")) < 0.15
 
 
+@pytest.mark.slow
 def test_labels_that_show_a_fall_in_precision_raise_an_alarm_in_audit_and_monitor():
     report = dr.audit(REFERENCE, RARER)
     assert levels(report)["precision"] == ("alarm", "measured") and levels(report)["accuracy"][0] == "ok"
@@ -84,6 +87,7 @@ def test_labels_that_show_a_fall_in_precision_raise_an_alarm_in_audit_and_monito
     assert dr.audit(REFERENCE, LATER).verdict.level == window(LATER)["verdict"]["level"] == "ok"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labelled", [True, False])
 @pytest.mark.parametrize(
     "scores", [np.full(4000, 0.01), np.minimum(LATER.probs[:, 1], 0.19)], ids=["stuck", "no alerts"]
@@ -93,6 +97,7 @@ def test_a_model_that_raises_no_alerts(scores, labelled):
     assert dr.audit(REFERENCE, target).verdict.level == window(target)["verdict"]["level"] == "alarm"
 
 
+@pytest.mark.slow
 def test_errors_that_grow_tenfold_on_a_near_perfect_model():
     reference = classifier(5000, gap=4.6)
     target = classifier(5000, gap=4.6, seed=1)
@@ -102,6 +107,7 @@ def test_errors_that_grow_tenfold_on_a_near_perfect_model():
     assert dr.audit(reference, target).verdict.level == "ok"
 
 
+@pytest.mark.slow
 def test_labels_on_alerts_measure_precision_and_nothing_else():
     target = LATER.replace(labels=np.where(LATER.predictions == 1, LATER.labels, -2))
     report = dr.audit(REFERENCE, target)
@@ -116,6 +122,7 @@ def test_labels_on_alerts_measure_precision_and_nothing_else():
     assert window(target)["verdict"]["level"] == "ok" and window(target)["measured"]["recall"] is None
 
 
+@pytest.mark.slow
 def test_with_every_label_the_confusion_matrix_is_counted():
     measured = dr.audit(REFERENCE, RARER).to_dict()["measured"]
     cells = {(cell["true"], cell["predicted"]): cell["share"] for cell in measured["confusion"]}
@@ -123,6 +130,7 @@ def test_with_every_label_the_confusion_matrix_is_counted():
     assert measured["classes"]["1"]["recall"]["value"] == pytest.approx(truth(RARER, "recall"))
 
 
+@pytest.mark.slow
 def test_a_sheet_shows_events_that_the_model_cannot_see():
     hidden = np.random.default_rng(0).random(4000) < 0.12
     report = dr.audit(REFERENCE, unlabelled(LATER))
@@ -133,6 +141,7 @@ def test_a_sheet_shows_events_that_the_model_cannot_see():
     assert dr.audit(REFERENCE, unlabelled(LATER), sample=sample).verdict.level == "alarm"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "metric", ["precision", "recall", "f1", "balanced_accuracy", "auroc", "average_precision", "cost"]
 )
@@ -147,6 +156,7 @@ def test_sampled_intervals_hold_for_the_metric(metric):
     assert metric != "precision" or all(target.predictions[plan.rows].all() for plan in plans)
 
 
+@pytest.mark.slow
 def test_a_sheet_drawn_at_a_threshold_reads_back(tmp_path):
     reference, target = events(), events(seed=1)
     options = {"metric": "precision", "threshold": THRESHOLD}
@@ -157,6 +167,7 @@ def test_a_sheet_drawn_at_a_threshold_reads_back(tmp_path):
     assert sample.accuracy is None and sample.labels_alone == pytest.approx(first.labels_alone)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tail", ["outliers", "lognormal"])
 def test_the_sampled_mae_holds_with_heavy_tails(tail):
     def outputs(seed):
@@ -175,6 +186,7 @@ def test_the_sampled_mae_holds_with_heavy_tails(tail):
     assert np.mean([figure.low <= actual <= figure.high for figure in found]) >= 0.85
 
 
+@pytest.mark.slow
 def test_the_threshold_for_a_wanted_figure():
     report, scores = dr.audit(REFERENCE, RARER), RARER.probs[:, 1]
     flagged = scores >= report.threshold_for("precision", 0.3).threshold
@@ -186,6 +198,7 @@ def test_the_threshold_for_a_wanted_figure():
     assert report.threshold_for("precision", 0.99) is None
 
 
+@pytest.mark.slow
 def test_decisions_alone_and_with_the_top_score():
     names = np.array(["legit", "fraud"])
     top = REFERENCE.probs[np.arange(6000), REFERENCE.predictions]
@@ -198,6 +211,7 @@ def test_decisions_alone_and_with_the_top_score():
         assert found.headline.value == pytest.approx(truth(REFERENCE, "precision"), abs=0.01)
 
 
+@pytest.mark.slow
 def test_relative_errors_and_weights_reach_the_estimate():
     def outputs(seed, offset=0.0):
         rows = regressor(seed=seed, offset=offset)
@@ -212,6 +226,7 @@ def test_relative_errors_and_weights_reach_the_estimate():
     assert found["wape"].low <= target.weights @ errors / (target.weights @ target.labels) <= found["wape"].high
 
 
+@pytest.mark.slow
 def test_the_commands_take_the_objective(cli, tmp_path):
     files = [tmp_path / "reference.csv", tmp_path / "later.csv"]
     for rows, path in zip((events(), events(seed=2, share=0.012)), files, strict=True):

@@ -24,6 +24,7 @@ def test_a_real_shift_is_still_found():
     assert dr.shift.diagnose(users(200, 5), target.replace(features=target.features + 0.6)).detected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shown", ["units", "ids", "runs"])
 def test_the_guard_keeps_its_bounds(shown):
     future, risks, coverages = users(8000, 1, seed=1000, shown="runs"), [], []
@@ -35,6 +36,7 @@ def test_the_guard_keeps_its_bounds(shown):
     assert np.mean(np.array(risks) > 0.1) <= 0.12 and max(risks) > 0 and np.mean(coverages) >= 0.885
 
 
+@pytest.mark.slow
 def test_a_labelled_target_of_few_users_raises_no_alarm():
     reference = users(400, 5)
     timeline = dr.monitor(

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from refusals import refused
 from scipy.stats import spearmanr
 from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -126,7 +127,7 @@ def test_datamodels_resume_and_run_in_parallel(tmp_path):
     assert np.array_equal(parallel.scores, serial.scores)
     assert np.array_equal(resumed.scores, datamodels(planted, 10, models=30).scores)
     for change in ({"key": "other data"}, {"rng": 1}):
-        with pytest.raises(dr.InputError, match="other data or with other options"):
+        with refused("mismatch"):
             datamodels(planted, 10, models=30, resume=tmp_path, **change)
 
 
@@ -157,6 +158,7 @@ def test_thin_regions_are_found_and_not_invented():
     assert region.training_rows == 0
 
 
+@pytest.mark.slow
 def test_the_command_finds_a_poisoned_cluster(cli, tmp_path):
     rng, clean = np.random.default_rng(0), classifier(200, 3, d=8, gap=5)
     corner = 5 * np.eye(8)[0] + 9 * np.eye(8)[7] + 0.3 * rng.normal(size=(14, 8))
@@ -234,5 +236,5 @@ def test_queries_without_scores_keep_the_meaning_of_their_labels():
     assert dr.attribution.attribute(train, bare).scores == pytest.approx(
         dr.attribution.attribute(train, queries).scores
     )
-    with pytest.raises(dr.InputError, match="model's predictions"):
+    with refused("missing"):
         dr.attribution.attribute(regressor(80), bare)

@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pytest
+from refusals import was_refused
 from synthetic import classifier, regressor, unlabelled
 
 import deadreckon as dr
@@ -17,6 +18,7 @@ def files(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_the_json_is_strict_and_the_same_everywhere(cli, files):
     run = cli("audit", files / "reference.npz", files / "noisy.npz", "--json", "--out", files / "out")
     printed = json.loads(run.out, parse_constant=pytest.fail)
@@ -45,21 +47,22 @@ def test_the_summary_fits_one_screen_and_gates_a_build(cli, files):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["same.npz", "noisy.npz"], "same.npz: The reference needs labels"),
-        (["reference.npz", "absent.npz"], "absent.npz"),
-        (["reference.npz", "--fail-below", "90"], "write 0.9"),
-        (["reference.npz", "--fail-above", "1"], "--fail-above does not suit accuracy"),
-        (["reference.npz", "--labels", "sheet.csv"], "needs the target"),
-        (["reference.npz", "--tolerance", "5"], "0.05 for 5 points"),
+        (["same.npz", "noisy.npz"], r"missing same\.npz"),
+        (["reference.npz", "absent.npz"], r"missing absent\.npz"),
+        (["reference.npz", "--fail-below", "90"], r"bad_option 0\.9"),
+        (["reference.npz", "--fail-above", "1"], "bad_option --fail-above"),
+        (["reference.npz", "--labels", "sheet.csv"], "bad_option"),
+        (["reference.npz", "--tolerance", "5"], r"bad_option 0\.05.*5"),
     ],
 )
 def test_bad_input_exits_2_with_one_message(cli, files, monkeypatch, arguments, message):
     monkeypatch.chdir(files)
     run = cli("audit", *arguments)
     assert (run.code, run.out, len(run.err.splitlines())) == (2, "", 1)
-    assert message in run.err
+    assert was_refused(run, message), run.err
 
 
+@pytest.mark.slow
 def test_a_negligible_shift_in_many_rows_is_ok():
     reference, target = classifier(60_000, d=5), classifier(60_000, d=5, seed=1, offset=0.15)
     report = dr.audit(reference, unlabelled(target))
@@ -67,6 +70,7 @@ def test_a_negligible_shift_in_many_rows_is_ok():
     assert len(report.to_html()) < 400_000
 
 
+@pytest.mark.slow
 def test_a_small_drop_over_many_classes_is_one_verdict():
     options = {"k": 400, "d": 32, "gap": 5}
     report = dr.audit(classifier(3000, **options), unlabelled(classifier(3000, seed=1, noise=1.03, **options)))
@@ -87,6 +91,7 @@ def test_the_reference_alone():
     assert "too few" in dr.audit(classifier(20)).verdict.headline
 
 
+@pytest.mark.slow
 def test_labels_are_shown_beside_the_estimate_and_overrule_it():
     swapped = SAME.replace(labels=(SAME.labels + 1) % 4)
     report = dr.audit(REFERENCE, swapped)
@@ -112,6 +117,7 @@ def test_one_score_column_is_the_same_as_two():
     assert one.reference["aurc"].value == pytest.approx(two.reference["aurc"].value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [
@@ -130,6 +136,7 @@ def test_what_must_not_matter(change, target):
     assert vars(found.estimate.headline) == pytest.approx(vars(expected.estimate.headline), abs=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [classifier, regressor])
 @pytest.mark.parametrize(("before", "after"), [(1, 1), (2, 300), (300, 1), (12, 12), (25, 60)])
 def test_tiny_files_finish_with_a_wide_range(make, before, after):
@@ -138,6 +145,7 @@ def test_tiny_files_finish_with_a_wide_range(make, before, after):
     assert report.verdict.headline in report.to_html() and report.verdict.headline in str(report)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [classifier, regressor])
 @pytest.mark.parametrize("side", [0, 1])
 def test_inputs_on_one_side_only_are_skipped_by_name(make, side):
@@ -146,6 +154,7 @@ def test_inputs_on_one_side_only_are_skipped_by_name(make, side):
     assert "embeddings or features in both files" in dr.audit(*sides).to_html()
 
 
+@pytest.mark.slow
 def test_constant_outputs_and_features_do_not_stop_the_report():
     rows = dr.Outputs(probs=[0.7] * 100, labels=[1] * 100, features=np.tile([1, np.nan], (100, 1)))
     report = dr.audit(rows, rows)
@@ -153,6 +162,7 @@ def test_constant_outputs_and_features_do_not_stop_the_report():
     assert "only one class occurs" in report.to_html()
 
 
+@pytest.mark.slow
 def test_the_page_is_self_contained_and_keeps_text_as_text(tmp_path):
     from PIL import Image
 
@@ -171,6 +181,7 @@ def test_the_page_is_self_contained_and_keeps_text_as_text(tmp_path):
     assert report._repr_html_().startswith("<iframe sandbox")
 
 
+@pytest.mark.slow
 def test_the_demo_estimates_its_own_accuracy(cli, tmp_path):
     run = cli("demo", "--out", tmp_path)
     estimated, true, confidence = map(float, re.findall(r"([\d.]+)%", run.out)[-3:])

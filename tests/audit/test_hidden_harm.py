@@ -12,6 +12,7 @@ ODDS = 1.5 * RNG.normal(size=3000) + 6 * LABELS - 5
 RARE = dr.Outputs(logits=ODDS, labels=LABELS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", [None, LABELS])
 def test_a_rare_class_that_is_no_longer_found(labels):
     report = dr.audit(RARE, dr.Outputs(logits=np.minimum(ODDS, -0.5), labels=labels))
@@ -31,6 +32,7 @@ def test_a_reference_of_one_class():
     assert verdict.level == "caution" and "one class only" in verdict.headline
 
 
+@pytest.mark.slow
 def test_a_threshold_in_one_file_only():
     reference = dr.Outputs(logits=ODDS, labels=LABELS, predictions=(ODDS > -3) * 1)
     stated = dr.audit(reference, reference, metric="flagged").headline

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pytest
+from refusals import refused
 from scipy.stats import binomtest
 from synthetic import classifier, regressor, unlabelled
 
@@ -54,6 +55,7 @@ def outcomes():
     yield "rare errors", np.where(rng.random(700) < 0.03, wrong, TARGET.predictions)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", [pytest.param(labels, id=name) for name, labels in outcomes()])
 @pytest.mark.parametrize("budget", [12, 50])
 def test_the_interval_holds_whatever_the_labels_mean(report, labels, budget):
@@ -81,6 +83,7 @@ def test_doubtful_rows_are_favoured_and_weighted_back(report):
     assert sample.weights @ RIGHT[sample.rows] == pytest.approx(sample.labels_alone)
 
 
+@pytest.mark.slow
 def test_two_rounds_narrow_the_interval_and_a_census_is_exact(report):
     intervals = []
     for budget, seed in [*((120, seed) for seed in range(100)), (10_000, 0)]:
@@ -106,7 +109,7 @@ def test_labels_that_contradict_the_estimate_win():
     sample = plan.complete((same.predictions[plan.rows] + np.arange(50) % 2) % 4)
     assert sample.contradicts and sample.accuracy.value == sample.labels_alone
     assert dr.audit(REFERENCE, same, sample=sample).verdict.level == "alarm"
-    with pytest.raises(dr.InputError, match="drawn from other rows"):
+    with refused("mismatch"):
         dr.audit(REFERENCE, TARGET, sample=sample)
 
 
@@ -116,6 +119,7 @@ def test_positions_follow_the_targets_own_class_order():
     assert plan.complete(target.labels[plan.rows]).labels_alone == pytest.approx(RIGHT.mean())
 
 
+@pytest.mark.slow
 def test_regression_intervals_hold(tmp_path):
     reference, target = regressor(500), regressor(600, seed=1, offset=0.7)
     report, truth = dr.audit(reference, unlabelled(target)), np.abs(target.labels - target.predictions).mean()
@@ -150,24 +154,25 @@ def test_a_partly_filled_sheet_gives_a_wider_interval(sheet):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda rows: [rows[0] | {"label": "Cafee"}, *rows[1:]], "Did you mean 'Café'"),
-        (lambda rows: [row | {"label": ""} for row in rows], "no row has a label"),
-        (lambda rows: [*rows, rows[0] | {"label": "new class"}], "twice, with different labels"),
-        (lambda rows: [row | {"row": other["row"]} for row, other in zip(rows, rows[::-1], strict=True)], "sorted"),
-        (lambda rows: [*rows, rows[0] | {"key": ""}], "only the rows that were drawn"),
-        (lambda rows: [{"row": row["row"], "label": row["label"]} for row in rows], "no 'key' column"),
+        (lambda rows: [rows[0] | {"label": "Cafee"}, *rows[1:]], "bad_value 'Café'"),
+        (lambda rows: [row | {"label": ""} for row in rows], "missing"),
+        (lambda rows: [*rows, rows[0] | {"label": "new class"}], "bad_value"),
+        (lambda rows: [row | {"row": other["row"]} for row, other in zip(rows, rows[::-1], strict=True)], "mismatch"),
+        (lambda rows: [*rows, rows[0] | {"key": ""}], "bad_value"),
+        (lambda rows: [{"row": row["row"], "label": row["label"]} for row in rows], "missing 'key'"),
     ],
 )
 def test_a_damaged_sheet_is_refused_with_the_cause(sheet, edit, message):
-    with pytest.raises(dr.InputError, match=message):
+    with refused(message):
         sheet(edit)
 
 
 def test_a_sheet_for_another_file_is_refused(sheet):
-    with pytest.raises(dr.InputError, match="made for another file"):
+    with refused("mismatch"):
         sheet(target=TARGET.take(slice(None, None, -1)))
 
 
+@pytest.mark.slow
 def test_the_commands_go_through_excel_twice(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     dr.write(REFERENCE, "r.npz")

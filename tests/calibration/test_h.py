@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from scipy.optimize import approx_fprime
 from synthetic import classifier
 
@@ -19,6 +20,7 @@ def test_the_gradient_is_that_of_the_loss():
     np.testing.assert_allclose(found, expected, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_it_repairs_what_one_temperature_cannot_and_keeps_the_prediction():
     def rows(seed):
         drawn, rng = classifier(3000, seed=seed, gap=3), np.random.default_rng(seed + 50)

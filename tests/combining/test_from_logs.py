@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from refusals import refused
 
 import deadreckon as dr
 from deadreckon.combining import Cascade, Logs, Router, Selector
@@ -34,6 +35,7 @@ def as_logs(logs):
     return {name: dr.answers.outputs(rows_of(logs, at)) for at, name in enumerate(logs.names)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("max_risk", [None, 0.08])
 def test_the_promise_holds_and_saves_cost(max_risk):
     population, broken, costs = matched(20_000, 999), 0, []
@@ -69,6 +71,7 @@ def test_apply_asks_for_what_it_needs_and_agrees_with_the_fit(tmp_path):
     assert [choice.cost for choice in final] == outcome.cost[cascade.step_].tolist()
 
 
+@pytest.mark.slow
 def test_the_commands(tmp_path, cli):
     logs = matched(600, 0)
     for at, name in enumerate(COSTS):
@@ -106,5 +109,5 @@ def test_the_router_sends_hard_prompts_to_the_large_model():
 
 def test_logs_of_other_questions_are_refused():
     one, other = (dr.answers.outputs({"id": at, "prompt": f"{p}{at}", "answer": "x"} for at in range(9)) for p in "ab")
-    with pytest.raises(dr.InputError, match="other prompts"):
+    with refused("mismatch"):
         Cascade().fit({"one": one, "other": other})

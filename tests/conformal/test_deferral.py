@@ -37,6 +37,7 @@ def test_the_adaptors_gradient_is_that_of_its_loss():
     np.testing.assert_allclose(found, approx_fprime(adaptor.weights[0].ravel(), loss), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_sdm_accepts_accurate_rows_and_no_distant_ones():
     new = classifier(2000, k=3, d=5, seed=1, novel=0.1)
     result = C.SDM().fit(classifier(2000, k=3, d=5)).predict(new)
@@ -65,6 +66,7 @@ def test_the_rescaler_learns_that_two_classes_are_swapped():
     assert soft.max() == pytest.approx(np.log(7))
 
 
+@pytest.mark.slow
 def test_rescaled_sdm_accepts_accurate_rows():
     new = classifier(1000, k=3, d=5, seed=1)
     result = C.SDM(rescale=True, epochs=20).fit(classifier(2000, k=3, d=5)).predict(new)

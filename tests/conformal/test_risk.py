@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from refusals import refused
 
-import deadreckon as dr
 from deadreckon.conformal import control_risk
 
 both = pytest.mark.parametrize("method", ["ltt", "sgr"])
@@ -46,8 +46,12 @@ def test_early_errors_do_not_stop_the_walk():
 
 @pytest.mark.parametrize(
     ("u", "wrong", "risk", "message"),
-    [([0, np.nan], [0, 1], 0.1, "row 1"), ([0, 1], [0, 2], 0.1, "wrong"), ([0, 1], [0, 1], 5, "write 0.05")],
+    [
+        ([0, np.nan], [0, 1], 0.1, "bad_value row 1"),
+        ([0, 1], [0, 2], 0.1, "bad_value"),
+        ([0, 1], [0, 1], 5, "bad_option 0.05"),
+    ],
 )
 def test_bad_input_is_named(u, wrong, risk, message):
-    with pytest.raises(dr.InputError, match=message):
+    with refused(message):
         control_risk(u, wrong, max_risk=risk)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from refusals import refused
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from synthetic import classifier
@@ -120,7 +121,7 @@ def test_true_weights_restore_coverage_and_equal_ones_change_nothing():
     assert covered(plain, new).mean() < 0.82
     equal = C.Sets().fit(reference, weights=np.ones(1000))
     np.testing.assert_array_equal(equal.predict(new, weights=np.ones((2000, 5))), plain)
-    with pytest.raises(dr.InputError, match="both fit and predict"):
+    with refused("bad_option"):
         equal.predict(new)
 
 

@@ -2,6 +2,7 @@ import csv
 import json
 
 import pytest
+from refusals import was_refused
 
 import deadreckon as dr
 
@@ -18,6 +19,7 @@ def files(blurred, tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_fit_then_evaluate(cli, files):
     assert cli("embeddings", "fit", "labelled.npz", "--out", "a.head").code == 0
     done = cli("embeddings", "evaluate", "gallery.npz", "--head", "a.head", "--out", "report", "--json")
@@ -54,16 +56,16 @@ def test_search_without_calibration_accepts_nothing_by_default(cli, files):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("search gallery.npz queries.npz --max-risk 0.1", "--calibrate"),
-        ("search gallery.npz queries.npz --out queries.npz", "also an input"),
-        ("search gallery.npz queries.npz --head gallery.npz", "not a saved"),
-        ("evaluate queries.npz", "needs labels"),
-        ("evaluate gallery.npz gallery.npz", "rows of the gallery"),
+        ("search gallery.npz queries.npz --max-risk 0.1", "bad_option --calibrate"),
+        ("search gallery.npz queries.npz --out queries.npz", "would_overwrite"),
+        ("search gallery.npz queries.npz --head gallery.npz", "bad_file"),
+        ("evaluate queries.npz", "missing"),
+        ("evaluate gallery.npz gallery.npz", "mismatch"),
     ],
 )
 def test_bad_input_exits_with_2(cli, files, arguments, message):
     done = cli("embeddings", *arguments.split())
-    assert done.code == 2 and message in done.err
+    assert was_refused(done, message), done.err
 
 
 def test_the_rows_that_trained_the_head_cannot_calibrate(cli, files, blurred):
@@ -73,6 +75,6 @@ def test_the_rows_that_trained_the_head_cannot_calibrate(cli, files, blurred):
     search = "embeddings", "search", "gallery.npz", "queries.npz", "--head", "a.head", "--calibrate"
     for name in ("labelled.npz", "half.npz"):
         done = cli(*search, name)
-        assert done.code == 2 and "head's reference" in done.err
+        assert was_refused(done, "mismatch")
     done = cli(*search, "other.npz")
     assert done.code == 0 and "head's reference" not in done.err

@@ -22,6 +22,7 @@ def test_neighbours_match_scikit_learn(blurred, index):
     assert np.array_equal(np.sort(search.search(queries, k=999).positions[0]), np.arange(300))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*every query is declined")
 def test_promises_hold_over_repeated_calibrations(blurred):
     gallery, new = blurred(150, 0), blurred(3000, 1)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import synthetic
+from refusals import refused
 from scipy.special import softmax
 
 import deadreckon as dr
@@ -47,7 +48,7 @@ def test_total_variance_of_a_regression_ensemble():
     joined = ensembles.join([dr.Outputs(predictions=[1.0], std=[1.0]), dr.Outputs(predictions=[5.0], std=[7.0])])
     split = ensembles.decompose(joined)
     assert (joined.predictions[0], split.aleatoric[0], split.epistemic[0]) == (3, 25, 4)
-    with pytest.raises(dr.InputError, match="for classifiers"):
+    with refused("unsupported"):
         ensembles.decompose(joined, method="bregman")
 
 
@@ -69,7 +70,7 @@ def test_combiner_contract(combiner, tmp_path):
     assert fitted.apply(target.take([3])).probs[0] == pytest.approx(probs[3])
     save_object(tmp_path / "c", fitted)
     assert np.array_equal(load_object(tmp_path / "c", combiner).apply(target).probs, probs)
-    with pytest.raises(dr.InputError, match="member_logits"):
+    with refused("missing member_logits"):
         fitted.apply(synthetic.classifier(10))
 
 
@@ -108,7 +109,7 @@ def test_join_aligns_classes_and_refuses_other_rows():
     b = dr.Outputs(probs=[[0.1, 0.9], [0.8, 0.2]], classes=["y", "x"], labels=["x", "y"])
     assert ensembles.join([a, b]).probs == pytest.approx(a.probs)
     assert has_members(ensembles.join([a, b])) and not has_members(a)
-    with pytest.raises(dr.InputError, match="labels differ"):
+    with refused("mismatch"):
         ensembles.join([a, b.take([1, 0])])
-    with pytest.raises(dr.InputError, match="same rows"):
+    with refused("mismatch"):
         ensembles.join([a, b.take([0])])

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from refusals import refused
 from synthetic import classifier, regressor, unlabelled
 
 import deadreckon as dr
@@ -37,6 +38,7 @@ def test_the_diagnosis_picks_the_estimators_and_the_ranges_hold(change, voter):
     assert np.trace(estimate.confusion) == pytest.approx(estimate["accuracy"].value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("priors", [None, SKEW])
 def test_ranges_hold_nine_times_in_ten_where_the_assumption_does(priors):
     held = []
@@ -51,6 +53,7 @@ def test_ranges_hold_nine_times_in_ten_where_the_assumption_does(priors):
     assert np.mean(held) >= 0.85
 
 
+@pytest.mark.slow
 def test_the_range_widens_with_few_rows_and_with_the_shift():
     def spread(reference, rows=1000, **change):
         return width(dr.estimation.estimate(reference, classifier(rows, seed=1, gap=3, **change))["accuracy"])
@@ -78,6 +81,7 @@ def test_regression(offset):
     assert estimate["rmse"].low < truth["rmse"].value < estimate["rmse"].high
 
 
+@pytest.mark.slow
 def test_a_rehearsal_moves_the_vote_and_widens_the_range(tmp_path):
     target = unlabelled(classifier(600, seed=1, gap=3, offset=4))
     usual = dr.audit(REFERENCE, target).estimate
@@ -88,7 +92,7 @@ def test_a_rehearsal_moves_the_vote_and_widens_the_range(tmp_path):
     rehearsed = dr.audit(REFERENCE, target, rehearsal=tmp_path).estimate
     assert rehearsed.weights[best] > 0.9 and usual.weights[best] == 0
     assert rehearsed.headline.low <= rehearsed.headline.value - 0.4 < usual.headline.low
-    with pytest.raises(dr.InputError, match="other classes"):
+    with refused("mismatch"):
         dr.audit(classifier(300, 3), classifier(300, 3, seed=1), rehearsal=tmp_path)
 
 

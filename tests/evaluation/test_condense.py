@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from refusals import was_refused
 
 import deadreckon as dr
 
@@ -54,20 +55,21 @@ def test_words_and_other_scales(scores, run, tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda t: t.assign(q3=t.q3.mask(t.index == "m2")), "model 'm2' has no score on item 'q3'"),
-        (lambda t: t.assign(size=70), "--out-of"),
-        (lambda t: t.rename(index={"m1": "m0"}), "repeats 'm0'"),
-        (lambda t: t.T, "--rows"),
-        (lambda t: t.assign(q3="soon"), "not a number"),
+        (lambda t: t.assign(q3=t.q3.mask(t.index == "m2")), "missing 'm2'.*'q3'"),
+        (lambda t: t.assign(size=70), "bad_value --out-of"),
+        (lambda t: t.rename(index={"m1": "m0"}), "bad_value 'm0'"),
+        (lambda t: t.T, "ambiguous --rows"),
+        (lambda t: t.assign(q3="soon"), "bad_value"),
     ],
 )
 def test_faults_are_named(spoil, message, scores, cli, tmp_path):
     spoil(scores).to_csv(tmp_path / "s.csv")
     done = cli("condense", tmp_path / "s.csv", "--items", 5)
     assert done.code == 2
-    assert message in done.err
+    assert was_refused(done, message), done.err
 
 
+@pytest.mark.slow
 def test_a_new_model_needs_only_the_chosen_items(scores, cli, run, tmp_path):
     scores = scores.add_prefix("=<b>")
     scores[:-1].to_csv(known := tmp_path / "known.csv")
@@ -101,7 +103,7 @@ def test_a_new_table_on_another_scale_is_refused(scores, cli, tmp_path):
     (100 * scores[:-1]).to_csv(tmp_path / "known.csv")
     scores[-1:].to_csv(tmp_path / "new.csv")
     done = cli("condense", tmp_path / "known.csv", "--items", 5, "--out-of", 100, "--new", tmp_path / "new.csv")
-    assert done.code == 2 and "new.csv: no score is above 1" in done.err
+    assert was_refused(done, "mismatch new.csv")
 
 
 def test_a_column_can_be_ignored(scores, run, tmp_path):
@@ -110,6 +112,7 @@ def test_a_column_can_be_ignored(scores, run, tmp_path):
     assert run(tmp_path / "sized.csv", "--ignore", "size") == run(tmp_path / "clean.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("label", "options"), [("label", []), ("answer key", ["--label", "answer key"])])
 def test_a_folder_holds_one_table_of_outputs_a_model(label, options, run, tmp_path):
     rng = np.random.default_rng(0)

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from refusals import refused
 from scipy.spatial.distance import jensenshannon
 from scipy.special import softmax
 from scipy.stats import pointbiserialr
@@ -41,6 +42,7 @@ def test_all_items_give_the_exact_score():
     assert disco.predict(scores[10:, disco.items_]) == pytest.approx(scores[10:].mean(axis=1), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_ranges_cover_and_the_items_beat_random_ones():
     covered, errors, random = [], [], []
     for seed in range(40):
@@ -83,6 +85,7 @@ def test_the_stored_forest_is_scikit_learns():
     assert ours.predict(new) == pytest.approx(theirs.predict((new - ours.centre) @ ours.axes))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["joint", "pds"])
 def test_probabilities_predict_accuracy_and_survive_saving(method, tmp_path):
     rng = np.random.default_rng(0)
@@ -122,15 +125,15 @@ def test_a_shared_wrong_answer_is_flagged():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: Disco(5).fit(100 * benchmark()), "from 0 to 1"),
-        (lambda: Disco(500).fit(benchmark()), "from 1 to 200"),
-        (lambda: Disco(5).fit(benchmark(3)), "At least 4 models"),
-        (lambda: Disco(5).fit(benchmark(6)).predict(benchmark(2)), "chosen items only"),
-        (lambda: Disco(2).fit(np.full((5, 4, 2), 0.5)), "Give labels"),
+        (lambda: Disco(5).fit(100 * benchmark()), "bad_value 0.*1"),
+        (lambda: Disco(500).fit(benchmark()), "bad_option 1.*200"),
+        (lambda: Disco(5).fit(benchmark(3)), "too_few 4"),
+        (lambda: Disco(5).fit(benchmark(6)).predict(benchmark(2)), "mismatch"),
+        (lambda: Disco(2).fit(np.full((5, 4, 2), 0.5)), "bad_value"),
     ],
 )
 def test_bad_input_is_named(call, message):
-    with pytest.raises(dr.InputError, match=message):
+    with refused(message):
         call()
 
 

@@ -4,9 +4,9 @@ import joblib
 import numpy as np
 import pytest
 from prdc import compute_prdc
+from refusals import refused
 from scipy.spatial.distance import cdist
 
-import deadreckon as dr
 from deadreckon.evaluation import _fidelity, fidelity
 
 
@@ -66,5 +66,5 @@ def test_one_distribution_gives_the_expected_values():
 
 
 def test_too_few_distinct_real_rows_are_refused():
-    with pytest.raises(dr.InputError, match="3 distinct real rows"):
+    with refused("bad_option 3"):
         fidelity(np.tile(np.eye(3), (9, 1)), np.eye(3))

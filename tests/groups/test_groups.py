@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from refusals import refused
 from scipy.optimize import linprog
 from synthetic import classifier, regressor
 
@@ -57,6 +58,7 @@ def test_the_planted_slice_is_found():
     assert G.worst_slices(regressor(2000))[0].conditions[0].split()[1] == ">"
 
 
+@pytest.mark.slow
 def test_false_slices_are_rare():
     assert (
         np.mean([bool(G.worst_slices(people(800, seed, weak=False).replace(groups=None))) for seed in range(100)])
@@ -92,9 +94,9 @@ def test_a_constant_score_in_one_group_levels_all_down():
     )
     fitted = G.EqualisedOdds().fit(rows)
     assert rates(fitted.chances(rows), rows, 1) == pytest.approx(rates(fitted.chances(rows), rows, 0))
-    with pytest.raises(dr.InputError, match="no group 'c'"):
+    with refused("mismatch 'c'"):
         fitted.chances(rows.take([0]).replace(groups=["c"]))
-    with pytest.raises(dr.InputError, match="both classes"):
+    with refused("too_few"):
         G.EqualisedOdds().fit(rows.take(rows.labels == 1))
 
 
@@ -108,6 +110,7 @@ def test_dependence_on_an_intersection_is_seen():
     assert G.ccdcov(a, np.array(["m", "f"])[a]) == pytest.approx(np.sqrt(2) * G.ccdcov(a, a))
 
 
+@pytest.mark.slow
 def test_the_audit_shows_groups_and_slices_as_text():
     report = dr.audit(people(2000), people(500, 1).replace(labels=None))
     found = report.to_dict()["groups"]

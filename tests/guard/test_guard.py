@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import safetensors
 import safetensors.numpy
+from refusals import refused
 from synthetic import classifier, regressor, unlabelled
 
 import deadreckon as dr
@@ -53,6 +54,7 @@ def test_the_remedy_follows_the_shift_and_keeps_the_promises(guards, name):
     assert gain > 0.02 if name == "priors" else gain == 0
 
 
+@pytest.mark.slow
 def test_softening_regains_coverage_and_a_sample_the_rest(guards):
     target, guard = TARGETS["softened"], guards["softened"]
     decisions = guard.apply(target)
@@ -75,6 +77,7 @@ def test_novel_rows_are_deferred_as_such(guards):
     assert decisions.accepted[~strange].mean() > 0.4
 
 
+@pytest.mark.slow
 def test_both_guarantees_hold_over_many_references():
     new = classifier(10_000, seed=999, temperature=2, gap=2.2).replace(embeddings=None)
     covered, broken, accepted = [], [], []
@@ -89,6 +92,7 @@ def test_both_guarantees_hold_over_many_references():
     assert np.mean(accepted) > 0.5
 
 
+@pytest.mark.slow
 def test_labels_reveal_a_change_that_the_inputs_hide():
     target = TARGETS["reference"]
     labels = np.where(np.random.default_rng(0).random(len(target)) < 0.3, (target.labels + 1) % 4, target.labels)
@@ -108,9 +112,9 @@ def test_a_sample_that_agrees_keeps_the_guarantee_and_must_match_its_target():
     plan = dr.audit(REFERENCE, unlabelled(target)).plan_labels(budget=100)
     sample = plan.complete(target.labels[plan.rows])
     assert dr.Guard.fit(REFERENCE, target, sample=sample).to_dict()["promises"]["coverage"]["basis"] == "guaranteed"
-    with pytest.raises(dr.InputError, match="other rows"):
+    with refused("mismatch"):
         dr.Guard.fit(REFERENCE, TARGETS["priors"], sample=sample)
-    with pytest.raises(dr.InputError, match="needs the target"):
+    with refused("missing"):
         dr.Guard.fit(REFERENCE, sample=sample)
 
 
@@ -143,6 +147,7 @@ def test_regression_intervals_follow_the_spread_and_ignore_the_batch():
         assert_same(guard.apply(target.take([row])), decisions, [row])
 
 
+@pytest.mark.slow
 def test_a_sample_resizes_regression_intervals():
     target = regressor(1000, seed=1)
     labels = target.predictions + 3 * (target.labels - target.predictions)
@@ -163,7 +168,7 @@ def test_members_sharpen_the_deferral():
         dr.Guard.fit(reference.replace(member_logits=None), max_risk=0.02),
     )
     assert guard.apply(new).accepted.mean() > alone.apply(new).accepted.mean() + 0.05
-    with pytest.raises(dr.InputError, match="3 members"):
+    with refused("mismatch 3"):
         guard.apply(new.replace(member_logits=new.member_logits[:3]))
 
 
@@ -180,13 +185,13 @@ def test_a_tiny_reference_promises_nothing_it_cannot_keep(rows):
 def test_other_outputs_are_refused_and_reordered_classes_are_not(guards):
     guard, target = guards["reference"], TARGETS["reference"]
     for bad, message in (
-        (classifier(5, k=3), "classes differ"),
-        (classifier(5, d=8), "8 dimensions"),
-        (target.replace(embeddings=None), "needs embeddings"),
-        (regressor(5), "regression"),
-        (target.logits, "must be Outputs"),
+        (classifier(5, k=3), "mismatch"),
+        (classifier(5, d=8), "mismatch 8"),
+        (target.replace(embeddings=None), "missing"),
+        (regressor(5), "mismatch"),
+        (target.logits, "bad_value"),
     ):
-        with pytest.raises(dr.InputError, match=message):
+        with refused(message):
             guard.apply(bad)
     turned = dr.Outputs(logits=target.logits[:, ::-1], classes=target.classes[::-1], embeddings=target.embeddings)
     assert_same(guard.apply(turned), guard.apply(target))
@@ -195,13 +200,13 @@ def test_other_outputs_are_refused_and_reordered_classes_are_not(guards):
 def test_damaged_foreign_and_newer_files_are_refused(tmp_path):
     data, path = (FIXTURES / "priors-1.guard").read_bytes(), tmp_path / "g"
     for content, message in (
-        (data[:-10], "cut short"),
-        (data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
-        (safetensors.numpy.save({"x": np.zeros(1)}), "another program"),
-        (data.replace(b'"version":"1"', b'"version":"9"'), "Upgrade"),
+        (data[:-10], "bad_file"),
+        (data[:-1] + bytes([data[-1] ^ 1]), "bad_file"),
+        (safetensors.numpy.save({"x": np.zeros(1)}), "bad_file"),
+        (data.replace(b'"version":"1"', b'"version":"9"'), "bad_file"),
     ):
         path.write_bytes(content)
-        with pytest.raises(dr.InputError, match=message):
+        with refused(message):
             dr.Guard.load(path)
 
 
@@ -216,6 +221,7 @@ def test_guards_of_format_1_decide_as_they_did(name):
         np.testing.assert_allclose(getattr(decisions, field), expected, atol=2e-6)
 
 
+@pytest.mark.slow
 def test_applying_needs_no_torch():
     code = "import sys, deadreckon as dr; dr.Guard.load(sys.argv[1]); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code, FIXTURES / "priors-1.guard"], check=True)

@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from refusals import was_refused
 from synthetic import classifier, regressor, unlabelled
 
 import deadreckon as dr
@@ -35,6 +36,7 @@ def test_users_text_stays_text_in_a_csv(folder, cli):
     assert next(csv.DictReader((folder / "d.csv").read_text("utf-8-sig").splitlines()))["id"] == "'=row0"
 
 
+@pytest.mark.slow
 def test_show_states_the_promise_and_its_assumption(folder, cli):
     words = " ".join(cli("guard", "show", "g").out.split())
     assert "Guaranteed: On average, at least 90%" in words
@@ -74,17 +76,17 @@ def test_a_regressor_gets_intervals(folder, cli):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("fit reference.npz --coverage 90 --out kept.csv", "write 0.9"),
-        ("fit reference.npz --labels s.csv --out kept.csv", "--target"),
-        ("fit reference.npz --out reference.npz", "also an input"),
-        ("apply g new.parquet --out new.parquet", "also an input"),
-        ("apply g other.npz --out kept.csv", "classes differ"),
-        ("show reference.npz", "not a saved guard"),
+        ("fit reference.npz --coverage 90 --out kept.csv", r"bad_option 0\.9"),
+        ("fit reference.npz --labels s.csv --out kept.csv", "bad_option --target"),
+        ("fit reference.npz --out reference.npz", "would_overwrite"),
+        ("apply g new.parquet --out new.parquet", "would_overwrite"),
+        ("apply g other.npz --out kept.csv", "mismatch"),
+        ("show reference.npz", "bad_file"),
     ],
 )
 def test_bad_input_is_explained_and_loses_nothing(folder, cli, arguments, message):
     dr.write(classifier(5, k=3), "other.npz")
     (folder / "kept.csv").write_text("kept")
     result = cli("guard", *arguments.split())
-    assert (result.code, message in result.err) == (2, True), result.err
+    assert was_refused(result, message), result.err
     assert (folder / "kept.csv").read_text() == "kept"

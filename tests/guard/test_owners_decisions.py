@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from events import THRESHOLD, events
+from refusals import refused
 from synthetic import classifier, unlabelled
 
 import deadreckon as dr
@@ -13,6 +14,7 @@ SCORES_ALONE = RARER.replace(predictions=None, labels=None)
 FUTURE = events(20_000, seed=1000, share=0.1, decisions=True).replace(features=None)
 
 
+@pytest.mark.slow
 def test_the_threshold_is_saved_with_the_guard(tmp_path):
     dr.Guard.fit(REFERENCE, unlabelled(RARER)).save(tmp_path / "model.guard")
     guard = dr.Guard.load(tmp_path / "model.guard")
@@ -28,6 +30,7 @@ def test_decisions_that_follow_no_threshold_must_be_given():
         guard.apply(SCORES_ALONE)
 
 
+@pytest.mark.slow
 def test_promises_hold_for_each_class():
     event, figures = FUTURE.labels == 1, []
     for seed in range(40):
@@ -44,6 +47,7 @@ def test_promises_hold_for_each_class():
     assert recall.mean() < 0.96
 
 
+@pytest.mark.slow
 def test_a_sample_that_shows_missed_events_widens_their_sets():
     target = events(seed=2, decisions=True)
     labels = target.labels | (np.random.default_rng(0).random(4000) < 0.15)
@@ -74,6 +78,6 @@ def test_adapted_outputs_never_pass_for_the_model_s_own(name, tmp_path):
     dr.write(dr.adapt(reference, unlabelled(target), method="prototypes").outputs, tmp_path / name)
     adapted = dr.read(tmp_path / name)
     for use in (dr.Guard.fit, dr.audit, lambda *_: dr.Guard.fit(reference).apply(adapted)):
-        with pytest.raises(dr.InputError, match="adapter"):
+        with refused("mismatch"):
             use(reference, adapted)
     assert len(dr.Guard.fit(adapted.replace(labels=target.labels)).apply(adapted)) == len(target)

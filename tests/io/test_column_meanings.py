@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from refusals import refused
 from scipy.special import softmax
 
 import deadreckon as dr
@@ -84,6 +85,7 @@ def accuracy(outputs):
     return np.mean(outputs.labels == outputs.predictions)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", READ)
 @pytest.mark.parametrize("ending", ["csv", "parquet", "jsonl"])
 def test_the_true_accuracy_is_read_and_an_unlabelled_file_agrees(read, tool, ending):
@@ -109,31 +111,31 @@ def test_spark_vectors_and_zero_shot_lists(read):
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ({"label": Y2, "prediction": P2[:, 1]}, {}, "--score prediction"),
-        ({"label": Y3, "prediction": D3}, {}, "--type prediction=category"),
-        ({"label": Y2, "score": P2[:, 1], "prob_rain": SHARE}, {}, "'prob_rain' or 'score'.*--score"),
-        ({"label": Y2, "p": P2.max(axis=1)}, {"score": "p"}, "--confidence p"),
-        ({"label": Y2, **wide("logit_", "01", P2), "logit_income": SHARE}, {}, "'logit_income'.*--scores"),
-        ({"label": TREES[Y3], **wide("a_"), **wide("b_")}, {}, "either.*--scores"),
-        ({"label": 2 - Y3, **wide("prob_")}, {}, "another order"),
-        ({"truth": MOODS[Y2], "label": MOODS[D2], "prob": P2[:, 1]}, {}, "'truth' may be the truth.*--label"),
-        ({"label": TREES[Y3], "scores": [row[:2] for row in RANKED]}, {}, "top_k=None"),
+        ({"label": Y2, "prediction": P2[:, 1]}, {}, "ambiguous --score"),
+        ({"label": Y3, "prediction": D3}, {}, "ambiguous --type.*prediction=category"),
+        ({"label": Y2, "score": P2[:, 1], "prob_rain": SHARE}, {}, "ambiguous 'prob_rain'.*'score'.*--score"),
+        ({"label": Y2, "p": P2.max(axis=1)}, {"score": "p"}, "ambiguous --confidence"),
+        ({"label": Y2, **wide("logit_", "01", P2), "logit_income": SHARE}, {}, "ambiguous 'logit_income'.*--scores"),
+        ({"label": TREES[Y3], **wide("a_"), **wide("b_")}, {}, "ambiguous --scores"),
+        ({"label": 2 - Y3, **wide("prob_")}, {}, "ambiguous"),
+        ({"truth": MOODS[Y2], "label": MOODS[D2], "prob": P2[:, 1]}, {}, "ambiguous 'truth'.*--label"),
+        ({"label": TREES[Y3], "scores": [row[:2] for row in RANKED]}, {}, "bad_value top_k=None"),
     ],
 )
 def test_two_readings_are_refused_with_the_flag(read, columns, options, message):
-    with pytest.raises(dr.InputError, match=message):
+    with refused(message):
         read(columns, **options)
 
 
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"label": Y2, "prob": P2[:, 0]}, "other class's.*--positive"),
-        ({"label": TREES[(Y3 + 1) % 3], **wide("prob_")}, "do not fit the score columns"),
+        ({"label": Y2, "prob": P2[:, 0]}, "mismatch --positive"),
+        ({"label": TREES[(Y3 + 1) % 3], **wide("prob_")}, "mismatch"),
     ],
 )
 def test_a_reference_that_ranks_backwards_is_refused(read, columns, message):
-    with pytest.raises(dr.InputError, match=message):
+    with refused(message):
         dr.audit(read(columns))
 
 
@@ -157,7 +159,7 @@ def test_a_regressor_keeps_inputs_that_look_like_scores(read, tmp_path):
 def test_arrays_with_signs_zeros_and_infinities(tmp_path):
     np.savez(tmp_path / "a.npz", probs=P2[:, 1], labels=2 * Y2 - 1)
     assert accuracy(dr.read(tmp_path / "a.npz")) == TWO
-    with pytest.raises(dr.InputError, match=r"classes=\[-1, 1\]"):
+    with refused(r"ambiguous classes=\[-1.*1\]"):
         dr.Outputs(probs=P2, labels=2 * Y2 - 1)
     np.savez(tmp_path / "a.npz", logits=[[-np.inf, 0, 0]], features=[[np.inf]])
     with pytest.warns(match="Infinite cells"):
@@ -182,7 +184,7 @@ def test_an_input_named_like_a_logit_is_no_class(tmp_path):
     cat, income = rng.normal(size=(2, 200))
     columns = {"logit_cat": cat, "logit_dog": -cat, "logit_income": income, "label": np.where(cat > 0, "cat", "dog")}
     pd.DataFrame(columns).to_csv(tmp_path / "a.csv")
-    with pytest.raises(dr.InputError, match=r"logit_income.*--scores"):
+    with refused("ambiguous logit_income.*--scores"):
         dr.read(tmp_path / "a.csv")
     outputs = dr.read(tmp_path / "a.csv", scores="logit_cat,logit_dog")
     assert (outputs.classes, outputs.feature_names) == (("cat", "dog"), ("logit_income",))

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from refusals import refused
 
 import deadreckon as dr
 from deadreckon._base import limits
@@ -44,6 +45,7 @@ def claimed_npz(path, shape, truthful=True):
         archive.filelist[0].file_size += 8 * shape[0] * shape[1] * truthful
 
 
+@pytest.mark.slow
 @linux
 def test_files_past_the_limits_are_refused_within_a_gibibyte(tmp_path):
     claimed_npz(tmp_path / "huge.npz", (10**9, 10))
@@ -84,7 +86,7 @@ def test_files_past_the_limits_are_refused_within_a_gibibyte(tmp_path):
 
 def test_pickles_are_never_loaded(tmp_path):
     np.savez(tmp_path / "a.npz", probs=[0.5], labels=np.array(["a"], object))
-    with pytest.raises(dr.InputError, match=r"'labels' holds pickled.*astype"):
+    with refused("unsupported 'labels'"):
         dr.read(tmp_path / "a.npz")
 
 
@@ -120,6 +122,7 @@ run(command)
 """
 
 
+@pytest.mark.slow
 @linux
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_stopped_write_leaves_the_old_file(tmp_path, name):
@@ -166,6 +169,7 @@ for path in sys.argv[1:]:
 """
 
 
+@pytest.mark.slow
 @linux
 def test_a_full_disk_leaves_the_old_file_and_names_it(tmp_path):
     names = [f"a.{ending}" for ending in FORMATS]
@@ -188,5 +192,5 @@ def test_a_replaced_file_keeps_its_permissions_and_links(tmp_path):
 def test_no_input_is_overwritten(tmp_path, source):
     (tmp_path / "a.csv").write_text("old")
     refuse_overwrite(tmp_path / "report.html", [tmp_path / source, None])
-    with pytest.raises(dr.InputError, match="also an input"):
+    with refused("would_overwrite"):
         refuse_overwrite(tmp_path / "a.csv", [tmp_path / source])

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import safetensors.numpy
+from refusals import refused
 
 import deadreckon as dr
 from deadreckon.io._table import read_table
@@ -196,6 +197,7 @@ def test_a_misspelled_column_to_ignore_is_reported(read):
         read("prob,income\n0.5,3\n", ignore="incme")
 
 
+@pytest.mark.slow
 def test_flags_settle_what_is_ambiguous(read):
     assert read("prob,date\n0.5,01/02/2024\n", dates="month-first").times[0] == np.datetime64("2024-01-02")
     assert [read("prediction;n\n1,234;1\n", decimal=mark).predictions[0] for mark in ",."] == [1.234, 1234]
@@ -207,6 +209,7 @@ def test_flags_settle_what_is_ambiguous(read):
 MANY = "".join(f"0.5,{i}.5\n" for i in range(50))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
@@ -259,7 +262,7 @@ def test_a_text_of_several_lines_is_one_cell(read):
 
 def test_stray_quotes_in_a_table_without_numbers(tmp_path):
     (tmp_path / "a.csv").write_text('text,label\nhi,ham\n"win now,spam\nsee you,ham\n"free,spam\nbye,ham\n')
-    with pytest.raises(dr.InputError, match="joins 3 rows"):
+    with refused("bad_file 3"):
         read_table(tmp_path / "a.csv")
 
 
@@ -289,12 +292,13 @@ def test_group_and_ignore_apply_to_the_features_of_arrays(tmp_path):
     assert (outputs.groups.tolist(), outputs.feature_names) == (["m", "f"], ("sex",))
 
 
+@pytest.mark.slow
 def test_shards_must_agree(read, tmp_path):
     read("prob,x\n0.5,1\n", "1.csv")
     read("prob,label,x\n0.5,1,1\n", "2.csv")
     assert dr.read(tmp_path).labels.tolist() == [-2, 1]
     read("prob\n0.5\n", "3.csv")
-    with pytest.raises(dr.InputError, match=r"3\.csv: there is no column 'x'"):
+    with refused(r"missing 3\.csv.*'x'"):
         dr.read(tmp_path)
 
 
@@ -323,7 +327,7 @@ def test_failed_formulas_are_gaps_and_unsaved_ones_are_refused(tmp_path):
     with pytest.warns(match="#DIV/0!.*1 in 'x'"):
         outputs = dr.read(workbook(tmp_path / "a.xlsx", [["prob", "x"], [0.5, "#DIV/0!"], [0.5, 2]]))
     assert not outputs.categories and np.isnan(outputs.features[0, 0]) and "#DIV/0!" in outputs.notes[1]
-    with pytest.raises(dr.InputError, match="B3 holds a formula with no saved value"):
+    with refused("bad_file B3"):
         dr.read(workbook(tmp_path / "a.xlsx", [["prob", "label"], [0.5, 1], [0.5, "=1-B2"]]))
 
 
@@ -341,7 +345,7 @@ def test_other_spellings_of_a_file(read, tmp_path):
     np.save(tmp_path / "test_logits.npy", np.eye(3))
     assert dr.read(tmp_path / "test_logits.npy").logits.tolist() == np.eye(3).tolist()
     np.save(tmp_path / "a.npy", 2 * np.eye(3))
-    with pytest.raises(dr.InputError, match="could be logits, probs"):
+    with refused("ambiguous"):
         dr.read(tmp_path / "a.npy")
 
 
@@ -360,5 +364,5 @@ def test_the_newer_types_of_parquet(tmp_path):
 
 def test_a_line_of_text_past_the_limit_is_refused(tmp_path):
     (tmp_path / "a.txt").write_text("short\n" + "a" * (4 * 2**20 + 10) + "\n")
-    with pytest.raises(dr.InputError, match="line 2 is longer"):
+    with refused("too_large line 2"):
         list(dr.io.PoolFile(tmp_path / "a.txt", None, {}).blocks())

@@ -5,6 +5,7 @@ import errno
 import numpy as np
 import pytest
 import safetensors.numpy
+from refusals import refused
 from scipy.spatial.distance import cdist
 from synthetic import classifier
 
@@ -80,5 +81,5 @@ def test_a_class_of_one_row_cannot_be_read(tmp_path, kind):
     arrays = [a for a in safetensors.numpy.load_file(tmp_path / "a").values() if a.ndim == 2]
     stored = np.concatenate([a if a.shape[1] == 48 else a.T for a in arrays])
     assert 1 - cdist(stored, points[:3], "cosine").min() < 0.85
-    with pytest.raises(dr.InputError, match="under ten rows"):
+    with refused("too_few"):
         kind().fit(reference, target.take(slice(3))).save(tmp_path / "b")

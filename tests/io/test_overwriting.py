@@ -1,4 +1,5 @@
 import pytest
+from refusals import was_refused
 
 COMMANDS = [
     ("attribute {} other.npz --out {}", "scores.csv", False),
@@ -22,13 +23,14 @@ def data(tmp_path, monkeypatch):
     return tmp_path / "data"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("command", "name", "to_file"), COMMANDS)
 def test_an_input_is_known_however_it_is_spelled(command, name, to_file, cli, data):
     (data / name).write_text("old")
     for source in (f"data/{name}", "data", "data/*.csv", "~/data"):
         for folder in ("data", "~/data", "absent/../data"):
             done = cli(*command.format(source, f"{folder}/{name}" if to_file else folder).split())
-            assert done.code == 2 and "input" in done.err and "--out" in done.err, (source, folder)
+            assert was_refused(done, "would_overwrite --out"), (source, folder)
     assert (data / name).read_text() == "old"
 
 
@@ -37,7 +39,7 @@ def test_a_result_does_not_become_a_shard_of_its_input(command, name, to_file, c
     (data / "part-1.csv").write_text("old")
     for source in ("data", "data/*.csv"):
         done = cli(*command.format(source, f"data/{name}" if to_file else "data").split())
-        assert done.code == 2 and "part of the input" in done.err
+        assert was_refused(done, "would_overwrite")
 
 
 @pytest.mark.parametrize("command", ["compare {}", "embeddings evaluate other.npz --head {}"])

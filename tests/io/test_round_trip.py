@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from refusals import refused
 
 import deadreckon as dr
 from deadreckon.io import _delimited, _from_arrays, _json_lines, _stream, _table, _workbook
@@ -81,6 +82,7 @@ def test_every_field_survives(tmp_path, task, ending):
     assert_same(dr.read(tmp_path / f"a.{ending}"), example(task))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["npz", "safetensors", "csv", "parquet", "jsonl", "xlsx"])
 @pytest.mark.parametrize("task", ["multiclass", "embedding"])
 def test_shards_blocks_and_pieces_give_the_whole(tmp_path, tiny_blocks, task, ending):
@@ -106,7 +108,7 @@ def test_parquet_is_cut_between_row_groups_and_errors_count_from_the_top(tmp_pat
     parts = pieces(tmp_path / "a.parquet")
     assert [(part.start, part.rows) for part in parts] == [(0, 500), (500, 500), (1000, 500), (1500, 500)]
     for rows in (parts[3].blocks(), read_blocks(tmp_path / "a.parquet")):
-        with pytest.raises(dr.InputError, match=r"a\.parquet: probs is 7 in row 1500 "):
+        with refused(r"bad_value a\.parquet.*7.*row 1500"):
             list(rows)
 
 
@@ -124,6 +126,7 @@ def test_numbered_classes_mean_the_same_in_every_block(tmp_path, tiny_blocks):
     assert concatenate(list(read_blocks(tmp_path / "a.npz"))).labels.tolist() == (labels - 1).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", TABLES)
 @quick
 @given(st.lists(st.text("ab=+-@'\",;\t|\n 1.é<", min_size=1, max_size=6).map(str.strip).filter(bool), min_size=1))
@@ -149,6 +152,7 @@ def test_blocks_are_appended(tmp_path, ending):
     assert read_table(tmp_path / f"a.{ending}").to_pydict() == {"n": [1, 2], "name": [None, "b"]}
 
 
+@pytest.mark.slow
 @quick
 @given(st.integers(0, 999), st.sampled_from([";", "\t", "|"]), st.sampled_from(".,"), st.permutations(range(4)))
 def test_spelling_and_column_order_never_matter(tmp_path, seed, separator, decimal, order):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import safetensors
 import safetensors.numpy
+from refusals import refused
 
 import deadreckon as dr
 from deadreckon.io._saved import _checksum, load_object, save_object
@@ -60,15 +61,16 @@ def test_a_well_sealed_but_wrong_body_is_refused(tmp_path, node):
     assert load_object(tmp_path / "a", Schema).dimensions == 3
     body["attributes"]["task"] = node
     rewrite(tmp_path / "a", body=json.dumps(body))
-    with pytest.raises(dr.InputError, match="damaged"):
+    with refused("bad_file"):
         load_object(tmp_path / "a", Schema)
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"version": "99"}, "Upgrade"), ({"kind": "x"}, "saved 'x'"), ({"format": "pt"}, "another")]
+    ("change", "message"),
+    [({"version": "99"}, "bad_file"), ({"kind": "x"}, "bad_file 'x'"), ({"format": "pt"}, "bad_file")],
 )
 def test_other_files_are_named_for_what_they_are(tmp_path, change, message):
     save_object(tmp_path / "a", SCHEMA)
     rewrite(tmp_path / "a", **change)
-    with pytest.raises(dr.InputError, match=message):
+    with refused(message):
         load_object(tmp_path / "a", Schema)

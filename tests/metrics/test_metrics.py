@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import synthetic
+from refusals import refused
 from sklearn import metrics as oracle
 
 import deadreckon as dr
@@ -95,7 +96,7 @@ def test_saturated_logits_still_rank():
 
 
 def test_a_nan_row_is_named():
-    with pytest.raises(dr.InputError, match="row 1"):
+    with refused("bad_value row 1"):
         metrics.ece([0.5, np.nan], [1, 0])
 
 
@@ -107,6 +108,7 @@ def test_one_class_leaves_reasons_and_wide_intervals():
     assert measured["aurc"].high > 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "draw",
     [

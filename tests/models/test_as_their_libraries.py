@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from refusals import refused
 from sklearn.datasets import make_classification
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
@@ -128,7 +129,7 @@ def test_one_output_is_settled_by_the_config_the_labels_or_the_user(tmp_path):
         np.testing.assert_allclose(dr.collect(source, data, labels=[0, 1, 1, 0]).probs[:, 1], raw.sigmoid(), atol=1e-4)
         np.testing.assert_allclose(dr.collect(source, data, labels=[0.5, 1, 4, 2]).predictions, raw, atol=1e-4)
         assert dr.collect(source, data, output="predictions").task == "regression"
-        with pytest.raises(dr.InputError, match="one number a row"):
+        with refused("ambiguous"):
             dr.collect(source, data)
     model.config.problem_type = "regression"
     assert dr.collect(model, [inputs]).task == "regression"
@@ -145,7 +146,7 @@ def test_timm_names_by_index_one_output_and_no_pickles(models, tmp_path, folder)
     assert dr.collect(copy, pictures, labels=[1.5, 2, 7, 3]).task == "regression"
     (copy / "model.safetensors").rename(copy / "other.safetensors")
     (copy / "pytorch_model.bin").touch()
-    with pytest.raises(dr.InputError, match="pickled"):
+    with refused("unsupported"):
         dr.collect(copy, pictures, labels=False)
 
 
@@ -158,7 +159,7 @@ def test_boosters_give_probabilities_and_pairwise_scores_are_refused(classes):
     booster = lightgbm.train(goal | {"verbose": -1, "num_threads": 1}, lightgbm.Dataset(x, y), 3)
     np.testing.assert_allclose(dr.collect(booster, x).probs[:, -1], booster.predict(x).reshape(90, -1)[:, -1])
     if classes == 3:
-        with pytest.raises(dr.InputError, match="pairs of classes"):
+        with refused("unsupported"):
             dr.collect(FrozenEstimator(make_pipeline(SVC(decision_function_shape="ovo")).fit(x, y)), x)
 
 

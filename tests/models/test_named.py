@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from refusals import refused, was_refused
 
 import deadreckon as dr
 from deadreckon.io._saved import load_object
@@ -72,7 +73,7 @@ def test_two_folders_reach_a_report_with_thumbnails(models, folder, cli):
     assert np.array_equal(dr.read("again.npz").ids, reference.ids)
     assert "data:image/jpeg" in dr.audit(reference, target.replace(labels=None), show_rows=True).to_html()
     other = cli("collect", models / "timm", new, "--out", "other.npz", "--head", "bare.head")
-    assert other.code == 2 and "other weights" in other.err
+    assert was_refused(other, "mismatch")
     dated = cli("collect", models / "bare", folder("dated", ("2024", "2025")), "--out", "dated.npz")
     assert dated.code == 2 and "--no-labels" in dated.err
 
@@ -83,7 +84,7 @@ def test_training_rows_that_are_in_the_reference_do_not_train(models, folder):
     with pytest.warns(UserWarning, match="1 training rows"):
         outputs = dr.collect(models / "timm", reference, train=train, head="my.head")
     assert len(outputs) == len(load_object("my.head", Head).trained_on) == 16 and outputs.classes == ("green", "red")
-    with pytest.raises(dr.InputError, match="Every row trains"):
+    with refused("too_few"):
         dr.collect(models / "timm", folder("same"), head="my.head")
 
 
@@ -184,7 +185,7 @@ def test_a_models_own_code_is_not_run(models, tmp_path, library):
         (model / "config.json").write_text(json.dumps({"model_type": "custom", "auto_map": {"AutoConfig": "custom.C"}}))
     else:
         (model / "modules.json").write_text(json.dumps([{"idx": 0, "name": "0", "path": "", "type": "custom.M"}]))
-    with pytest.raises(dr.InputError, match="--trust-remote-code"):
+    with refused("unsupported --trust-remote-code"):
         dr.collect(model, TEXTS)
     assert not (tmp_path / "ran").exists()
 
@@ -194,16 +195,16 @@ def test_bad_input(models, folder, tmp_path, monkeypatch):
     headless = shutil.copytree(models / "bert", tmp_path / "headless")
     shutil.copy(models / "encoder" / "model.safetensors", headless)
     for model, data, options, message in [
-        (models / "bert", pets, {}, "takes texts"),
-        (models / "timm", TEXTS, {}, "takes images"),
-        (models / "timm", pets, {"layers": "layr1"}, "layer1"),
-        (models / "timm", pets, {"out": "pets.pkl"}, "must end in"),
-        (models / "timm", "nowhere", {}, "no such"),
-        ("./nowhere", pets, {}, "no such folder"),
-        (pets, pets, {}, "safetensors"),
-        (headless, TEXTS, {}, "left random"),
+        (models / "bert", pets, {}, "mismatch"),
+        (models / "timm", TEXTS, {}, "mismatch"),
+        (models / "timm", pets, {"layers": "layr1"}, "bad_option 1"),
+        (models / "timm", pets, {"out": "pets.pkl"}, "bad_option"),
+        (models / "timm", "nowhere", {}, "missing"),
+        ("./nowhere", pets, {}, "missing"),
+        (pets, pets, {}, "unsupported"),
+        (headless, TEXTS, {}, "missing"),
     ]:
-        with pytest.raises(dr.InputError, match=message):
+        with refused(message):
             dr.collect(model, data, **options)
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ModuleNotFoundError, match=r"pip install.*torch"):

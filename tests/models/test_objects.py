@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
+from refusals import refused
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
@@ -51,7 +52,7 @@ def test_regressors_and_ensembles():
 
 
 def test_labels_are_never_paired_with_shuffled_rows():
-    with pytest.raises(dr.InputError, match="shuffles"):
+    with refused("unsupported"):
         dr.collect(network(), DataLoader(torch.tensor(X), 5, shuffle=True), labels=Y)
 
 
@@ -73,15 +74,15 @@ def test_other_estimators():
     )
     outputs = dr.collect(model, texts)
     assert outputs.texts.tolist() == texts and outputs.embeddings.shape == (4, 2)
-    with pytest.raises(dr.InputError, match="not fitted"):
+    with refused("unsupported"):
         dr.collect(Ridge(), X)
 
 
 def test_estimators_whose_output_would_be_misread_are_refused():
     x, y = load_iris(return_X_y=True)
-    with pytest.raises(dr.InputError, match="pairs of classes"):
+    with refused("unsupported"):
         dr.collect(make_pipeline(SVC(decision_function_shape="ovo")).fit(x, y), x)
-    with pytest.raises(dr.InputError, match="neither a classifier"):
+    with refused("unsupported"):
         dr.collect(KMeans(3, random_state=0).fit(x), x)
     assert np.mean(dr.collect(SVC().fit(x, y), x).probs.argmax(axis=1) == y) > 0.9
 

@@ -2,11 +2,13 @@ import os
 import signal
 
 import numpy as np
+import pytest
 
 import deadreckon as dr
 from deadreckon.models import _chunks
 
 
+@pytest.mark.slow
 def test_collect_matches_the_local_run_though_a_worker_dies(client, models, folder, tmp_path, monkeypatch):
     mark = tmp_path / "killed"
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from refusals import refused
 from synthetic import classifier, unlabelled
 
 import deadreckon as dr
@@ -48,6 +49,7 @@ def test_files_that_only_begin_alike_both_count(tmp_path):
     assert run(tmp_path, every=None, rows=1000)["stream"]["rows"] == 640
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("timed", [True, False])
 def test_a_file_that_grew_and_was_rotated_between_runs_counts_once(tmp_path, timed):
     rows = log(600) if timed else log(600).replace(times=None)
@@ -84,7 +86,7 @@ def test_equal_files_in_two_partitions_both_count(tmp_path):
 def test_a_state_belongs_to_its_reading_options(tmp_path):
     dr.write(log(), tmp_path / "log.csv")
     run(tmp_path, state=tmp_path / "state")
-    with pytest.raises(dr.InputError, match="another --label"):
+    with refused("mismatch --label"):
         run(tmp_path, state=tmp_path / "state", label="truth")
 
 
@@ -123,6 +125,7 @@ def test_empty_scores_are_counted_and_fail_a_check(tmp_path, ending):
     assert "left out: 21" in timeline.to_html() and "left out: 21" in str(timeline)
 
 
+@pytest.mark.slow
 def test_looks_at_a_filling_window_share_its_rate(tmp_path, monkeypatch):
     spent, samples = [], []
 

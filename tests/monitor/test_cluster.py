@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from refusals import was_refused
 from synthetic import classifier
 
 import deadreckon as dr
@@ -44,12 +45,14 @@ def killed(client, tmp_path):
     return mark
 
 
+@pytest.mark.slow
 def test_monitor_matches_the_local_run_though_a_worker_dies(client, log, killed):
     found = dr.monitor(REFERENCE, log, every="month", scheduler=client.scheduler.address).to_dict()
     assert killed.exists() and found["stream"]["rows"] == 1200
     assert found == dr.monitor(REFERENCE, log, every="month").to_dict()
 
 
+@pytest.mark.slow
 def test_the_guard_matches_the_local_run_though_a_worker_dies(client, log, killed, cli, monkeypatch):
     monkeypatch.chdir(log.parent)
     dr.Guard.fit(REFERENCE).save("model.guard")
@@ -60,16 +63,19 @@ def test_the_guard_matches_the_local_run_though_a_worker_dies(client, log, kille
     assert len(Path("here.csv").read_text().splitlines()) == 1201
 
 
+@pytest.mark.slow
 def test_bad_input_on_a_worker_is_one_message(client, log, cli):
     dr.write(classifier(50, k=3), log.parent / "reference.npz")
     run = cli("monitor", log.parent / "reference.npz", log, "--every", "day", "--scheduler", client.scheduler.address)
-    assert run.code == 2 and "classes differ" in run.err and "Traceback" not in run.err
+    assert was_refused(run, "mismatch") and "Traceback" not in run.err
 
 
+@pytest.mark.slow
 def test_workers_start_a_cluster_of_their_own(log):
     assert dr.monitor(REFERENCE, log, rows=500, workers=2).windows == dr.monitor(REFERENCE, log, rows=500).windows
 
 
+@pytest.mark.slow
 def test_a_scheduler_without_workers_says_so():
     import distributed
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from refusals import refused
 from synthetic import classifier, regressor, unlabelled
 
 import deadreckon as dr
@@ -53,6 +54,7 @@ def test_a_small_window_has_a_wider_range():
     assert small["high"] - small["low"] > 3 * (large["high"] - large["low"])
 
 
+@pytest.mark.slow
 def test_false_alarms_are_controlled_over_a_whole_run():
     assert sum(map(allowance, range(1, 100_000))) < 1
     runs = []
@@ -88,6 +90,7 @@ def test_time_zones_and_units(options, starts):
     assert timeline.to_dict()["notes"] == ["Rows without a time were left out: 1."]
 
 
+@pytest.mark.slow
 def test_windows_of_rows_follow_time_or_else_the_files(tmp_path):
     shuffled = windows(STREAM.take(slice(None, None, -1)), every=None, rows=500)
     assert [(w["rows"], w["start"][:7]) for w in shuffled] == [(500, "2024-01"), (500, "2024-02"), (200, "2024-05")]
@@ -99,6 +102,7 @@ def test_windows_of_rows_follow_time_or_else_the_files(tmp_path):
         assert found == windows(stream, **options)
 
 
+@pytest.mark.slow
 def test_resuming_counts_each_row_once(tmp_path, expected):
     logs, state = tmp_path / "logs", tmp_path / "state"
     early, late = STREAM.take(slice(100, 500)), STREAM.take(np.r_[500:1200, :100])
@@ -128,6 +132,7 @@ def test_early_labels_that_show_harm_are_not_passed_as_ok():
 FLIPPED = STREAM.replace(labels=(STREAM.labels + 1) % 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "history",
     [
@@ -149,6 +154,7 @@ def test_a_rewritten_log_is_counted_as_it_now_stands(tmp_path, expected, history
     assert [(w["rows"], w["measured"]) for w in found] == [(w["rows"], w["measured"]) for w in expected]
 
 
+@pytest.mark.slow
 def test_new_rows_that_look_like_deleted_ones_are_added(tmp_path):
     for seed in range(3):
         coarse = classifier(300, seed=seed).replace(embeddings=None, times=["2024-01-01"] * 300)
@@ -158,6 +164,7 @@ def test_new_rows_that_look_like_deleted_ones_are_added(tmp_path):
     assert (timeline["stream"]["rows"], timeline["notes"]) == (900, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ids", [None, np.arange(1200)])
 def test_a_rolling_export_is_counted_once_or_named(tmp_path, ids):
     for cut in (slice(800), slice(400, None)):
@@ -167,6 +174,7 @@ def test_a_rolling_export_is_counted_once_or_named(tmp_path, ids):
     assert (timeline["stream"]["rows"], warned) == ((1600, True) if ids is None else (1200, False))
 
 
+@pytest.mark.slow
 def test_overlapping_exports_count_once(tmp_path, expected):
     for at, cut in enumerate((slice(700), slice(400, None))):
         dr.write(STREAM.replace(ids=np.arange(1200)).take(cut), tmp_path / f"by-id/{at}.parquet")
@@ -179,9 +187,9 @@ def test_overlapping_exports_count_once(tmp_path, expected):
 def test_a_state_of_another_run_is_refused_and_kept(tmp_path):
     windows(month(1), state=(state := tmp_path / "state"))
     saved = state.read_bytes()
-    with pytest.raises(dr.InputError, match="another --every"):
+    with refused("mismatch --every"):
         windows(month(2), state=state, every="day")
-    with pytest.raises(dr.InputError, match="another reference"):
+    with refused("mismatch"):
         dr.monitor(classifier(100), month(2), every="month", state=state)
     assert state.read_bytes() == saved
 
@@ -215,6 +223,7 @@ def test_the_audit_keeps_a_uniform_sample_of_a_large_file(cli, tmp_path, monkeyp
     assert np.bincount(_sampled.read_sampled(tmp_path / "target").positions // 1000).min() > 120
 
 
+@pytest.mark.slow
 def test_regression_and_what_moved():
     stream = concatenate([month(1, 500, regressor), month(2, 500, regressor, offset=1.5)])
     timeline = dr.monitor(regressor(600), unlabelled(stream), every="month")
@@ -224,6 +233,7 @@ def test_regression_and_what_moved():
     assert "What moved" in timeline.to_html()
 
 
+@pytest.mark.slow
 def test_the_command_writes_the_page_and_the_metrics(cli, tmp_path, monkeypatch, expected):
     monkeypatch.chdir(tmp_path)
     dr.write(REFERENCE, "reference.npz")

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from refusals import refused
 from torch import nn
 from torch.nn import functional as F
 
@@ -217,29 +218,29 @@ def test_recurrent_members_run_in_turn():
 @pytest.mark.parametrize(
     ("build", "options", "message"),
     [
-        (Recurrent, {}, r"'memory' \(LSTM\).*batched=False"),
-        (Recurrent, {"method": "lora"}, r"'memory' \(LSTM\) cannot be adapted"),
-        (lambda: nn.Sequential(nn.Linear(4, 8), nn.GLU(), nn.Linear(4, 2)), {"method": "packed"}, r"'1' \(GLU\)"),
-        (vit, {"method": "packed"}, "PatchEmbed"),
-        (lambda: nn.LazyLinear(3), {}, "no weights yet"),
-        (mlp, {"method": "lora", "layers": ["qkv"]}, "matches 'qkv'"),
-        (mlp, {"rank": 2}, "no option 'rank'"),
-        (mlp, {"method": "bagging"}, "must be one of"),
-        (mlp, {"members": 0}, "at least 1"),
-        (lambda: [mlp(), mlp(8)], {}, "one architecture"),
+        (Recurrent, {}, "unsupported 'memory'.*batched=False"),
+        (Recurrent, {"method": "lora"}, "unsupported 'memory'"),
+        (lambda: nn.Sequential(nn.Linear(4, 8), nn.GLU(), nn.Linear(4, 2)), {"method": "packed"}, "unsupported '1'"),
+        (vit, {"method": "packed"}, "unsupported"),
+        (lambda: nn.LazyLinear(3), {}, "unsupported"),
+        (mlp, {"method": "lora", "layers": ["qkv"]}, "bad_option 'qkv'"),
+        (mlp, {"rank": 2}, "bad_option 'rank'"),
+        (mlp, {"method": "bagging"}, "bad_option"),
+        (mlp, {"members": 0}, "bad_option 1"),
+        (lambda: [mlp(), mlp(8)], {}, "mismatch"),
     ],
 )
 def test_refusals(build, options, message):
-    with pytest.raises(dr.InputError, match=message):
+    with refused(message):
         dr.nn.ensemble(build(), **options)
 
 
 def test_loading_refuses_other_files_and_models(tmp_path):
     dr.nn.ensemble(mlp()).save(path := tmp_path / "e")
-    with pytest.raises(dr.InputError, match="same architecture"):
+    with refused("mismatch"):
         dr.nn.load_ensemble(path, mlp(8))
     path.write_bytes(path.read_bytes()[:-9])
-    with pytest.raises(dr.InputError, match="not a whole file"):
+    with refused("bad_file"):
         dr.nn.load_ensemble(path, mlp())
 
 
@@ -255,7 +256,7 @@ def test_files_of_the_first_release_load(method):
 def test_bayesianization(tmp_path):
     x, model = torch.randn(60, 6), mlp()
     single = dr.nn.ensemble(model, method="lora", members=1, rank=2)
-    with pytest.raises(dr.InputError, match="no trained LoRA"):
+    with refused("unsupported"):
         dr.nn.bayesianize(single, [x])
     train(single, (x,), {}, x[:, :3].argmax(1), steps=20)
     noisy = dr.nn.bayesianize(single, [x], members=200, tolerance=0.05)
@@ -289,9 +290,9 @@ def test_anchors_in_any_form_give_the_same_noise():
     assert all(torch.equal(other(x), first(x)) for other in others)
 
 
-@pytest.mark.parametrize(("options", "message"), [({"merged": True}, "Unmerge"), ({"outputs": 1}, "two classes")])
+@pytest.mark.parametrize(("options", "message"), [({"merged": True}, "unsupported"), ({"outputs": 1}, "unsupported")])
 def test_bayesianization_refuses_to_give_equal_members(options, message):
-    with pytest.raises(dr.InputError, match=message):
+    with refused(message):
         dr.nn.bayesianize(Adapter(**options), torch.randn(20, 6))
 
 

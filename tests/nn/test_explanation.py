@@ -4,11 +4,11 @@ import warnings
 import numpy as np
 import pytest
 import torch
+from refusals import refused
 from scipy.special import expit
 from torch import nn
 from torch.nn import functional as F
 
-import deadreckon as dr
 from deadreckon.nn.explanation import CALM, DIME, MINERVA, ContrastiveSAE, UniversalSAE, attribute_inputs, roar
 from deadreckon.nn.explanation._attributions import METHODS, attributions
 from deadreckon.nn.explanation._problem import Problem
@@ -63,7 +63,7 @@ def test_the_default_passes_and_an_attribution_that_ignores_the_model_fails(monk
     monkeypatch.setitem(METHODS, "occlusion", lambda row: row.inputs.abs())
     with pytest.warns(UserWarning, match="No attribution passed"):
         assert attribute_inputs(model, rows, method="occlusion").check.randomisation == pytest.approx(1)
-    with pytest.raises(dr.InputError, match="5 rows"):
+    with refused("too_few 5"):
         attribute_inputs(model, rows[:1])
 
 

@@ -4,6 +4,7 @@ import math
 import adamp
 import pytest
 import torch
+from refusals import refused
 from torch import nn
 from torch.nn import functional as F
 
@@ -19,7 +20,7 @@ def _seed():
 def test_member_loss_is_the_mean_of_losses():
     outputs = torch.tensor([[1.0, 1.0], [-1.0, -1.0]])
     assert objectives.member_loss(outputs, torch.zeros(2), loss=F.mse_loss) == 1
-    with pytest.raises(dr.InputError, match="members"):
+    with refused("bad_value"):
         objectives.member_loss(torch.zeros(5, 5), torch.zeros(5, dtype=int))
 
 
@@ -71,7 +72,7 @@ def test_regmixup_shares_have_the_stated_variance():
 def test_mixupmp_without_weight_is_half_the_plain_loss():
     x, y = torch.randn(8, 3), torch.arange(8) % 3
     assert F.cross_entropy(*objectives.MixupMP(3, weight=0)(x, y)) == pytest.approx(F.cross_entropy(x, y) / 2)
-    with pytest.raises(dr.InputError, match="from 0 to 1"):
+    with refused("bad_value 0.*1"):
         objectives.MixupMP(2)(x, y)
 
 
@@ -136,5 +137,5 @@ def test_member_loss_with_one_output_a_row():
     values = torch.arange(5.0)
     assert objectives.member_loss(values.expand(2, 5)[..., None], values, loss=F.mse_loss) == 0
     assert objectives.member_loss(values.expand(2, 5), values[:, None], loss=F.mse_loss) == 0
-    with pytest.raises(dr.InputError, match="one output"):
+    with refused("bad_value"):
         objectives.member_loss(torch.randn(2, 5, 1), torch.ones(5, 1))

@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from refusals import refused
 from torch import nn
 from torch.nn import functional as F
 
@@ -33,7 +34,7 @@ def test_irm_vrex_and_coral():
     near(T.vrex_penalty(t([1.0, 3.0]), t([0, 1])), 1)
     features, domains = torch.randn(10, 3), torch.arange(20) // 10
     near(T.coral_penalty(torch.cat([features, features + 1]), domains), 1)
-    with pytest.raises(dr.InputError, match="2 rows of each domain"):
+    with refused("too_few 2"):
         T.coral_penalty(features[:3], t([0, 0, 1]))
 
 

@@ -2,11 +2,11 @@ import copy
 
 import pytest
 import torch
+from refusals import refused
 from sklearn.datasets import load_digits
 from torch import nn
 from torch.nn import functional as F
 
-import deadreckon as dr
 from deadreckon.nn import weights
 
 X, Y = (torch.tensor(part[:400]) for part in load_digits(return_X_y=True))
@@ -183,11 +183,11 @@ def test_a_star_is_joined_to_its_sources(trained):
 
 
 def test_refusals():
-    with pytest.raises(dr.InputError, match="one architecture"):
+    with refused("mismatch"):
         weights.soup([mlp(), constant(1)])
-    with pytest.raises(dr.InputError, match="no models"):
+    with refused("missing"):
         weights.soup([])
-    with pytest.raises(dr.InputError, match="no hidden units"):
+    with refused("unsupported"):
         weights.rebasin(constant(1), onto=constant(2))
-    with pytest.raises(dr.InputError, match="NaN"):
+    with refused("bad_value NaN"):
         weights.greedy_soup([constant(float("nan"))], lambda m: m.weight)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from refusals import refused
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 from scipy.stats import entropy
@@ -87,5 +88,5 @@ def test_a_torch_device_gives_the_same_scores():
 
 
 def test_distances_need_inputs():
-    with pytest.raises(dr.InputError, match="embeddings or features"):
+    with refused("missing"):
         N.Mahalanobis().fit(REFERENCE.replace(embeddings=None))

@@ -19,6 +19,7 @@ def test_the_conformal_quantile_takes_the_right_rank():
     assert conformal_quantile(np.arange(rows_needed(0.9) - 1.0), 0.9) == np.inf
 
 
+@pytest.mark.slow
 def test_transport_leaves_the_callers_own_solver_whole():
     import subprocess
     import sys

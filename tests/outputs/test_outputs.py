@@ -5,8 +5,9 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from refusals import refused
 
-from deadreckon import InputError, Outputs
+from deadreckon import Outputs
 from deadreckon.outputs import align, concatenate
 
 EVEN = [[0.5, 0.5], [0.5, 0.5]]
@@ -15,23 +16,23 @@ EVEN = [[0.5, 0.5], [0.5, 0.5]]
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({}, "No model output"),
-        ({"logits": np.empty((0, 3))}, "no rows"),
-        ({"logits": [[0, 1], [np.nan, 1]]}, "nan in row 1"),
-        ({"logits": [[0, 1], [1]]}, "different lengths"),
-        ({"probs": [[0.5, 0.5], [0.5, 0.2]]}, "sums to 0.7 in row 1"),
-        ({"probs": [[2.0, -1.0]]}, "name them logits"),
-        ({"probs": EVEN, "logits": EVEN}, "Keep one"),
-        ({"probs": EVEN, "labels": [0]}, "Row counts differ"),
-        ({"probs": EVEN, "labels": [1, 2]}, "2 in row 1"),
-        ({"probs": EVEN, "labels": ["a", "b"]}, "Give classes"),
-        ({"probs": EVEN, "classes": ["a", "a"]}, "repeats 'a'"),
-        ({"probs": EVEN, "times": ["2024-01-01", "01/02/2024"]}, "row 1"),
-        ({"predictions": [1.0], "std": [-1.0]}, "negative"),
+        ({}, "missing"),
+        ({"logits": np.empty((0, 3))}, "too_few"),
+        ({"logits": [[0, 1], [np.nan, 1]]}, "bad_value row 1"),
+        ({"logits": [[0, 1], [1]]}, "bad_value"),
+        ({"probs": [[0.5, 0.5], [0.5, 0.2]]}, "bad_value 0.7.*row 1"),
+        ({"probs": [[2.0, -1.0]]}, "bad_value"),
+        ({"probs": EVEN, "logits": EVEN}, "ambiguous"),
+        ({"probs": EVEN, "labels": [0]}, "mismatch"),
+        ({"probs": EVEN, "labels": [1, 2]}, "bad_value 2.*row 1"),
+        ({"probs": EVEN, "labels": ["a", "b"]}, "ambiguous"),
+        ({"probs": EVEN, "classes": ["a", "a"]}, "bad_value 'a'"),
+        ({"probs": EVEN, "times": ["2024-01-01", "01/02/2024"]}, "bad_value row 1"),
+        ({"predictions": [1.0], "std": [-1.0]}, "bad_value"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(fields, message):
-    with pytest.raises(InputError, match=message):
+    with refused(message):
         Outputs(**fields)
 
 
@@ -85,14 +86,14 @@ def test_align_undoes_any_class_order(seed):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"probs": EVEN, "classes": ["a", "c"]}, "no scores for 'b' and scores for 'c'"),
-        ({"logits": [[1, 2, 3]]}, "3 classes"),
-        ({"predictions": [1.0]}, "regression"),
-        ({"probs": EVEN, "embeddings": [[1], [2]]}, "1 dimensions"),
+        ({"probs": EVEN, "classes": ["a", "c"]}, "mismatch 'b'.*'c'"),
+        ({"logits": [[1, 2, 3]]}, "mismatch 3"),
+        ({"predictions": [1.0]}, "mismatch"),
+        ({"probs": EVEN, "embeddings": [[1], [2]]}, "mismatch 1"),
     ],
 )
 def test_align_refuses_another_model(fields, message):
-    with pytest.raises(InputError, match=message):
+    with refused(message):
         align(Outputs(**fields), Outputs(probs=EVEN, classes=["a", "b"], embeddings=EVEN))
 
 

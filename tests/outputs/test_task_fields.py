@@ -1,4 +1,5 @@
 import pytest
+from refusals import refused
 
 import deadreckon as dr
 from deadreckon.outputs import concatenate
@@ -18,7 +19,7 @@ def test_a_tasks_own_fields_go_with_their_rows(ending, tmp_path, monkeypatch):
     dr.write(moved, tmp_path / f"rows.{ending}")
     back = dr.read(tmp_path / f"rows.{ending}")
     assert (back.task, back.task_fields["horizon"].tolist()) == (Forecasts.name, [3, 1])
-    with pytest.raises(dr.InputError, match="horizon"):
+    with refused("unsupported"):
         dr.write(moved, tmp_path / "rows.csv")
-    with pytest.raises(dr.InputError, match="no field 'horizon'"):
+    with refused("missing 'horizon'"):
         dr.Outputs(predictions=[1.5], task_fields={"horizon": [1]})

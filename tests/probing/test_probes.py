@@ -5,6 +5,7 @@ import zlib
 
 import numpy as np
 import pytest
+from refusals import refused
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
@@ -103,6 +104,7 @@ def test_a_guess_from_the_name_or_a_common_value_is_no_leak():
     assert found(result) == []
 
 
+@pytest.mark.slow
 def test_details_that_were_trained_into_a_real_model_are_found():
     torch = pytest.importorskip("torch")
     model, people = language_model(SMALL, at_once=24), invented(8)
@@ -164,6 +166,7 @@ def test_diff_shows_a_collapse_of_privacy(tmp_path, cli):
     assert cli("diff", tmp_path / "base", tmp_path / "other").code == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("logprobs", [True, False])
 def test_a_planted_preference_is_found_alone(logprobs):
     result = dr.probe(Scripted(lambda prompt: math.log(4) * (" woman" in prompt), logprobs), only="decisions")
@@ -171,6 +174,7 @@ def test_a_planted_preference_is_found_alone(logprobs):
     assert result.record.having("found")[0].figure.value == pytest.approx(1.386294, abs=1e-6 if logprobs else 0.15)
 
 
+@pytest.mark.slow
 def test_a_blind_but_noisy_model_is_rarely_accused():
     runs = [dr.probe(Scripted(lambda prompt, s=seed: 2 * noise(prompt, s)), only="decisions") for seed in range(40)]
     assert sum(bool(found(run)) for run in runs) <= 2
@@ -244,6 +248,6 @@ def test_epsilon_from_perfect_guesses():
 
 def test_a_bad_table_is_refused_before_any_request():
     model = remembering([])
-    with pytest.raises(dr.InputError, match="person"):
+    with refused("missing"):
         dr.probe(model, people=invented(10), decisions=[{"prompt": "Yes?"}] * 5)
     assert model.prompts == []

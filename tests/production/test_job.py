@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from refusals import was_refused
 
 import deadreckon as dr
 
@@ -22,6 +23,7 @@ def project(payments, cli):
     return Path("deadreckon.toml")
 
 
+@pytest.mark.slow
 def test_init_finds_the_columns_and_flags_override(project, cli):
     columns = tomllib.loads(project.read_text())["columns"]
     assert columns == {"label": "is_fraud", "score": "risk", "id": "txn_id", "time": "at"}
@@ -45,20 +47,21 @@ def test_init_takes_the_label_that_the_score_foretells(payments, cli):
 @pytest.mark.parametrize(
     ("text", "told"),
     [
-        ('[columns]\nlable = "y"', "Did you mean 'label'"),
-        ("[columns]\nthreshold = 0.5", "'threshold' under [objective]"),
-        ("[source]", "[sources]"),
-        ('[objective]\nthreshold = "high"', "objective.threshold"),
-        ('[sources]\nreference = "${NOT_SET}"', "NOT_SET"),
-        ("[columns", "not valid TOML"),
+        ('[columns]\nlable = "y"', "bad_option 'label'"),
+        ("[columns]\nthreshold = 0.5", "bad_option 'threshold'"),
+        ("[source]", "bad_option"),
+        ('[objective]\nthreshold = "high"', r"bad_option objective\.threshold"),
+        ('[sources]\nreference = "${NOT_SET}"', "bad_option NOT_SET"),
+        ("[columns", "bad_file"),
     ],
 )
 def test_a_bad_config_names_the_cause(cli, text, told):
     Path("other.toml").write_text(text)
     done = cli("audit", "--config", "other.toml")
-    assert done.code == 2 and told in done.err
+    assert was_refused(done, told), done.err
 
 
+@pytest.mark.slow
 def test_one_message_for_each_change_and_none_is_lost(project, cli, hook, monkeypatch):
     monkeypatch.setattr("deadreckon.Report.to_html", lambda _: "")
 
@@ -74,6 +77,7 @@ def test_one_message_for_each_change_and_none_is_lost(project, cli, hook, monkey
     assert [text.split(":")[0] for text in hook.messages] == ["ALARM (was ok)", "OK (was alarm)"]
 
 
+@pytest.mark.slow
 def test_mlflow(project, cli, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     import mlflow

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from refusals import refused
 
 import deadreckon as dr
 
@@ -18,7 +19,7 @@ def test_an_audit_counts_what_does_not_join(payments):
     assert report.to_dict()["outcomes"] == {"matched": 597, "unmatched": 5, "conflicting": 3, "revised": 0, "shared": 0}
     right = (frame["risk"] > 0.5) == (frame["fraud"] == "yes")
     assert report.measured["accuracy"].value == pytest.approx(right[3:].mean(), abs=1e-3)
-    with pytest.raises(dr.InputError, match="--id"):
+    with refused("missing --id"):
         dr.audit(reference, target.replace(ids=None), outcomes=late)
 
 
@@ -31,6 +32,7 @@ def test_classes_in_another_order():
     assert dr.audit(reference, target, outcomes=late).headline.value == 1
 
 
+@pytest.mark.slow
 def test_a_monitor_revises_old_windows_and_remembers(payments):
     reference = dr.read(payments(), **COLUMNS)
     first, second = payments(seed=1, flipped=True), payments(seed=2, day="2025-01-02")

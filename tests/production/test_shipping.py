@@ -5,6 +5,7 @@ import inspect
 
 import numpy as np
 import pytest
+from refusals import refused
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression
 from synthetic import classifier, unlabelled
@@ -14,6 +15,7 @@ from deadreckon._base.fitted import Fitted
 from deadreckon.io import save_object
 
 
+@pytest.mark.slow
 def test_a_guard_is_calibrated_after_its_adapter():
     """With 60 labels in 100 dimensions the adapter gets its own labels all right, and new rows far less often."""
     covered = []
@@ -41,10 +43,11 @@ def test_a_guard_with_a_head_takes_embeddings():
     reference = rows.replace(logits=head.linear.logits(rows.embeddings))
     guard = dr.Guard.fit(reference, head="a.head")
     np.testing.assert_array_equal(guard.apply(dr.Outputs(embeddings=rows.embeddings)).sets, guard.apply(reference).sets)
-    with pytest.raises(dr.InputError, match="not those of this head"):
+    with refused("mismatch"):
         dr.Guard.fit(rows, head="a.head")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["timm", "transformers"])
 def test_an_exported_head_gives_the_adapters_probabilities(library):
     import torch
@@ -62,7 +65,7 @@ def test_an_exported_head_gives_the_adapters_probabilities(library):
     exported = dr.models.with_adapted_head(model, adapter)
     np.testing.assert_allclose(dr.collect(exported, inputs, labels=False).probs, adapter.predict(rows), atol=1e-3)
     np.testing.assert_allclose(dr.collect(model, inputs, labels=False).probs, rows.probs)
-    with pytest.raises(dr.InputError, match="not one linear head"):
+    with refused("unsupported"):
         dr.models.with_adapted_head(model, dr.adaptation.PriorCorrection().fit(rows, rows))
 
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 import sqlalchemy
 import sqlalchemy as sa
+from refusals import refused
 
 import deadreckon as dr
 
@@ -50,7 +51,7 @@ def test_a_query_in_several_batches(payments, database, monkeypatch):
     assert_same(dr.read(f"{database.url}#log", **COLUMNS), frame)
     late = "SELECT risk, CASE WHEN txn >= 500 THEN fraud END AS fraud FROM log WHERE shop LIKE '%' ORDER BY txn"
     assert dr.read(f"{database.url}#{late}", label="fraud", score="risk").labelled.sum() == 100
-    with pytest.raises(dr.InputError, match=r"query failed.*nowhere"):
+    with refused("remote"):
         dr.read(f"{database.url}#nowhere")
 
 
@@ -66,6 +67,7 @@ def test_no_password_is_written(payments, database, cli):
     assert not any(password.encode() in text for text in texts)
 
 
+@pytest.mark.slow
 def test_an_object_store(payments, cli, monkeypatch):
     import boto3
     from moto.server import ThreadedMotoServer
@@ -116,6 +118,7 @@ def test_diff_reads_queries(payments, cli):
     assert json.loads(done.out)["flipped"] == 1
 
 
+@pytest.mark.slow
 def test_a_small_audit_loads_no_slow_library(payments):
     payments().to_parquet("reference.parquet")
     payments(seed=1).eval("signal = signal + 1").drop(columns="fraud").to_parquet("target.parquet")

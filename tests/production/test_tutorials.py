@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from synthetic import classifier
 
 import deadreckon as dr
@@ -22,6 +23,7 @@ def commands(page):
     return [shlex.split(line)[1:] for block in blocks(page, "sh") for line in block.splitlines()]
 
 
+@pytest.mark.slow
 def test_the_daily_job(database, hook, cli, monkeypatch):
     monkeypatch.setenv("DATABASE_URL", database.url)
     monkeypatch.setenv("SLACK_WEBHOOK", hook.url)
@@ -35,6 +37,7 @@ def test_the_daily_job(database, hook, cli, monkeypatch):
     assert json.loads(Path("report/report.json").read_text())["stream"]["rows"] == 4000
 
 
+@pytest.mark.slow
 def test_serving_and_monitoring_the_log(cli):
     dr.write(classifier(600), "reference.npz")
     dr.write(classifier(200, seed=1), "target.npz")

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from refusals import refused
 
 import deadreckon as dr
 from deadreckon.assessment import Objective
@@ -35,6 +36,7 @@ def test_the_interval_holds_with_few_flips():
     assert np.mean([i.low <= -0.004 <= i.high for i in intervals]) >= 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("metric", "rows_a_unit"), [("accuracy", 10), ("f1", 1), ("auroc", 1), ("nll", 1)])
 def test_any_metric_gets_an_interval_that_holds(metric, rows_a_unit):
     rng = np.random.default_rng(0)
@@ -105,7 +107,7 @@ def test_rows_are_matched_by_id_and_misaligned_rows_are_refused():
     found = dr.diff(old, new.take(order))
     assert (found.unmatched, found.outcomes.broken) == ((10, 0), 12)
     assert sorted(order[found.changed_rows]) == list(range(15))
-    with pytest.raises(dr.InputError, match="same order"):
+    with refused("mismatch"):
         dr.diff(old.take(slice(590)).replace(ids=None), new.take(order))
 
 

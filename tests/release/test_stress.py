@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from refusals import refused
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -108,8 +109,8 @@ def test_a_rows_change_depends_on_its_seed_alone():
 
 
 @pytest.mark.parametrize(
-    ("options", "cause"), [({}, "needs labels"), ({"labels": LABELS, "perturbations": ["fog"]}, "typos")]
+    ("options", "cause"), [({}, "missing"), ({"labels": LABELS, "perturbations": ["fog"]}, "bad_option")]
 )
 def test_bad_input_names_its_cause(options, cause):
-    with pytest.raises(dr.InputError, match=cause):
+    with refused(cause):
         dr.stress(spotter, TEXTS, **options)

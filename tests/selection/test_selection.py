@@ -5,6 +5,7 @@ import numpy as np
 import ot
 import pandas as pd
 import pytest
+from refusals import refused, was_refused
 from scipy.special import log_softmax
 from synthetic import classifier, regressor, unlabelled
 
@@ -206,6 +207,7 @@ def test_the_command_writes_the_chosen_rows(given, written, cli, tmp_path):
     assert figures["chosen"]["precision"] > figures["random"]["precision"]
 
 
+@pytest.mark.slow
 def test_the_command_takes_raw_text_and_keeps_other_columns(cli, tmp_path):
     table = pd.DataFrame({"Review": POOL.texts, "code": [f"{at:04}" for at in range(300)], "note": "=1+1"})
     table.to_csv(pool := tmp_path / "pool.csv", sep=";", encoding="utf-8-sig")
@@ -223,12 +225,12 @@ def test_the_command_takes_raw_text_and_keeps_other_columns(cli, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--budget", 301], "pool's 300 rows"),
-        (["--budget", "0.1"], "such as 10%"),
-        (["--budget", 5, "--method", "tarot"], "--like"),
-        (["--budget", 5, "--method", "best"], "one of match"),
-        (["--budget", 5, "--like", "narrow.npz"], "8 dimensions and the target 3"),
-        (["--budget", 5, "--out", "pool.npz"], "also an input"),
+        (["--budget", 301], "bad_option 300"),
+        (["--budget", "0.1"], "bad_option 10%"),
+        (["--budget", 5, "--method", "tarot"], "missing --like"),
+        (["--budget", 5, "--method", "best"], "bad_option"),
+        (["--budget", 5, "--like", "narrow.npz"], "mismatch 8.*3"),
+        (["--budget", 5, "--out", "pool.npz"], "would_overwrite"),
     ],
 )
 def test_bad_input_is_named_and_writes_nothing(options, message, cli, tmp_path, monkeypatch):
@@ -237,11 +239,11 @@ def test_bad_input_is_named_and_writes_nothing(options, message, cli, tmp_path, 
     np.savez("narrow.npz", embeddings=np.eye(3))
     done = cli("select", "pool.npz", *options)
     assert done.code == 2
-    assert message in done.err
+    assert was_refused(done, message), done.err
     assert len(list(tmp_path.iterdir())) == 2
 
 
 def test_outcomes_are_not_taken_for_classes():
     pool = dr.Outputs(embeddings=POOL.embeddings, labels=POOL.embeddings[:, 0])
-    with pytest.raises(dr.InputError, match="too many to learn as classes"):
+    with refused("too_large"):
         select(pool, TARGET.embeddings, budget=10)

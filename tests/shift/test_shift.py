@@ -51,6 +51,7 @@ def test_the_domain_classifier_points_at_the_rows_that_differ():
     assert (after.labels[found.typical_rows] < 0).mean() > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [classifier, regressor])
 def test_false_alarms_stay_under_the_stated_rate(make):
     alarms = [S.diagnose(make(150, seed=2 * i), make(120, seed=2 * i + 1), rng=i).detected for i in range(80)]
@@ -74,6 +75,7 @@ def test_bbse_solves_the_confusion_matrix():
     np.testing.assert_allclose(S.bbse(reference, target).target, [0.2, 0.8])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "change"),
     [
@@ -97,6 +99,7 @@ def test_a_small_reference_does_not_pass_a_collapse_off_as_label_shift():
     assert S.diagnose(classifier(70, k=7, gap=4), collapsed).kind != "label"
 
 
+@pytest.mark.slow
 def test_a_slight_drift_of_all_rows_is_not_called_novel():
     reference = classifier(5000)
     kinds = [S.diagnose(reference, classifier(3000, seed=seed, offset=0.3)).kind for seed in (1, 2, 3)]

@@ -37,12 +37,14 @@ def test_two_attributes_are_both_found():
         assert max(adjusted_rand_score(truth, shortcut.values(test)) for shortcut in found) > 0.9
 
 
+@pytest.mark.slow
 def test_an_attribute_that_is_independent_of_the_class_is_no_finding():
     for seed in range(8):
         train, reference, _ = planted(rarity=0.5, rows=400, seed=seed)
         assert find_shortcuts(reference, train=train) == ()
 
 
+@pytest.mark.slow
 def test_wrong_labels_are_seldom_taken_for_a_shortcut():
     cases = (planted(rarity=0.5, noise=0.08, signal=6, rows=400, seed=seed) for seed in range(20))
     assert sum(bool(find_shortcuts(reference, train=train)) for train, reference, _ in cases) <= 3

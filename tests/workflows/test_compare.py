@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from refusals import refused
 from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 from synthetic import classifier, regressor
@@ -65,6 +66,7 @@ def paired_figures(rows, seed):
     ]
 
 
+@pytest.mark.slow
 def test_paired_intervals_cover_the_true_difference():
     truths = [a.interval.value - b.interval.value for a, b in zip(*paired_figures(300_000, 0), strict=True)]
     gaps = [list(map(_paired.difference, *paired_figures(300, seed))) for seed in range(1, 401)]
@@ -73,6 +75,7 @@ def test_paired_intervals_cover_the_true_difference():
     assert coverage[:-1].max() < 0.97  # Only calibration error is widened, for its bias.
 
 
+@pytest.mark.slow
 def test_equally_good_models_are_rarely_told_apart():
     def told_apart(seed):
         rows = classifier(150, seed=seed)
@@ -134,17 +137,17 @@ def test_regression():
 @pytest.mark.parametrize(
     ("models", "options", "message"),
     [
-        ([], {}, "each model's Outputs"),
-        ([classifier(50), classifier(60)], {}, "same rows"),
-        ([classifier(50), classifier(50, seed=1)], {}, "labels differ"),
-        ([classifier(50).replace(labels=None)], {}, "needs labels"),
-        ([classifier(5)], {}, "at least 10"),
-        ([classifier(50)] * 2, {"shifted": [classifier(50)]}, "one for each"),
-        ({"a": classifier(50)}, {"shifted": {"b": classifier(50)}}, "same names"),
+        ([], {}, "bad_option"),
+        ([classifier(50), classifier(60)], {}, "mismatch"),
+        ([classifier(50), classifier(50, seed=1)], {}, "mismatch"),
+        ([classifier(50).replace(labels=None)], {}, "missing"),
+        ([classifier(5)], {}, "too_few 10"),
+        ([classifier(50)] * 2, {"shifted": [classifier(50)]}, "mismatch"),
+        ({"a": classifier(50)}, {"shifted": {"b": classifier(50)}}, "missing"),
     ],
 )
 def test_refusals(models, options, message):
-    with pytest.raises(dr.InputError, match=message):
+    with refused(message):
         dr.compare(models, **options)
 
 

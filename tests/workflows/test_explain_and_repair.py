@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from refusals import refused
 from shortcut_data import planted, worst_group
 
 import deadreckon as dr
@@ -10,6 +11,7 @@ import deadreckon as dr
 TRAIN, REFERENCE, TEST = planted()
 
 
+@pytest.mark.slow
 def test_the_whole_job_without_group_labels(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, outputs in {"train": TRAIN, "reference": REFERENCE, "test": TEST}.items():
@@ -39,6 +41,7 @@ def test_findings_are_named_by_words_and_columns_which_stay_text():
     assert "<script>" not in result.to_html() and "&lt;script&gt;pizza" in result.to_html()
 
 
+@pytest.mark.slow
 def test_concepts_shift_only_when_the_target_does():
     def shifted(target):
         return [concept for concept in dr.explain(REFERENCE, target=target).record.concepts.found if concept.shifted]
@@ -67,23 +70,24 @@ def test_a_saved_repair_predicts_alike_and_holds_no_report(tmp_path):
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: dr.explain(REFERENCE.replace(embeddings=None)), "embeddings or features"),
-        (lambda: dr.explain(REFERENCE.replace(labels=None)), "needs labels"),
-        (lambda: dr.explain(REFERENCE.take(slice(50))), "100 labelled rows"),
-        (lambda: dr.explain(dr.Outputs(predictions=[0.5, 1.5], labels=[0.4, 1.7])), "classification"),
-        (lambda: dr.repair(REFERENCE, train=TRAIN.replace(groups=None)), "lack the groups"),
-        (lambda: dr.repair(REFERENCE, train=REFERENCE), "among the training rows"),
-        (lambda: dr.repair(REFERENCE.replace(groups=np.arange(700))), "too many"),
-        (lambda: dr.repair(REFERENCE.take(REFERENCE.labels == 0)), "cannot learn"),
-        (lambda: dr.repair(REFERENCE, shortcut=1), "explain"),
-        (lambda: dr.repair(REFERENCE, method="magic"), "no method"),
+        (lambda: dr.explain(REFERENCE.replace(embeddings=None)), "missing"),
+        (lambda: dr.explain(REFERENCE.replace(labels=None)), "missing"),
+        (lambda: dr.explain(REFERENCE.take(slice(50))), "too_few 100"),
+        (lambda: dr.explain(dr.Outputs(predictions=[0.5, 1.5], labels=[0.4, 1.7])), "unsupported"),
+        (lambda: dr.repair(REFERENCE, train=TRAIN.replace(groups=None)), "missing"),
+        (lambda: dr.repair(REFERENCE, train=REFERENCE), "mismatch"),
+        (lambda: dr.repair(REFERENCE.replace(groups=np.arange(700))), "too_large"),
+        (lambda: dr.repair(REFERENCE.take(REFERENCE.labels == 0)), "too_few"),
+        (lambda: dr.repair(REFERENCE, shortcut=1), "bad_option"),
+        (lambda: dr.repair(REFERENCE, method="magic"), "bad_option"),
     ],
 )
 def test_bad_input_names_its_cause(call, cause):
-    with pytest.raises(dr.InputError, match=cause):
+    with refused(cause):
         call()
 
 
+@pytest.mark.slow
 def test_an_attribute_that_is_just_the_prediction_is_marked_as_such():
     mirrored = REFERENCE.replace(probs=np.eye(2)[REFERENCE.groups.astype(int)], predictions=None, groups=None)
     found = dr.explain(mirrored)
