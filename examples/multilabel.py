@@ -44,8 +44,8 @@ print(report)
 #
 # ## Check the estimate with 100 labels
 #
-# The verdict is `caution`, since the inputs changed grossly. Here the estimate is wrong: short documents make this
-# model overconfident, which no method can see without labels. A small sample shows it.
+# Short documents make this model overconfident, so the estimate is too high, and only the low end of its wide range is
+# right. A small sample shows that.
 
 # %%
 plan = report.plan_labels(budget=100)

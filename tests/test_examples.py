@@ -37,6 +37,7 @@ def forecasts(names):
 
 
 def multilabel(names):
+    assert names["report"].headline.low <= names["true_f1"]
     assert names["sample"].headline.low <= names["true_f1"] <= names["sample"].headline.high
     assert names["sets"][names["true_tags"] == 1].mean() > 0.87
 

@@ -67,6 +67,8 @@ class _Rows:
     beliefs: Array
     residual_weights: Array
     shifted: bool
+    unfamiliar: float
+    """The share of the target that is unlike the reference."""
 
     @cached_property
     def weights(self) -> Array:
@@ -89,13 +91,15 @@ class SetEstimator:
         beliefs = self.calibration.overlaps(target)
         neighbours = self._neighbours(evidence) if diagnosis.detected else None
 
+        unfamiliar = 0.0 if diagnosis.novel_share is None else diagnosis.novel_share.value
+
         def chosen(inside: Array, shifted: bool) -> _Rows:
             rows = target.take(inside)
             own = beliefs[inside]
             weights = self._residual_weights(rows, own)
             if neighbours is not None and (subsample := neighbours[inside[: len(neighbours)]]).size:
                 weights = np.bincount(subsample.ravel(), minlength=len(self.reference)) / subsample.size
-            return _Rows(rows, own, weights, shifted)
+            return _Rows(rows, own, weights, shifted, unfamiliar)
 
         whole = chosen(np.ones(len(target), bool), diagnosis.detected)
         others = [kind(self.reference, MetricOptions()) for kind in (kinds if details else kinds[:1])]
@@ -166,7 +170,7 @@ class SetEstimator:
         before = metric.value(_shares(self.reference) @ measured)
         if not part.shifted:
             return noise
-        figure = _with_drift(noise, before, 1.0)
+        figure = _with_drift(noise, before, 1.0, part.unfamiliar)
         return Interval(figure.value, min(figure.low, self._if_unseen(metric, part, value)), figure.high)
 
     def _if_unseen(self, metric: Metric, part: _Rows, value: float) -> float:
@@ -203,7 +207,7 @@ class SetEstimator:
                 figure = Interval(math.nan, 0.0, 1.0)
                 if sizes[at] > 0:
                     figure = binomial_interval(size * min(hits[at] / sizes[at], 1), size)
-                    figure = _with_drift(figure, before[at], 1.5) if part.shifted else figure
+                    figure = _with_drift(figure, before[at], 1.5, part.unfamiliar) if part.shifted else figure
                 figures[names[at]][share] = figure
         return figures
 
@@ -214,10 +218,12 @@ def _cells(overlaps: Array) -> Array:
     return np.array([hits, predicted - hits, true - hits])
 
 
-def _with_drift(noise: Interval, before: float, factor: float) -> Interval:
+def _with_drift(noise: Interval, before: float, factor: float, unfamiliar: float) -> Interval:
     old, new = logit(np.clip([np.nan_to_num(before, nan=noise.value), noise.value], 0.01, 0.99))
     drift = factor * (DRIFT + DRIFT_WITH_CHANGE * abs(new - old))
-    below = math.hypot(noise.value - noise.low, expit(new) - expit(new - drift))
+    # Surer scores on unfamiliar rows may be overconfidence, so that part of a gain may be a loss of the same size.
+    lowest = new - drift - 2 * unfamiliar * max(0.0, new - old)
+    below = math.hypot(noise.value - noise.low, expit(new) - expit(lowest))
     above = math.hypot(noise.high - noise.value, expit(new + drift) - expit(new))
     return Interval(noise.value, max(0.0, noise.value - below), min(1.0, noise.value + above))
 
