@@ -49,6 +49,13 @@ KeyEnv = Annotated[
     typer.Option(metavar="NAME", help="The variable that holds the key. For OpenAI, by default OPENAI_API_KEY."),
 ]
 AtOnce = Annotated[int, typer.Option(min=1, metavar="N", help="The batch size, or the requests in flight.")]
+InputColumn = Annotated[
+    str | None, typer.Option("--column", metavar="COLUMN", help="The column of texts or image paths.")
+]
+BatchSize = Annotated[int, typer.Option(min=1, metavar="N", help="Rows at a time.")]
+TrustRemoteCode = Annotated[
+    bool, typer.Option("--trust-remote-code", help="Let the model run the Python files that come with it.")
+]
 Device = Annotated[str | None, typer.Option(metavar="NAME", help="Such as cpu or cuda:1. Default: a GPU, if any.")]
 
 

@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 from deadreckon._base.errors import OptionError
-from deadreckon.cli._options import Json, OutFile, Scheduler, Seed, Workers
+from deadreckon.cli._options import (
+    BatchSize,
+    Device,
+    InputColumn,
+    Json,
+    OutFile,
+    Scheduler,
+    Seed,
+    TrustRemoteCode,
+    Workers,
+)
 from deadreckon.cli._output import present
 from deadreckon.cli._run import note, showing_progress
 
@@ -17,9 +27,7 @@ def command(
     ],
     data: Annotated[Path, typer.Argument(help="A folder of images, with or without class subfolders, or a table.")],
     out: OutFile,
-    column: Annotated[
-        str | None, typer.Option("--column", metavar="COLUMN", help="The column of texts or image paths.")
-    ] = None,
+    column: InputColumn = None,
     label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of true labels.")] = None,
     no_labels: Annotated[bool, typer.Option("--no-labels", help="Take no labels from subfolders or columns.")] = False,
     group: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Keep it as a group. Repeatable.")] = None,
@@ -36,13 +44,9 @@ def command(
     output: Annotated[
         str | None, typer.Option(metavar="KIND", help="What a model's single output is: logits or predictions.")
     ] = None,
-    batch_size: Annotated[int, typer.Option(min=1, metavar="N", help="Rows at a time.")] = 32,
-    device: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Such as cpu or cuda:1. Default: a GPU, if any.")
-    ] = None,
-    trust_remote_code: Annotated[
-        bool, typer.Option("--trust-remote-code", help="Let the model run the Python files that come with it.")
-    ] = False,
+    batch_size: BatchSize = 32,
+    device: Device = None,
+    trust_remote_code: TrustRemoteCode = False,
     scheduler: Scheduler = None,
     workers: Workers = None,
     as_json: Json = False,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from deadreckon.cli._objective import objective_options
-from deadreckon.cli._options import Json, OutFolder, Seed, ShowRows
+from deadreckon.cli._options import BatchSize, Device, InputColumn, Json, OutFolder, Seed, ShowRows, TrustRemoteCode
 from deadreckon.cli._output import check_folder, deliver
 from deadreckon.cli._run import showing_progress
 
@@ -27,21 +27,15 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="Changed copies of DATA, named like fog-1 and fog-2.")
     ] = None,
     rows: Annotated[int, typer.Option(min=20, metavar="N", help="How many random rows to change.")] = 500,
-    column: Annotated[
-        str | None, typer.Option("--column", metavar="COLUMN", help="The column of texts or image paths.")
-    ] = None,
+    column: InputColumn = None,
     label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of true labels.")] = None,
     positive: Annotated[str | None, typer.Option(metavar="CLASS", help="The class that --metric is for.")] = None,
     head: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The head to use, or to fit on half of DATA.")
     ] = None,
-    batch_size: Annotated[int, typer.Option(min=1, metavar="N", help="Rows at a time.")] = 32,
-    device: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Such as cpu or cuda:1. Default: a GPU, if any.")
-    ] = None,
-    trust_remote_code: Annotated[
-        bool, typer.Option("--trust-remote-code", help="Let the model run the Python files that come with it.")
-    ] = False,
+    batch_size: BatchSize = 32,
+    device: Device = None,
+    trust_remote_code: TrustRemoteCode = False,
     show_rows: ShowRows = False,
     as_json: Json = False,
     seed: Seed = 0,

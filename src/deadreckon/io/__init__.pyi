@@ -42,7 +42,6 @@ from ._score_table import read_probabilities as read_probabilities
 from ._score_table import read_scores as read_scores
 from ._sources import Copied as Copied
 from ._sources import Source as Source
-from ._sources import is_url as is_url
 from ._sources import local as local
 from ._stream import Piece as Piece
 from ._stream import Readable as Readable
