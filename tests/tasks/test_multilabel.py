@@ -114,3 +114,13 @@ def test_a_label_that_goes_dead_fails_a_check_and_stays_within_the_range():
     report = dr.audit(reference, truth.replace(labels=None))
     assert [(check["column"], check["problem"]) for check in report.to_dict()["checks"]] == [("prob_b", "constant")]
     assert report.headline.low - 0.01 < dr.metrics.measure(truth)["micro_f1"].value < report.headline.high
+
+
+@pytest.mark.parametrize(("order", "failed"), [([0, 1, 2], []), ([2, 1, 0], ["swapped"])])
+def test_swapped_score_columns_fail_a_check(order, failed):
+    rng = np.random.default_rng(0)
+    probs = rng.beta([0.4, 0.2, 0.05], 0.4, (2000, 3))
+    reference = dr.Outputs(probs=probs[:1000], labels=rng.random((1000, 3)) < probs[:1000], task="multilabel")
+    report = dr.audit(reference, dr.Outputs(probs=probs[1000:, order], task="multilabel"))
+    assert [check["problem"] for check in report.to_dict()["checks"]] == failed
+    assert (report.verdict.level == "ok") == (not failed)

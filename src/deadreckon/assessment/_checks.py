@@ -24,6 +24,7 @@ Problem = Literal[
     "new_categories",
     "stuck_score",
     "collapsed_predictions",
+    "swapped",
     "level_jump",
     "duplicates",
     "unreadable",
@@ -58,7 +59,14 @@ class Check:
 
     @property
     def of_feature(self) -> bool:
-        return self.problem not in ("stuck_score", "collapsed_predictions", "level_jump", "duplicates", "unreadable")
+        return self.problem not in (
+            "stuck_score",
+            "collapsed_predictions",
+            "swapped",
+            "level_jump",
+            "duplicates",
+            "unreadable",
+        )
 
 
 @dataclass(frozen=True)
@@ -162,8 +170,8 @@ def _scores(reference: Outputs, target: Outputs, sizes: _Sizes, positive: int | 
         row = task.score_columns(target.take([int(np.argmax(new == key))]))[0]
         yield Check("score", "stuck_score", before, after, (float(row.max()),))
         return
-    if reference.task in OWN_CHECKS:
-        yield from OWN_CHECKS[reference.task](reference, target, sizes)
+    for own_check in OWN_CHECKS.get(reference.task, ()):
+        yield from own_check(reference, target, sizes)
     if not task.has_classes:
         return
     old, new = (np.bincount(o.predictions, minlength=len(o.classes)) / len(o) for o in (reference, target))
@@ -181,7 +189,21 @@ def _stuck_labels(reference: Outputs, target: Outputs, sizes: _Sizes) -> Iterato
             yield Check(f"prob_{name}", "constant", before, 1.0, (float(new[0]),))
 
 
-OWN_CHECKS = {"multilabel": _stuck_labels}
+def _swapped_labels(reference: Outputs, target: Outputs, sizes: _Sizes) -> Iterator[Check]:
+    """Only two labels' mean scores moved, and each became what the other's was."""
+    old = reference.probs.mean(axis=0)
+    new = target.probs.mean(axis=0)
+    moved = [at for at in range(len(old)) if sizes.rose(old[at], new[at]) or sizes.rose(1 - old[at], 1 - new[at])]
+    if len(moved) != 2:
+        return
+    first, second = moved
+    left_over = abs(new[first] - old[second]) + abs(new[second] - old[first])
+    if left_over < abs(old[first] - old[second]) / 2:
+        names = reference.classes
+        yield Check(f"prob_{names[first]}", "swapped", float(old[first]), float(new[first]), (f"prob_{names[second]}",))
+
+
+OWN_CHECKS = {"multilabel": (_stuck_labels, _swapped_labels)}
 """Further checks of a task's scores."""
 
 

@@ -15,6 +15,7 @@ TITLES = {
     "new_categories": "New categories",
     "stuck_score": "Stuck score",
     "collapsed_predictions": "Collapsed predictions",
+    "swapped": "Swapped",
     "level_jump": "Jump in level",
     "duplicates": "Duplicates",
     "unreadable": "No output",
@@ -53,6 +54,8 @@ def evidence_of(check: Check) -> str:
         case "collapsed_predictions":
             subject = "No row is" if check.target == 0 else f"{percent(check.target, 0)} of rows are"
             return f"{subject} predicted as {values[0]}, {against}."
+        case "swapped":
+            return f"{column} and {values[0]} exchanged their mean scores. They may be swapped, or their mix changed."
         case "level_jump":
             return f"In {rows}, the forecasts jump far from their series' last outcomes."
         case "duplicates":
